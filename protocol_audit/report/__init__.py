@@ -1,0 +1,1 @@
+"""Renders results as figures, HTML, Markdown, LaTeX, JSON and SARIF."""
