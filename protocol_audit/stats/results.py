@@ -1,0 +1,175 @@
+"""What the statistics say about columns compared with each other.
+
+Differences are in score units and oriented: positive favours `better`, whatever the metric's direction.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from protocol_audit.scores import label
+
+Test = Literal["nemenyi", "wilcoxon"]
+Role = Literal["reference", "one", "all", "self", "claim"]
+Verdict = Literal["spurious", "masked", "fragile", "confirmed", "mixed-protocols"]
+
+FIRM_SHARE = 0.95
+"""A result survives noise if it holds in at least this share of the noisy tables."""
+
+
+@dataclass(frozen=True)
+class Column:
+    """One method under one protocol. `means` and `errors` are by data set, in the metric's own direction.
+
+    A missing cell has no mean, and a cell whose standard error is unknown has no error.
+    """
+
+    method: str
+    protocol: str
+    means: Mapping[str, float] = field(repr=False, hash=False)
+    errors: Mapping[str, float] = field(repr=False, hash=False)
+
+    @property
+    def label(self) -> str:
+        return label(self.method, self.protocol)
+
+
+@dataclass(frozen=True)
+class Friedman:
+    """The omnibus test, corrected for ties. `f` is Iman and Davenport's; None where it is infinite."""
+
+    statistic: float
+    p: float
+    rejects: bool
+    df: int
+    uncorrected: float
+    f: float | None
+    f_p: float
+    f_df: tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Firmness:
+    """Whether a pair's verdict (or, where it has none, its significance) outlives small changes.
+
+    The first three are the shares of altered tables in which it holds. `hinges_on` names the data sets
+    without any one of which it fails. None means that the check does not apply.
+    """
+
+    resampled: float | None = None
+    rounding: float | None = None
+    standard_errors: float | None = None
+    hinges_on: tuple[str, ...] | None = None
+
+    @property
+    def survives_resampling(self) -> bool | None:
+        return None if self.resampled is None else self.resampled >= FIRM_SHARE
+
+    @property
+    def survives_rounding(self) -> bool | None:
+        """One table that fits the printed digits and loses the result is enough for False."""
+        return None if self.rounding is None else self.rounding == 1
+
+    @property
+    def survives_standard_errors(self) -> bool | None:
+        return None if self.standard_errors is None else self.standard_errors >= FIRM_SHARE
+
+    @property
+    def survives_leaving_one_out(self) -> bool | None:
+        return None if self.hinges_on is None else not self.hinges_on
+
+    @property
+    def firm(self) -> bool:
+        """Survives every check that applies."""
+        return False not in (
+            self.survives_resampling,
+            self.survives_rounding,
+            self.survives_standard_errors,
+            self.survives_leaving_one_out,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two columns of a comparison. `p` and `significant` are those of the comparison's test.
+
+    No pair is significant unless Friedman's test rejects, whatever its `p`. `rank_gap` is negative where
+    Wilcoxon's test contradicts the rank order. `r_plus` and `r_minus` are its rank sums, zeros split.
+    `firmness` is there for pairs that are significant or have a verdict.
+    """
+
+    better: str
+    worse: str
+    p: float
+    significant: bool
+    rank_gap: float
+    mean_difference: float | None
+    wins: int
+    ties: int
+    losses: int
+    nemenyi_p: float | None
+    wilcoxon_p: float
+    wilcoxon_holm_p: float
+    r_plus: float
+    r_minus: float
+    verdict: Verdict | None = None
+    firmness: Firmness | None = None
+
+
+@dataclass(frozen=True)
+class AgainstControl:
+    """One column against the control. A positive `rank_gap` means that it ranks ahead of the control."""
+
+    label: str
+    rank_gap: float
+    z: float
+    p: float
+    bonferroni_p: float
+    holm_p: float
+    bonferroni_significant: bool
+    holm_significant: bool
+
+
+@dataclass(frozen=True)
+class Control:
+    """Every column against one. `critical_difference` is Bonferroni and Dunn's."""
+
+    label: str
+    critical_difference: float
+    others: tuple[AgainstControl, ...]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Columns ranked and tested together.
+
+    `role` is "reference" (nothing audited), "one" (only `method` under `protocol`), "all" (every method
+    under it), "self" (`method` against itself) or "claim" (a mix of protocols that a claim asks for).
+    `ranks` runs from best to worst. `groups` are the bars: no group holds a significant pair, and every
+    other pair shares one. Under Wilcoxon's test a group may skip columns. `testable` is False where there
+    are too few data sets for any result to be significant. `counterparts` gives each column's label in the
+    reference comparison.
+    """
+
+    id: str
+    name: str
+    role: Role
+    protocol: str | None
+    method: str | None
+    test: Test
+    n_datasets: int
+    testable: bool
+    ranks: Mapping[str, float] = field(hash=False)
+    friedman: Friedman | None
+    critical_difference: float | None
+    pairs: tuple[Pair, ...] = field(repr=False)
+    groups: tuple[tuple[str, ...], ...] = field(repr=False)
+    counterparts: Mapping[str, str] = field(repr=False, hash=False)
+    control: Control | None = field(default=None, repr=False)
+
+    def pair(self, first: str, second: str) -> Pair:
+        """The pair of these two labels, in either order."""
+        for pair in self.pairs:
+            if {pair.better, pair.worse} == {first, second}:
+                return pair
+        raise KeyError((first, second))
