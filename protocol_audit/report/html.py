@@ -1,0 +1,55 @@
+"""A document as one self-contained page, or as a fragment for a notebook."""
+
+from base64 import b64encode
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from protocol_audit import __version__
+from protocol_audit.report.document import Document, Tone
+from protocol_audit.report.images import render_images
+
+TONES: Mapping[str, Tone] = {
+    "spurious": "bad",
+    "masked": "bad",
+    "leak": "bad",
+    "fragile": "caution",
+    "mixed-protocols": "caution",
+    "unverified": "caution",
+    "warning": "caution",
+    "confirmed": "good",
+}
+
+
+def render_html(document: Document, svgs: Mapping[str, bytes], *, whole_page: bool = True) -> str:
+    """The page, with each figure's SVG, given by name, inside it."""
+    return _template().render(
+        document=document,
+        images={name: b64encode(svg).decode("ascii") for name, svg in svgs.items()},
+        whole_page=whole_page,
+        tones=TONES,
+        version=__version__,
+    )
+
+
+def notebook_html(document: Document, sections: int = 1) -> str:
+    """The verdict and the first sections, for `_repr_html_`. Its styles reach nothing else in a notebook."""
+    opening = replace(document, sections=document.sections[:sections])
+    svgs = {figure.name: render_images(figure, ["svg"])["svg"] for figure in opening.figures}
+    return render_html(opening, svgs, whole_page=False)
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("protocol_audit.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment.get_template("page.html.j2")

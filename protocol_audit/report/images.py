@@ -1,0 +1,32 @@
+"""Figures as the bytes of image files, the same from run to run."""
+
+from collections.abc import Iterable
+from io import BytesIO
+from typing import Any
+
+from protocol_audit.report.document import Figure
+from protocol_audit.report.style import report_style
+
+FORMATS = ("svg", "pdf", "png")
+PNG_DPI = 200
+
+# Without dates or version numbers, equal figures give equal files.
+_METADATA: dict[str, dict[str, Any]] = {
+    "svg": {"Date": None, "Creator": None, "Format": None, "Type": None},
+    "pdf": {"CreationDate": None, "Creator": None, "Producer": None},
+    "png": {"Software": None},
+}
+
+
+def render_images(figure: Figure, formats: Iterable[str] = FORMATS) -> dict[str, bytes]:
+    """The figure in each format."""
+    images = {}
+    with report_style():
+        drawn = figure.draw()
+        for suffix in formats:
+            buffer = BytesIO()
+            drawn.savefig(buffer, format=suffix, dpi=PNG_DPI, metadata=_METADATA[suffix])
+            images[suffix] = buffer.getvalue()
+            # Laying out is the slow part, and once serves every format.
+            drawn.set_layout_engine(None)
+    return images

@@ -1,0 +1,99 @@
+"""Writes a document's files, all or none."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from protocol_audit.errors import AuditError
+from protocol_audit.report.document import Document
+from protocol_audit.report.html import render_html
+from protocol_audit.report.images import FORMATS, render_images
+from protocol_audit.report.markdown import render_markdown
+from protocol_audit.report.strict_json import render_json
+
+FORMAT = 1
+"""The version of the layout of `report.json`."""
+
+_FIGURE_NAME = re.compile(r"\w[\w.-]*")
+
+
+def write_report(document: Document, out: str | os.PathLike[str]) -> Path:
+    """Write the report into the folder `out`, and return that folder.
+
+    An earlier report there is replaced only once every new file is on the disk. Its figures go with
+    it, and every other file stays.
+    """
+    folder = Path(out).expanduser()
+    files = render_files(document)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _replace_files(folder, files, stale=_earlier_figures(folder))
+    except OSError as error:
+        raise AuditError(
+            f"Could not write the report to {folder}: {error.strerror or error}. "
+            "Any earlier report there is as it was. Make room or choose another folder (--out)."
+        ) from error
+    return folder
+
+
+def render_files(document: Document) -> dict[str, bytes]:
+    """The content of every file of the report, by its path within the report's folder."""
+    names = [figure.name for figure in document.figures]
+    if len(set(names)) < len(names) or not all(map(_FIGURE_NAME.fullmatch, names)):
+        raise ValueError(f"Figures need distinct names that can name a file, not {names}.")
+    images = {figure.name: render_images(figure) for figure in document.figures}
+    texts = {
+        **document.files,
+        "report.md": render_markdown(document),
+        "report.html": render_html(document, {name: image["svg"] for name, image in images.items()}),
+        "report.json": render_json(
+            {"format": FORMAT, "verdict": document.verdict, **document.data, "figures": names}
+        ),
+    }
+    files = {f"figures/{name}.{suffix}": images[name][suffix] for name in names for suffix in FORMATS}
+    return files | {name: text.encode("utf-8", "backslashreplace") for name, text in texts.items()}
+
+
+def _earlier_figures(folder: Path) -> list[str]:
+    """The figure files that the folder's report lists as its own."""
+    try:
+        names = json.loads((folder / "report.json").read_bytes())["figures"]
+        return [f"figures/{n}.{suffix}" for n in names if _FIGURE_NAME.fullmatch(n) for suffix in FORMATS]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def _replace_files(folder: Path, files: Mapping[str, bytes], stale: Iterable[str]) -> None:
+    for name in files:
+        if (folder / name).is_dir():
+            raise IsADirectoryError(f"{name} is a folder")
+    with TemporaryDirectory(prefix=".staging-", dir=folder) as staging:
+        new, old = Path(staging, "new"), Path(staging, "old")
+        for name, content in files.items():
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            (new / name).write_bytes(content)
+        outgoing = [name for name in dict.fromkeys([*stale, *files]) if (folder / name).is_file()]
+        _move_all(
+            [(folder / name, old / name) for name in outgoing]
+            + [(new / name, folder / name) for name in files]
+        )
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    """Make every move or, after a failure or Ctrl-C, none."""
+    for _, target in moves:
+        target.parent.mkdir(parents=True, exist_ok=True)
+    begun = []
+    try:
+        for source, target in moves:
+            begun.append((source, target))
+            shutil.move(source, target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not source.exists():
+                shutil.move(target, source)
+        raise
