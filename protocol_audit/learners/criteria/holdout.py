@@ -1,0 +1,152 @@
+"""Squared error of kernel ridge regression on held-out rows: k-fold, a validation set, repeated splits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, ShuffleSplit, check_cv
+
+from protocol_audit.errors import AuditError
+from protocol_audit.learners import linalg
+from protocol_audit.learners.arrays import Array, Indices, Params
+from protocol_audit.learners.criteria.base import Criterion, Evaluation, Objective, squared_error_loss
+from protocol_audit.learners.models.base import KernelMachine
+from protocol_audit.learners.models.ridge import RidgeMachine
+from protocol_audit.learners.sample import Sample, require_memory
+from protocol_audit.learners.solvers.ridge import RidgeSystem
+
+
+class _Fold(NamedTuple):
+    """One split's residuals r, and the factors in d(Σr²) = −2⟨adjoint·alphaᵀ, d(K + λI)⟩."""
+
+    residuals: Array
+    adjoint: Array
+    alpha: Array
+
+
+class HoldOut(Criterion):
+    """The mean squared residual over the held-out rows of every split."""
+
+    model = RidgeMachine
+    model_names = "kernel ridge models"
+
+    def _splitter(self, rows: int, grouped: bool) -> Any:
+        raise NotImplementedError
+
+    def bind(self, model: KernelMachine, sample: Sample, groups: ArrayLike | None = None) -> Objective:
+        X, targets = sample.X, sample.targets - sample.targets.mean(axis=0)
+        require_memory(len(X))
+        splits = self._splits(sample, groups)
+        held_out = sum(len(held) for _, held in splits)
+        terms = held_out * targets.shape[1]
+        shares_inverse = len(splits) > 2 and all(_is_partition(*split, len(X)) for split in splits)
+        folds_of = _from_one_inverse if shares_inverse else _by_refitting
+
+        def objective(params: Params, with_gradient: bool) -> Evaluation:
+            kernel, ridge = model._kernel(params), params["regularisation"]
+            gram = kernel.gram(X)
+            folds = list(folds_of(gram, ridge, targets, splits))
+            value = sum(float((fold.residuals**2).sum()) for fold in folds) / terms
+            loss, slope = squared_error_loss(value, targets, min(held_out, len(X)))
+            if not with_gradient:
+                return Evaluation(value, loss, {})
+
+            adjoints = -2 * slope / terms * np.hstack([fold.adjoint for fold in folds])
+            sensitivity = (np.hstack([fold.alpha for fold in folds]) @ adjoints.T).T
+            by_ridge = ridge * sensitivity.trace()
+            by_kernel = kernel.gradient(X, gram, sensitivity)
+            return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
+
+        return objective
+
+    def _splits(self, sample: Sample, groups: ArrayLike | None) -> list[tuple[Indices, Indices]]:
+        rows, targets = np.arange(len(sample.X)), sample.targets
+        labels = targets[:, 0] if targets.shape[1] == 1 else targets.argmax(axis=1)
+        try:
+            splitter = self._splitter(len(rows), groups is not None)
+            splits = [(rows[fit], rows[held]) for fit, held in splitter.split(sample.X, labels, groups)]
+        except (ValueError, IndexError) as error:
+            raise AuditError(f"{type(self).__name__} cannot split {len(rows)} rows: {error}") from error
+        if not splits or not all(len(fit) and len(held) for fit, held in splits):
+            raise AuditError(
+                f"{type(self).__name__} leaves no rows to fit, or none to hold out. Give it some of each."
+            )
+        if any(np.isin(held, fit).any() for fit, held in splits):
+            raise AuditError(f"{type(self).__name__} holds out rows that it also fits. Keep the two apart.")
+        return splits
+
+
+@dataclass(frozen=True)
+class CrossValidation(HoldOut):
+    """k-fold squared error. `cv` is a number of shuffled folds, a splitter or a list of splits."""
+
+    cv: Any = 5
+    seed: int = 0
+
+    def _splitter(self, rows: int, grouped: bool) -> Any:
+        if isinstance(self.cv, Integral):
+            return (GroupKFold if grouped else KFold)(self.cv, shuffle=True, random_state=self.seed)
+        return check_cv(self.cv)
+
+
+@dataclass(frozen=True)
+class SplitSample(HoldOut):
+    """Squared error over `repeats` random splits, each holding out `share` of the rows (or of the groups)."""
+
+    repeats: int = 10
+    share: float = 0.1
+    seed: int = 0
+
+    def _splitter(self, rows: int, grouped: bool) -> Any:
+        splitter = GroupShuffleSplit if grouped else ShuffleSplit
+        return splitter(self.repeats, test_size=self.share, random_state=self.seed)
+
+
+@dataclass(frozen=True)
+class ValidationSet(HoldOut):
+    """Squared error on one validation set: `rows` is their positions, or the share to draw at random."""
+
+    rows: Any = 0.25
+    seed: int = 0
+
+    def _splitter(self, rows: int, grouped: bool) -> Any:
+        if isinstance(self.rows, float):
+            return SplitSample(1, self.rows, self.seed)._splitter(rows, grouped)
+        if np.ndim(self.rows) != 1:
+            raise ValueError(f"`rows` is {self.rows!r}. Give a list of positions, or a share such as 0.25.")
+        held = np.arange(rows)[np.asarray(self.rows)]
+        return check_cv([(np.setdiff1d(np.arange(rows), held), held)])
+
+
+def _is_partition(fit: Indices, held: Indices, rows: int) -> bool:
+    return np.array_equal(np.sort(np.concatenate([fit, held])), np.arange(rows))
+
+
+def _from_one_inverse(
+    gram: Array, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
+) -> Iterator[_Fold]:
+    """Without block B its residuals are M_BB⁻¹α_B, with M and α from the fit to all rows."""
+    inverse = RidgeSystem(gram, ridge).into_inverse()
+    alpha = inverse @ targets
+    for _, held in splits:
+        columns = inverse[:, held]
+        factor = linalg.cholesky(columns[held])
+        residuals = linalg.solve(factor, alpha[held])
+        yield _Fold(residuals, columns @ linalg.solve(factor, residuals), alpha - columns @ residuals)
+
+
+def _by_refitting(
+    gram: Array, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
+) -> Iterator[_Fold]:
+    for fit, held in splits:
+        system, across = RidgeSystem(gram[np.ix_(fit, fit)], ridge), gram[np.ix_(held, fit)]
+        coefficients, bias = system.solve(targets[fit])
+        residuals = targets[held] - across @ coefficients - bias
+        alpha, adjoint = np.zeros_like(targets), np.zeros_like(targets)
+        np.add.at(alpha, fit, coefficients)
+        np.add.at(adjoint, held, residuals)
+        np.add.at(adjoint, fit, -system.solve(across.T @ residuals, residuals.sum(axis=0))[0])
+        yield _Fold(residuals, adjoint, alpha)

@@ -1,0 +1,59 @@
+"""Leave-one-out squared error of kernel ridge regression, in closed form."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from protocol_audit.learners import linalg
+from protocol_audit.learners.arrays import Params
+from protocol_audit.learners.criteria.base import (
+    Criterion,
+    Evaluation,
+    Objective,
+    distinct_rows,
+    squared_error_loss,
+)
+from protocol_audit.learners.models.base import KernelMachine
+from protocol_audit.learners.models.ridge import RidgeMachine
+from protocol_audit.learners.sample import Sample
+from protocol_audit.learners.solvers.ridge import RidgeSystem
+
+
+@dataclass(frozen=True)
+class Press(Criterion):
+    """The mean squared leave-one-out residual (Allen's PRESS over n), at the cost of one inversion."""
+
+    model = RidgeMachine
+    model_names = "kernel ridge models"
+
+    def bind(self, model: KernelMachine, sample: Sample, groups: ArrayLike | None = None) -> Objective:
+        sample = distinct_rows(sample)
+        X, counts = sample.X, sample.counts
+        targets = sample.targets - sample.targets.mean(axis=0)  # The bias absorbs a shift; rounding does not.
+        terms = sample.size * targets.shape[1]
+
+        def objective(params: Params, with_gradient: bool) -> Evaluation:
+            kernel, ridge = model._kernel(params), params["regularisation"]
+            gram = kernel.gram(X)
+            inverse = RidgeSystem(gram, ridge / counts).into_inverse()
+            alpha = inverse @ targets
+            # Leaving out one of m copies of a row: the usual α/Mᵢᵢ when m is 1.
+            others = (counts - 1) / ridge
+            divisor = others + inverse.diagonal() / counts
+            residuals = alpha / divisor[:, None]
+            squares = (residuals**2).sum(axis=1)
+            value = float(counts @ squares) / terms
+            loss, slope = squared_error_loss(value, targets, sample.size)
+            if not with_gradient:
+                return Evaluation(value, loss, {})
+
+            weights = 2 * slope / terms * counts / divisor
+            pulled = inverse @ (weights[:, None] * residuals)
+            inverse *= np.sqrt(np.abs(weights * squares / counts))
+            sensitivity = linalg.add_product(linalg.folded_square(inverse), -pulled, alpha)
+            by_ridge = sensitivity.diagonal() @ (ridge / counts) + (weights * squares) @ others
+            by_kernel = kernel.gradient(X, gram, sensitivity)
+            return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
+
+        return objective

@@ -1,0 +1,1 @@
+"""Kernel machines at fixed hyperparameters, as scikit-learn estimators."""

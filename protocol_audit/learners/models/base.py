@@ -1,0 +1,130 @@
+"""What the kernel machines share: checking input, settling hyperparameters, predicting in blocks."""
+
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from protocol_audit.errors import AuditError, suggest
+from protocol_audit.learners.arrays import Array, Params
+from protocol_audit.learners.kernels import KERNELS, Kernel, Polynomial, Range
+from protocol_audit.learners.sample import Sample, require_memory
+
+_BLOCK_ENTRIES = 2**17
+_SMALLEST_BLOCK_ROWS = 256
+_LARGEST_FEATURE = 1e100
+
+
+class KernelMachine(BaseEstimator):
+    """A model f(x) = Σ αᵢk(xᵢ, x) + b. Subclasses say how targets are coded and how α and b are found."""
+
+    strength: ClassVar[str]
+    """The name of the one hyperparameter that belongs to the model and not to its kernel."""
+
+    kernel: str
+    degree: int
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        sample = self._sample(X, y)
+        params = self._settled(sample.X)
+        sample = sample.merged()
+        require_memory(len(sample.X))
+        self.kernel_ = self._kernel(params)
+        self.warnings_: tuple[str, ...] = ()
+        self._solve(self.kernel_.gram(sample.X), sample, params[self.strength])
+        self.X_fit_, self.params_ = sample.X, params
+        return self
+
+    def _sample(self, X: ArrayLike, y: ArrayLike) -> Sample:
+        """Check the training rows and code their targets."""
+        raise NotImplementedError
+
+    def _solve(self, gram: Array, sample: Sample, strength: float) -> None:
+        """Set `dual_coef_` and `intercept_`."""
+        raise NotImplementedError
+
+    def _strength_range(self, kernel_scale: float) -> Range:
+        raise NotImplementedError
+
+    def _kernel(self, params: Params) -> Kernel:
+        if self.kernel == "polynomial":
+            return Polynomial(params["offset"], self.degree)
+        return KERNELS[self.kernel](**{name: params[name] for name in params if name != self.strength})
+
+    def _ranges(self, X: Array) -> dict[str, Range]:
+        """Each tunable hyperparameter's default and bounds, on the scale of these rows."""
+        if not isinstance(self.kernel, str) or self.kernel not in KERNELS:
+            raise AuditError(f"There is no kernel {self.kernel!r}. {suggest(str(self.kernel), KERNELS)}")
+        if not isinstance(self.degree, Integral) or self.degree < 1:
+            raise AuditError(f"`degree` is {self.degree!r}. Give a whole number, 1 or more.")
+        if 0 < (largest := np.abs(X).max()) < 1 / _LARGEST_FEATURE or largest > _LARGEST_FEATURE:
+            raise AuditError(f"The largest feature value is {largest:.3g}. Standardise the features.")
+        ranges = KERNELS[self.kernel].ranges(X)
+        kernel = self._kernel({name: span.default for name, span in ranges.items()})
+        return {self.strength: self._strength_range(float(kernel.diagonal(X).mean()) or 1.0), **ranges}
+
+    def _settled(self, X: Array) -> Params:
+        """The tunable hyperparameters, checked, with each `None` replaced by its default."""
+        params = {}
+        for name, span in self._ranges(X).items():
+            given = getattr(self, name)
+            length = X.shape[1] if (self.kernel, name) == ("ard", "eta") else None
+            params[name] = _checked(name, span.default if given is None else given, length)
+        return params
+
+    def _in_blocks(self, X: ArrayLike, function: Callable[[Array], Array]) -> Array:
+        """Apply `function` to a few rows at a time, so that memory does not grow with their number."""
+        check_is_fitted(self, "params_")
+        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        step = max(_BLOCK_ENTRIES // len(self.X_fit_), _SMALLEST_BLOCK_ROWS)
+        return np.concatenate([function(rows[start : start + step]) for start in range(0, len(rows), step)])
+
+    def _latent(self, X: ArrayLike) -> Array:
+        """f(x), with a column for each column of the targets."""
+        return self._in_blocks(
+            X, lambda rows: self.kernel_(rows, self.X_fit_) @ self.dual_coef_ + self.intercept_
+        )
+
+
+class KernelClassifier(ClassifierMixin, KernelMachine):
+    """Codes two classes as one column of ±1, and more as a column for each class against the rest."""
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        return self._labels(self._latent(X))
+
+    def _sample(self, X: ArrayLike, y: ArrayLike) -> Sample:
+        rows, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        self.classes_, codes = np.unique(labels, return_inverse=True)
+        if len(self.classes_) < 2:
+            raise AuditError(
+                f"The training rows hold only one class ({self.classes_[0]}). "
+                "Give rows of at least two, for example with stratified splits."
+            )
+        columns = np.arange(len(self.classes_)) if len(self.classes_) > 2 else np.array([1])
+        return Sample(rows, np.where(codes[:, None] == columns, 1.0, -1.0), np.ones(len(rows)))
+
+    def _labels(self, scores: Array) -> NDArray[Any]:
+        winners = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(int)
+        labels: NDArray[Any] = self.classes_[winners]
+        return labels
+
+
+def _checked(name: str, value: Any, length: int | None) -> float | Array:
+    """A positive float, or a vector of `length` of them."""
+    values = np.asarray(value)
+    if values.shape not in ((), (length,)):
+        wanted = f"one number, or one for each of the {length} features" if length else "one number"
+        hint = ', or use kernel="ard"' if name == "eta" and not length else ""
+        raise AuditError(f"`{name}` holds {values.size} values. Give {wanted}{hint}.")
+    may_be_zero = name in ("eta", "offset")
+    if values.dtype.kind not in "iuf" or not np.all(
+        np.isfinite(values) & (values >= 0 if may_be_zero else values > 0)
+    ):
+        raise AuditError(f"`{name}` is {value!r}. Give a finite, positive number.")
+    return np.full(length, values, dtype=np.float64) if length else float(values)
