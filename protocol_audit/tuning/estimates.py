@@ -1,0 +1,76 @@
+"""Means over runs, with their uncertainty. A run is a split of the data or a simulated trial."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+LEVEL = 0.95
+SIGN_FLIPS = 2000
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean and its 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats) -> Self:
+        band = Band.of_mean(values[:, None])
+        return cls(float(band.centre[0]), float(band.low[0]), float(band.high[0]))
+
+
+@dataclass(frozen=True, eq=False)
+class Band:
+    """A curve with a range around it, made from one row per run."""
+
+    centre: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of_mean(cls, values: Floats, *, simultaneous: bool = False) -> Self:
+        """The mean and its 95% interval.
+
+        A `simultaneous` band holds at all points at once, so one of them may be chosen after looking.
+        """
+        mean = values.mean(axis=0)
+        width = stats.t.ppf((1 + LEVEL) / 2, len(values) - 1)
+        if simultaneous:
+            width = max(width, _largest_t(values - mean))
+        margin = width * standard_error(values)
+        return cls(mean, mean - margin, mean + margin)
+
+    @classmethod
+    def of_median(cls, values: Floats) -> Self:
+        """The median and the quartiles."""
+        return cls(*np.quantile(values, [0.5, 0.25, 0.75], axis=0))
+
+    def at(self, point: int) -> Estimate:
+        return Estimate(float(self.centre[point]), float(self.low[point]), float(self.high[point]))
+
+
+def standard_error(values: Floats) -> Floats:
+    error: Floats = values.std(axis=0, ddof=1) / np.sqrt(len(values))
+    return error
+
+
+def _largest_t(residuals: Floats) -> float:
+    """What the largest |t| along a curve stays below by chance, found by flipping the signs of whole runs."""
+    runs = len(residuals)
+    norms = np.linalg.norm(residuals, axis=0)
+    if runs < 3 or not norms.any():
+        return 0.0
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(SIGN_FLIPS, runs))
+    cosines = np.abs(signs @ (residuals[:, norms > 0] / norms[norms > 0])).max(axis=1) / np.sqrt(runs)
+    cosine = min(float(np.quantile(cosines, LEVEL)), 1 - 1e-9)
+    flipped = cosine * np.sqrt((runs - 1) / (1 - cosine**2))
+    bonferroni = stats.t.isf((1 - LEVEL) / 2 / np.count_nonzero(norms), runs - 1)
+    return float(min(flipped, bonferroni))

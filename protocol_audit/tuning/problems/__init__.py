@@ -1,0 +1,1 @@
+"""Problems whose true error can be computed."""
