@@ -1,0 +1,65 @@
+"""A data set, its splits and its preparation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+
+Indices = NDArray[np.integer[Any]]
+Generator = Callable[[int, int], tuple[NDArray[np.float64], NDArray[Any]]]
+
+
+class Split(NamedTuple):
+    train: Indices
+    test: Indices
+
+
+class Rows(NamedTuple):
+    """Features, targets and groups as a learner gets them."""
+
+    X: Any
+    y: NDArray[Any]
+    groups: NDArray[Any] | None = None
+
+    def take(self, indices: Indices) -> "Rows":
+        X = self.X.iloc[indices] if hasattr(self.X, "iloc") else self.X[indices]
+        return Rows(X, self.y[indices], None if self.groups is None else self.groups[indices])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Rows with the splits that every learner and protocol shares.
+
+    `preparation` is an unfitted transformer, or None for features that are used as they are.
+    `generate(n_rows, seed)` draws fresh rows, where the distribution is known.
+    `notes` say how the source was read and split.
+    """
+
+    name: str
+    X: Any = field(repr=False)
+    y: NDArray[Any] = field(repr=False)
+    splits: tuple[Split, ...] = field(repr=False)
+    groups: NDArray[Any] | None = field(default=None, repr=False)
+    regression: bool = False
+    preparation: Any = field(default=None, repr=False)
+    generate: Generator | None = field(default=None, repr=False)
+    notes: tuple[str, ...] = field(default=(), repr=False)
+
+    def prepare(self, learn_rows: Indices, *other_rows: Indices) -> list[Rows]:
+        """Each set of rows, through a preparation that is fitted on `learn_rows` alone."""
+        everything = Rows(self.X, self.y, self.groups)
+        return self._prepared([everything.take(rows) for rows in (learn_rows, *other_rows)])
+
+    def prepare_fresh(self, n_rows: int, seed: int) -> Rows:
+        """Newly generated rows that belong to no split."""
+        assert self.generate is not None
+        return self._prepared([Rows(*self.generate(n_rows, seed))])[0]
+
+    def _prepared(self, parts: list[Rows]) -> list[Rows]:
+        if self.preparation is None:
+            return parts
+        fitted = clone(self.preparation).fit(parts[0].X)
+        return [part._replace(X=fitted.transform(part.X)) for part in parts]

@@ -1,0 +1,176 @@
+"""From whatever users pass as data to checked data sets with splits."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import resample
+
+from protocol_audit.datasets.columns import assign_columns
+from protocol_audit.datasets.dataset import Dataset, Rows
+from protocol_audit.datasets.preparation import standard_preparation
+from protocol_audit.datasets.reading import read_source
+from protocol_audit.datasets.source import Data, Preprocess, Raw, Task
+from protocol_audit.datasets.splitting import DEFAULT_SCHEME, draw_splits
+from protocol_audit.datasets.suite import SUITE
+from protocol_audit.datasets.targets import checked_target, encode_labels
+from protocol_audit.errors import AuditError, suggest
+from protocol_audit.seeds import derive_seed
+
+
+def load_datasets(
+    data: Any = None,
+    *,
+    task: Task | None = None,
+    splits: int | None = None,
+    seed: int = 0,
+    **defaults: Any,
+) -> list[Dataset]:
+    """The data sets in `data`, by default the built-in suite, each with at most `splits` splits.
+
+    `data` is a source (see `Data`), a `Data`, a list of these, or a dict of them by name.
+    `defaults` are settings of `Data` for the sources that do not have their own.
+    """
+    if splits is not None and splits < 1:
+        raise AuditError(f"--splits is {splits}. It must be at least 1.")
+    if task is not None and task not in get_args(Task):
+        raise AuditError(f"Unknown task {task!r}. {suggest(task, get_args(Task))}")
+    datasets = []
+    for source in _sources(data):
+        unset = {key: value for key, value in defaults.items() if _is_unset(getattr(source, key))}
+        source = replace(source, **unset)
+        found = read_source(source, seed)
+        if source.name is not None and len(found) > 1:
+            raise AuditError(f"{source.source} holds {len(found)} data sets, so it cannot be given one name.")
+        for raw in found:
+            name = source.name or raw.name
+            try:
+                datasets.append(_build(replace(raw, name=name), source, task, splits, seed))
+            except AuditError as error:
+                raise AuditError(f"Data set {name!r}: {error}") from error
+    _check_together(datasets)
+    return datasets
+
+
+def _is_unset(value: Any) -> bool:
+    return value is None or (isinstance(value, tuple | list) and not value)
+
+
+def _sources(data: Any) -> list[Data]:
+    if data is None:
+        return [Data(name) for name in SUITE]
+    if isinstance(data, Mapping):
+        return [replace(_as_data(source), name=str(name)) for name, source in data.items()]
+    several = isinstance(data, list) or (
+        isinstance(data, tuple) and all(isinstance(item, str | PathLike | Data) for item in data)
+    )
+    return [_as_data(source) for source in (data if several else [data])]
+
+
+def _as_data(source: Any) -> Data:
+    return source if isinstance(source, Data) else Data(source)
+
+
+def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed: int) -> Dataset:
+    preprocess = data.preprocess or "auto"
+    if preprocess not in get_args(Preprocess):
+        raise AuditError(f"unknown preprocess {preprocess!r}. {suggest(preprocess, get_args(Preprocess))}")
+    raw = assign_columns(raw, data)
+    notes = list(raw.notes)
+    y, regression = checked_target(raw.y, task)
+    if not regression and preprocess != "none":
+        y, coding = encode_labels(y)
+        notes += coding
+    X, preparation = _as_features(raw.X, len(y)), None
+    if preprocess == "standard" or (preprocess == "auto" and raw.wants_preparation):
+        X, preparation, doubts = standard_preparation(X)
+        _refuse_infinity(X)
+        notes += doubts
+    rows = Rows(X, y, _checked_groups(raw.groups, len(y)))
+
+    splits = raw.splits
+    if data.max_rows is not None and len(y) > data.max_rows:
+        rows, splits = _sample(rows, data.max_rows, regression, derive_seed(seed, raw.name, "sample")), ()
+        notes.append(f"a seeded sample of {data.max_rows} of its {len(y)} rows is used")
+    if data.cv is not None or not splits:
+        cv = DEFAULT_SCHEME if data.cv is None else data.cv
+        splitting_seed = derive_seed(seed, raw.name, "splits")
+        splits, description = draw_splits(cv, rows, stratify=not regression, seed=splitting_seed)
+        notes.append(
+            f"split by {description}{', in place of its own splits' * bool(raw.splits)}"
+            f"{' (the default; --cv changes it)' * (data.cv is None)}"
+        )
+    dataset = Dataset(
+        raw.name, rows.X, rows.y, splits[:max_splits], rows.groups, regression, preparation, raw.generate, tuple(notes)
+    )
+    _check_splits(dataset)
+    return dataset
+
+
+def _as_features(X: Any, n_rows: int) -> Any:
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif not isinstance(X, pd.DataFrame):
+        X = np.asarray(X)
+    if X.ndim == 0 or X.shape[0] != n_rows:
+        raise AuditError(f"the features have shape {X.shape} and the target has {n_rows} rows. They must match.")
+    if 0 in X.shape:
+        raise AuditError("no feature is left beside the target. Check the file's separator and --drop.")
+    return X
+
+
+def _refuse_infinity(X: Any) -> None:
+    if not sparse.issparse(X):
+        infinite = np.isinf(pd.DataFrame(X).select_dtypes("number")).any()
+        if infinite.any():
+            raise AuditError(f"column {infinite.idxmax()!r} holds an infinite value. Replace it, or leave the cell empty.")
+
+
+def _checked_groups(given: Any, n_rows: int) -> Any:
+    if given is None:
+        return None
+    groups = np.asarray(given)
+    if groups.shape != (n_rows,):
+        raise AuditError(f"the groups have shape {groups.shape}. Give one for each of the {n_rows} rows.")
+    if (missing := np.flatnonzero(pd.isna(groups))).size:
+        raise AuditError(f"the group is missing in data row {missing[0] + 1}. Give every row a group.")
+    return groups
+
+
+def _sample(rows: Rows, size: int, regression: bool, seed: int) -> Rows:
+    if size < 2:
+        raise AuditError(f"max_rows is {size}. It must be at least 2.")
+    chosen = resample(
+        np.arange(len(rows.y)), n_samples=size, replace=False, stratify=None if regression else rows.y, random_state=seed
+    )
+    return rows.take(np.sort(chosen))  # in the file's order, which a time series needs
+
+
+def _check_splits(dataset: Dataset) -> None:
+    if not dataset.splits:
+        raise AuditError("it has no splits. Give at least one, or a --cv scheme.")
+    for number, split in enumerate(dataset.splits, start=1):
+        if not dataset.regression and len(pd.unique(dataset.y[split.train])) < 2:
+            raise AuditError(
+                f"the {len(split.train)} training rows of split {number} are all of one class. "
+                "Give more rows of the other classes, or choose other splits with --cv."
+            )
+
+
+def _check_together(datasets: list[Dataset]) -> None:
+    if not datasets:
+        raise AuditError("The list of data is empty. Name at least one data set, or leave it out for the suite.")
+    name, count = Counter(dataset.name for dataset in datasets).most_common(1)[0]
+    if count > 1:
+        raise AuditError(f"{count} data sets are called {name!r}. Rename the files, or pass a dict of names.")
+    kinds = {dataset.regression: dataset.name for dataset in datasets}
+    if len(kinds) > 1:
+        raise AuditError(
+            f"{kinds[True]!r} looks like regression and {kinds[False]!r} like classification, and one audit "
+            "has one metric. Audit them apart or, if both are the same kind, say which with --task."
+        )

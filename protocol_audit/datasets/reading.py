@@ -1,0 +1,86 @@
+"""Finds the reader for whatever was passed as data."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from zipfile import BadZipFile
+
+import arff
+import pandas as pd
+from scipy.io.matlab import MatReadError
+
+from protocol_audit.datasets import array_files, table_files
+from protocol_audit.datasets.source import Data, Raw
+from protocol_audit.datasets.suite import SUITE, read_builtin
+from protocol_audit.errors import AuditError, suggest
+
+READERS: dict[str, Callable[[Path], list[Raw]]] = {
+    ".csv": table_files.read_delimited,
+    ".tsv": table_files.read_delimited,
+    ".parquet": table_files.read_parquet,
+    ".arff": table_files.read_arff,
+    ".npz": array_files.read_npz,
+    ".mat": array_files.read_mat,
+}
+_FORMATS = ", ".join(READERS)
+_DAMAGED = (ValueError, EOFError, TypeError, NotImplementedError, BadZipFile, MatReadError, arff.ArffException)
+
+
+def read_source(data: Data, seed: int) -> list[Raw]:
+    """Every data set in one source."""
+    source = data.source
+    if isinstance(source, pd.DataFrame):
+        return [Raw("data", source, wants_preparation=True)]
+    if isinstance(source, tuple) and len(source) == 2:
+        return [Raw("data", *source, wants_preparation=isinstance(source[0], pd.DataFrame))]
+    if not isinstance(source, str | PathLike):
+        raise AuditError(
+            f"Cannot use a {type(source).__name__} as data. Pass a path, a built-in set's name, "
+            "a DataFrame with target=..., or the pair (X, y)."
+        )
+    if isinstance(source, str):
+        if source.lower().startswith("openml:"):
+            try:
+                return [table_files.read_openml(source.partition(":")[2], data.target)]
+            except AuditError as error:
+                raise AuditError(f"{source}: {error}") from error
+        if source.lower() in SUITE:
+            if Path(source).exists():
+                raise AuditError(
+                    f"{source!r} is both a built-in set and a path here. Write ./{source} for the path, "
+                    "or run from another folder for the built-in set."
+                )
+            return [read_builtin(source.lower(), seed)]
+    path = Path(source).expanduser()
+    if not path.exists():
+        hint = "" if path.suffix or len(path.parts) > 1 else f" Nor is it a built-in set. {suggest(path.name, SUITE)}"
+        raise AuditError(f"There is no file or folder {str(path)!r}: check the path given as data.{hint}")
+    return _read_folder(path) if path.is_dir() else _read_file(path)
+
+
+def _read_folder(folder: Path) -> list[Raw]:
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    readable = [path for path in entries if path.suffix.lower() in READERS]
+    if not readable:
+        raise AuditError(f"The folder {folder} holds no data file. Put {_FORMATS} files directly in it.")
+    found = [raw for path in readable for raw in _read_file(path)]
+    if others := [path.name for path in entries if path not in readable]:
+        note = f"these entries of its folder are no data files and were not read: {', '.join(others)}"
+        found[0] = replace(found[0], notes=(*found[0].notes, note))
+    return found
+
+
+def _read_file(path: Path) -> list[Raw]:
+    reader = READERS.get(path.suffix.lower())
+    if reader is None:
+        raise AuditError(f"Cannot tell the format of {path} from its name. Save it as one of {_FORMATS}.")
+    try:
+        return reader(path)
+    except AuditError as error:
+        raise AuditError(str(error) if path.name in str(error) else f"{path}: {error}") from error
+    except _DAMAGED as error:
+        raise AuditError(
+            f"Cannot read {path} as a {path.suffix} file: {str(error).rstrip('.')}. Save it again, "
+            "with plain numbers and text only (and, from MATLAB, with -v7)."
+        ) from error

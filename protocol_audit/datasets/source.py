@@ -1,0 +1,62 @@
+"""What users say about their data, and what readers hand back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from protocol_audit.datasets.dataset import Generator, Split
+
+Preprocess = Literal["auto", "standard", "none"]
+Task = Literal["classification", "regression"]
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """One source of data with its own settings. What is left out is taken from the audit.
+
+    Parameters
+    ----------
+    source
+        A file, a folder, a built-in set's name, ``"openml:ID"``, a DataFrame, or ``(X, y)``.
+    name
+        The data set's name in the report. By default, the file's stem.
+    target
+        The column to predict.
+    groups
+        A column's name, or one value per row. A group never stands on both sides of a split.
+    drop
+        Columns that are no features, such as identifiers.
+    categorical
+        Columns whose numbers are codes. Text columns are categorical anyway.
+    max_rows
+        Use a seeded sample of at most this many rows.
+    cv
+        A scheme such as ``"4x5"``, a scikit-learn splitter, or a list of ``(train, test)`` indices.
+    preprocess
+        ``"standard"`` imputes, encodes and scales on the training rows; ``"none"`` changes nothing;
+        ``"auto"`` prepares tables and the built-in suite, and leaves the features of arrays alone.
+    """
+
+    source: Any = field(repr=False)
+    name: str | None = None
+    target: str | None = None
+    groups: Any = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    max_rows: int | None = None
+    cv: Any = None
+    preprocess: Preprocess | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Raw:
+    """A source as it was read. In a table, `y` is None and the target is still a column of `X`."""
+
+    name: str
+    X: Any
+    y: Any = None
+    splits: tuple[Split, ...] = ()
+    groups: Any = None
+    wants_preparation: bool = False
+    generate: Generator | None = None
+    notes: tuple[str, ...] = ()

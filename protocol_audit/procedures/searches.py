@@ -1,0 +1,218 @@
+"""What differs between the kinds of search. scikit-learn has no interface that they all share."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone, is_regressor
+from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSampler, check_cv
+from sklearn.model_selection._search import BaseSearchCV
+
+from protocol_audit.errors import AuditError
+
+Params = dict[str, Any]
+
+
+class Candidate(NamedTuple):
+    """A setting that a search tried. Higher scores are better; NaN marks a failure."""
+
+    params: Params
+    score: float
+
+
+class Search:
+    """Reads a search that has `estimator_for(params)`, as all of ours do."""
+
+    def __init__(self, search: Any) -> None:
+        self.search = search
+
+    def check(self) -> None:
+        """Refuse settings under which an audit would be wrong."""
+
+    def estimator_for(self, params: Params) -> Any:
+        return self.search.estimator_for(params)
+
+    @property
+    def learner(self) -> Any:
+        """The estimator that says whether this is classification or regression."""
+        return self.search
+
+    @property
+    def scores_folds(self) -> bool:
+        """Whether it picks by a scikit-learn `scoring` over `cv`, both of which can be replaced."""
+        return {"cv", "scoring", "refit"} <= self.search.get_params(deep=False).keys()
+
+    @property
+    def scoring(self) -> Any:
+        """The scorer by which it picks, or None if it has a criterion of its own."""
+        if not hasattr(self.search, "scoring"):
+            return None
+        return self.search.scoring or ("r2" if is_regressor(self.learner) else "accuracy")
+
+    @property
+    def n_candidates(self) -> int | None:
+        return getattr(self.search, "n_trials", None)
+
+    @property
+    def n_fits(self) -> int | None:
+        """Fits in one selection, where that is known beforehand."""
+        if self.n_candidates is None or not self.scores_folds:
+            return None
+        try:
+            return int(self.n_candidates * check_cv(self.search.cv).get_n_splits())
+        except (ValueError, TypeError):  # the number of folds depends on the rows
+            return None
+
+    def cut_to(self, n_candidates: int) -> Params:
+        """Settings that make it try only this many candidates. Needs `n_candidates` to be known."""
+        return {"n_trials": n_candidates}
+
+    def choices(self) -> list[Any]:
+        """The values listed in its space, in a fixed order."""
+        listed = getattr(self.search, "choices", None)
+        return [value for values in listed.values() for value in values] if isinstance(listed, Mapping) else []
+
+    # The rest reads a fitted search.
+
+    def best_score(self) -> float | None:
+        return float(self.search.best_score_)
+
+    def candidates(self) -> list[Candidate]:
+        results = self.search.cv_results_
+        return list(map(Candidate, results["params"], map(float, results["mean_test_score"])))
+
+    def branch(self) -> str:
+        """The part of a conditional space that the winner lies in."""
+        return str(getattr(self.search, "best_branch_", ""))
+
+    def warnings(self) -> Iterator[str]:
+        yield from getattr(self.search, "warnings_", ())
+        if any(math.isnan(candidate.score) for candidate in self.candidates()):
+            yield "Some candidates failed or were pruned, and the search passed over them."
+
+
+class _Wrapping(Search):
+    """A search that sets hyperparameters on its `estimator`."""
+
+    def estimator_for(self, params: Params) -> Any:
+        # Values can be estimators that the grid shares, so they are cloned too.
+        return clone(self.search.estimator).set_params(**clone(params, safe=False))
+
+    @property
+    def learner(self) -> Any:
+        return self.search.estimator
+
+
+class ScikitSearch(_Wrapping):
+    """Grid, randomised and halving searches, and others built on their base class."""
+
+    def check(self) -> None:
+        if self._several_metrics and not self.search.refit:
+            raise AuditError("its search has several metrics and picks by none. Set refit to one metric's name.")
+
+    @property
+    def _several_metrics(self) -> bool:
+        return isinstance(self.search.scoring, list | tuple | set | dict)
+
+    @property
+    def _halving(self) -> bool:
+        return hasattr(self.search, "factor")
+
+    @property
+    def _grids(self) -> list[Mapping[str, Any]]:
+        space = getattr(self.search, "param_grid", None) or getattr(self.search, "param_distributions", [])
+        return [space] if isinstance(space, Mapping) else list(space)
+
+    @property
+    def scores_folds(self) -> bool:
+        return not self._halving  # which would subsample a fixed validation set
+
+    @property
+    def scoring(self) -> Any:
+        if not self._several_metrics:
+            return super().scoring
+        if not isinstance(self.search.refit, str):
+            return None
+        named = self.search.scoring
+        return named[self.search.refit] if isinstance(named, dict) else self.search.refit
+
+    @property
+    def n_candidates(self) -> int | None:
+        if self._halving:
+            return None
+        if isinstance(self.search, GridSearchCV):
+            return len(ParameterGrid(self.search.param_grid))
+        return len(ParameterSampler(self._grids, self.search.n_iter)) if self._grids else None
+
+    def cut_to(self, n_candidates: int) -> Params:
+        if not isinstance(self.search, GridSearchCV):
+            return {"n_iter": n_candidates}
+        sample = ParameterSampler(self._grids, n_candidates, random_state=0)
+        return {"param_grid": [{name: [value] for name, value in params.items()} for params in sample]}
+
+    def choices(self) -> list[Any]:
+        lists = (values for grid in self._grids for values in grid.values() if not hasattr(values, "rvs"))
+        return [value for values in lists for value in values]
+
+    def _mean_scores(self) -> Any:
+        results = self.search.cv_results_
+        return results.get("mean_test_score", results.get(f"mean_test_{self.search.refit}"))
+
+    def best_score(self) -> float | None:
+        # By index: with refit=callable there is no best_score_, and a halving winner need not be the argmax.
+        scores = self._mean_scores()
+        return None if scores is None else float(scores[self.search.best_index_])
+
+    def candidates(self) -> list[Candidate]:
+        scores = self._mean_scores()
+        return [] if scores is None else list(map(Candidate, self.search.cv_results_["params"], map(float, scores)))
+
+    def branch(self) -> str:
+        best = self.search.best_params_
+        holders = (
+            str(number)
+            for number, grid in enumerate(self._grids)
+            if grid.keys() == best.keys() - {getattr(self.search, "resource", None)}
+            and all(_offers(values, best[name]) for name, values in grid.items())
+        )
+        return next(holders, "")
+
+
+def _offers(values: Any, value: Any) -> bool:
+    if hasattr(values, "rvs"):
+        low, high = values.support() if hasattr(values, "support") else (None, None)
+        return low is None or (isinstance(value, int | float | np.number) and low <= value <= high)
+    return any(item is value or (np.isscalar(item) and np.isscalar(value) and item == value) for item in values)
+
+
+class OptunaIntegrationSearch(_Wrapping):
+    """`OptunaSearchCV`."""
+
+    def check(self) -> None:
+        if self.search.study is not None:
+            raise AuditError(
+                "its OptunaSearchCV was given a study, which would carry trials from one split to the next, "
+                "and so leak. Leave out study=; to choose the sampler, use protocol_audit.OptunaSearch."
+            )
+
+    def choices(self) -> list[Any]:
+        distributions = self.search.param_distributions.values()
+        return [value for distribution in distributions for value in getattr(distribution, "choices", ())]
+
+    def candidates(self) -> list[Candidate]:
+        return [
+            Candidate(trial.params, trial.value if trial.state.name == "COMPLETE" else math.nan)
+            for trial in self.search.trials_
+        ]
+
+
+def read_search(estimator: Any) -> Search | None:
+    """The reader for this search, or None if it is no search that we know."""
+    if hasattr(type(estimator), "estimator_for"):
+        return Search(estimator)
+    if isinstance(estimator, BaseSearchCV):
+        return ScikitSearch(estimator)
+    if any(base.__name__ == "OptunaSearchCV" for base in type(estimator).__mro__):
+        return OptunaIntegrationSearch(estimator)
+    return None

@@ -1,0 +1,137 @@
+"""Resolves what users write for a learner: a built-in name, `file.py:object` or `module:object`."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import redirect_stdout
+from functools import cache
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any, Literal
+
+import cloudpickle
+from sklearn.base import is_classifier, is_regressor
+
+from protocol_audit.errors import AuditError, suggest
+from protocol_audit.learners import BUILTIN_NAMES, builtin_learner
+from protocol_audit.procedures.adapter import adapt
+from protocol_audit.procedures.ownership import is_users_module
+
+
+def load_learners(specs: Any = None, regression: bool = False) -> dict[str, Any]:
+    """Unfitted estimators by name, from a spec, an estimator, a list of these or a dict of them."""
+    named = name_learners(specs)
+    return {
+        name: builtin_learner(learner, regression=regression) if isinstance(learner, str) else learner
+        for name, learner in named.items()
+    }
+
+
+def name_learners(specs: Any) -> dict[str, Any]:
+    """As `load_learners`, but built-in names stay text: their estimator depends on the task."""
+    named: dict[str, Any] = {}
+    for name, learner in _flatten("krr" if specs is None else specs):
+        if name in named:
+            raise AuditError(f"Two learners are called {name!r}. Give each its own name in a dict.")
+        if not isinstance(learner, str):
+            try:
+                adapt(learner)
+            except AuditError as error:
+                raise AuditError(f"Learner {name!r}: {error}") from error
+        named[name] = learner
+    if not named:
+        raise AuditError("There is no learner. Pass at least one, such as {'SVM': GridSearchCV(...)}.")
+    return named
+
+
+def task_of(specs: Any) -> Literal["classification", "regression"] | None:
+    """The task that these learners are made for, or None if the data must say."""
+    tasks: dict[Literal["classification", "regression"], str] = {}
+    for name, learner in name_learners(specs).items():
+        if not isinstance(learner, str):
+            search = adapt(learner).search
+            model = search.learner if search else learner
+            if hasattr(model, "__sklearn_tags__") and (is_classifier(model) or is_regressor(model)):
+                tasks["classification" if is_classifier(model) else "regression"] = name
+    if len(tasks) > 1:
+        raise AuditError(
+            f"{tasks['classification']!r} is a classifier and {tasks['regression']!r} a regressor. Audit them apart."
+        )
+    return next(iter(tasks), None)
+
+
+def _flatten(given: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
+    if isinstance(given, Mapping):
+        for key, value in given.items():
+            if not str(key).strip():
+                raise AuditError("A learner's name is empty. Give it one.")
+            yield from _flatten(value, str(key))
+    elif isinstance(given, list | tuple) and name is None:
+        for value in given:
+            yield from _flatten(value)
+    elif not isinstance(given, str):
+        yield name or type(getattr(given, "estimator", given)).__name__, given
+    elif given.lower() in BUILTIN_NAMES:
+        yield name or given.upper(), given.lower()
+    else:
+        attribute, found = _import_object(given)
+        yield from _flatten(found, name or attribute)
+
+
+def _import_object(spec: str) -> tuple[str, Any]:
+    where, colon, attribute = spec.rpartition(":")
+    if not (colon and where and attribute.isidentifier()):
+        hint = f"Add the object's name, as in {spec}:search." if spec.endswith(".py") else suggest(spec, BUILTIN_NAMES)
+        raise AuditError(f"Unknown learner {spec!r}. {hint} Your own is written file.py:object or module:object.")
+    if where.endswith(".py") and not Path(where).is_file():
+        raise AuditError(f"There is no file {where!r} for the learner {spec!r}. Check the path.")
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is for verdicts
+            module = _import_file(Path(where).resolve()) if where.endswith(".py") else _import_module(where)
+    except (Exception, SystemExit) as error:
+        raise AuditError(
+            f"Importing {where} failed with {type(error).__name__}: {error}. Mend it so that Python can import it."
+        ) from error
+    if not hasattr(module, attribute):
+        offered = [key for key, value in vars(module).items() if _could_be_learner(key, value)]
+        hint = suggest(attribute, offered) if offered else "Define it at the top level of that file."
+        raise AuditError(f"{where} has no object called {attribute!r}. {hint}")
+    return attribute, getattr(module, attribute)
+
+
+def _could_be_learner(name: str, value: Any) -> bool:
+    return not name.startswith("_") and not isinstance(value, type) and (hasattr(value, "fit") or isinstance(value, dict))
+
+
+def _import_module(name: str) -> ModuleType:
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    module = import_module(name)
+    _send_users_code_by_value()
+    return module
+
+
+def _import_file(path: Path) -> ModuleType:
+    return _execute(path, path.read_bytes())
+
+
+@cache
+def _execute(path: Path, source: bytes) -> ModuleType:
+    """Runs each version of a file once, from its source: cached bytecode can outlive a quick edit."""
+    name = f"_audited_{path.stem}"
+    spec = spec_from_file_location(name, path)
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))
+    exec(compile(source, path, "exec"), vars(module))
+    _send_users_code_by_value()
+    return module
+
+
+def _send_users_code_by_value() -> None:
+    """Workers on other machines cannot import the user's files, so their code travels with the learner."""
+    for name, module in list(sys.modules.items()):
+        if name != "__main__" and is_users_module(module) and getattr(module, "__name__", None) == name:
+            cloudpickle.register_pickle_by_value(module)
