@@ -5,6 +5,7 @@ own parameters, and where a search for those parameters should start and stop.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from protocol_audit.learners.linalg import NumericalError
 _LARGEST_SAFE_NORM = 1e6
 # exp(−80) vanishes beside a unit diagonal; far smaller entries breed subnormals, which slow LAPACK down.
 _SMALLEST_EXPONENT = -80.0
+_STRIP = 64
 
 
 class Range(NamedTuple):
@@ -41,13 +43,18 @@ class Kernel(ABC):
     def diagonal(self, X: Array) -> Array:
         """The kernel between each row and itself."""
 
-    def gram(self, X: Array) -> Array:
-        """The kernel matrix of the training rows, column-major."""
-        return self(X, X).T
+    def gram(self, X: Array, out: Array) -> Array:
+        """The kernel matrix of the training rows, written to `out`."""
+        for strip in _strips(len(X)):
+            out[:, strip] = self(X[strip], X).T
+        return out
 
     @abstractmethod
-    def gradient(self, X: Array, gram: Array, sensitivity: Array) -> Params:
-        """⟨sensitivity, ∂gram/∂log θ⟩ for each tunable parameter θ. May overwrite `sensitivity`."""
+    def gradient(self, X: Array, gram: Array, sensitivity: Array, scale: float = 1.0) -> Params:
+        """⟨sensitivity, ∂gram/∂log θ⟩ for each tunable θ, where `gram` is `scale` times the kernel matrix.
+
+        May overwrite `sensitivity`.
+        """
 
     @staticmethod
     @abstractmethod
@@ -62,19 +69,23 @@ class Gaussian(Kernel):
     eta: float | Array
 
     def __call__(self, A: Array, B: Array) -> Array:
-        exponent = self._exponent(A, B)
+        exponent = self._exponents(A, B)(slice(None), slice(None))
         return np.exp(exponent, out=exponent)
 
     def diagonal(self, X: Array) -> Array:
         return np.ones(len(X))
 
-    def gram(self, X: Array) -> Array:
-        exponent = self._exponent(X, X).T
-        np.fill_diagonal(exponent, 0.0)
-        np.clip(exponent, _SMALLEST_EXPONENT, 0.0, out=exponent)
-        return np.exp(exponent, out=exponent)
+    def gram(self, X: Array, out: Array) -> Array:
+        exponents = self._exponents(X, X)
+        for strip in _strips(len(X)):  # One triangle only: the exponential is most of the cost.
+            below = slice(strip.start, None)
+            values = exponents(strip, below)
+            np.exp(values.clip(_SMALLEST_EXPONENT, 0.0, out=values), out=values)
+            out[strip, below], out[below, strip] = values, values.T
+        np.fill_diagonal(out, 1.0)
+        return out
 
-    def gradient(self, X: Array, gram: Array, sensitivity: Array) -> Params:
+    def gradient(self, X: Array, gram: Array, sensitivity: Array, scale: float = 1.0) -> Params:
         # Σᵢⱼ Wᵢⱼ(xᵢₖ − xⱼₖ)², expanded so that all the features together cost one n × n × d product.
         weights = np.multiply(sensitivity, gram, out=sensitivity)
         np.fill_diagonal(weights, 0.0)
@@ -88,15 +99,16 @@ class Gaussian(Kernel):
         variance = float((X - X[0]).var(axis=0).sum())  # The shift makes a constant's variance exactly zero.
         return {"eta": Range.around(0.5 / (variance or 1.0), 1e-6, 1e4)}
 
-    def _exponent(self, A: Array, B: Array) -> Array:
+    def _exponents(self, A: Array, B: Array) -> Callable[[slice, slice], Array]:
+        """The exponent between some rows of `A` and some of `B`, as one matrix product if that is safe."""
         centre, scale = B.mean(axis=0), np.sqrt(self.eta)
         A, B = (A - centre) * scale, (B - centre) * scale
         norms_a, norms_b = _squared_norms(A), _squared_norms(B)
         if max(norms_a.max(), norms_b.max()) > _LARGEST_SAFE_NORM:
-            exponent: Array = -cdist(A, B, "sqeuclidean")
-            return exponent
+            return lambda rows, columns: -cdist(A[rows], B[columns], "sqeuclidean")
         left = np.column_stack([2 * A, -norms_a, np.ones(len(A))])
-        return left @ np.column_stack([B, np.ones(len(B)), -norms_b]).T
+        right = np.column_stack([B, np.ones(len(B)), -norms_b])
+        return lambda rows, columns: left[rows] @ right[columns].T
 
 
 class DotProductKernel(Kernel):
@@ -129,7 +141,7 @@ class Linear(DotProductKernel):
     def of_products(self, products: Array) -> Array:
         return products
 
-    def gradient(self, X: Array, gram: Array, sensitivity: Array) -> Params:
+    def gradient(self, X: Array, gram: Array, sensitivity: Array, scale: float = 1.0) -> Params:
         return {}
 
     @staticmethod
@@ -147,9 +159,10 @@ class Polynomial(DotProductKernel):
     def of_products(self, products: Array) -> Array:
         return (products + self.offset) ** self.degree
 
-    def gradient(self, X: Array, gram: Array, sensitivity: Array) -> Params:
-        slope = Polynomial(self.offset, self.degree - 1).gram(X)
-        return {"offset": self.offset * self.degree * np.einsum("ij,ij->", sensitivity, slope)}
+    def gradient(self, X: Array, gram: Array, sensitivity: Array, scale: float = 1.0) -> Params:
+        lower = Polynomial(self.offset, self.degree - 1)
+        total = sum(np.vdot(sensitivity[:, strip].T, lower(X[strip], X)) for strip in _strips(len(X)))
+        return {"offset": scale * self.offset * self.degree * total}
 
     @staticmethod
     def ranges(X: Array) -> dict[str, Range]:
@@ -166,7 +179,7 @@ class Boolean(DotProductKernel):
         values: Array = np.exp(np.log1p(self.eta) * products)
         return values
 
-    def gradient(self, X: Array, gram: Array, sensitivity: Array) -> Params:
+    def gradient(self, X: Array, gram: Array, sensitivity: Array, scale: float = 1.0) -> Params:
         weights = np.multiply(sensitivity, gram, out=sensitivity)
         return {"eta": self.eta / (1 + self.eta) * np.einsum("ik,ik->", X, weights @ X)}
 
@@ -184,6 +197,10 @@ KERNELS: dict[str, type[Kernel]] = {
     "rbf": Gaussian,
     "ard": Gaussian,
 }
+
+
+def _strips(rows: int) -> list[slice]:
+    return [slice(start, start + _STRIP) for start in range(0, rows, _STRIP)]
 
 
 def _squared_norms(X: Array) -> Array:

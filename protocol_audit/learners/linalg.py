@@ -1,5 +1,7 @@
 """Dense linear algebra on column-major matrices, in place wherever LAPACK allows it."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -11,6 +13,18 @@ _SMALLEST_BLOCK = 64
 
 class NumericalError(AuditError):
     """The model cannot be computed in double precision at these hyperparameters."""
+
+
+class Workspace(NamedTuple):
+    """Three n × n matrices, reused by every step of a search: fresh pages cost a third of the arithmetic."""
+
+    gram: Array
+    factor: Array
+    spare: Array
+
+    @classmethod
+    def of_size(cls, rows: int) -> "Workspace":
+        return cls(*(matrix.T for matrix in np.empty((3, rows, rows))))
 
 
 def cholesky(matrix: Array) -> Array:
@@ -55,19 +69,20 @@ def lower_inverse(inverse_factor: Array) -> Array:
     return lower
 
 
-def mirror(lower: Array) -> Array:
+def mirror(lower: Array, out: Array) -> Array:
     """The symmetric matrix with this lower triangle. `lower` must be zero above the diagonal."""
-    full: Array = np.add(lower, lower.T, order="F")
-    np.fill_diagonal(full, lower.diagonal())
-    return full
+    np.add(lower, lower.T, out=out)
+    np.fill_diagonal(out, lower.diagonal())
+    return out
 
 
-def folded_square(matrix: Array) -> Array:
+def folded_square(matrix: Array, out: Array) -> Array:
     """matrix·matrixᵀ with its upper triangle folded onto the lower, at half the cost of the product.
 
-    Folding leaves the inner product with any symmetric matrix unchanged.
+    Folding leaves the inner product with any symmetric matrix unchanged. `out` must be zero above the
+    diagonal.
     """
-    folded: Array = blas.dsyrk(2.0, matrix, lower=True)
+    folded: Array = blas.dsyrk(2.0, matrix, c=out, lower=True, overwrite_c=True)
     np.fill_diagonal(folded, folded.diagonal() / 2)
     return folded
 
@@ -79,8 +94,7 @@ def add_product(matrix: Array, left: Array, right: Array) -> Array:
     return total
 
 
-def plus_diagonal(matrix: Array, diagonal: Array | float) -> Array:
-    """A column-major copy of `matrix` with `diagonal` added."""
-    total = matrix.copy(order="F")
-    np.fill_diagonal(total, matrix.diagonal() + diagonal)
-    return total
+def plus_diagonal(matrix: Array, diagonal: Array | float, out: Array) -> Array:
+    np.copyto(out, matrix)
+    np.fill_diagonal(out, matrix.diagonal() + diagonal)
+    return out

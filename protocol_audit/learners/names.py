@@ -2,11 +2,17 @@
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners.criteria.regularised import Regularised
+from protocol_audit.learners.models.gaussian_process import EPGaussianProcessClassifier
+from protocol_audit.learners.models.logistic import KernelLogisticRegression
 from protocol_audit.learners.models.ridge import KernelRidgeClassifier, KernelRidgeRegressor
 from protocol_audit.learners.search import KernelSearch
 
-BUILTIN_NAMES = ("krr", "krr-ard", "krr-br", "krr-ard-br")
-_CLASSIFIERS = {"krr": KernelRidgeClassifier}
+BUILTIN_NAMES = ("krr", "klr", "gpc", "krr-ard", "gpc-ard", "krr-br", "krr-ard-br")
+_CLASSIFIERS = {
+    "krr": KernelRidgeClassifier,
+    "klr": KernelLogisticRegression,
+    "gpc": EPGaussianProcessClassifier,
+}
 
 
 def builtin_learner(name: str, regression: bool = False) -> KernelSearch:

@@ -15,6 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners.arrays import Array, Params
 from protocol_audit.learners.criteria.base import Criterion
+from protocol_audit.learners.criteria.evidence import Evidence
+from protocol_audit.learners.criteria.leave_one_out import ApproximateLeaveOneOut
 from protocol_audit.learners.criteria.press import Press
 from protocol_audit.learners.criteria.regularised import Regularised
 from protocol_audit.learners.descent import Trace, descend
@@ -22,7 +24,7 @@ from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.optimisers import OPTIMISERS
 from protocol_audit.learners.sample import Sample
 
-_DEFAULT_CRITERIA = (Press(),)
+_DEFAULT_CRITERIA = (Press(), ApproximateLeaveOneOut(), Evidence())
 
 
 def _model_has(method: str) -> Callable[["KernelSearch"], bool]:
@@ -90,7 +92,7 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
             **{f"param_{name}": [params[name] for params in trace.params] for name in self.best_params_},
         }
         self.converged_ = trace.converged
-        self.warnings_ = trace.warnings + self.best_estimator_.warnings_
+        self.warnings_ = trace.warnings
         return self
 
     def estimator_for(self, params: Params) -> KernelMachine:

@@ -55,6 +55,12 @@ def distinct_rows(sample: Sample) -> Sample:
     return merged
 
 
+def summed(parts: list[Evaluation]) -> Evaluation:
+    """The total over the one-against-rest problems, which share their hyperparameters."""
+    gradient = {name: sum(part.gradient[name] for part in parts) for name in parts[0].gradient}
+    return Evaluation(sum(part.value for part in parts), sum(part.loss for part in parts), gradient)
+
+
 def squared_error_loss(mean_square: float, targets: Array, rows: int) -> tuple[float, float]:
     """(n/2)·log of a mean squared error, and its derivative. A floor keeps a perfect fit finite."""
     floored = mean_square + 1e-14 * (float(np.var(targets)) or 1.0)

@@ -40,6 +40,7 @@ class HoldOut(Criterion):
         X, targets = sample.X, sample.targets - sample.targets.mean(axis=0)
         require_memory(len(X))
         splits = self._splits(sample, groups)
+        space = linalg.Workspace.of_size(len(X))
         held_out = sum(len(held) for _, held in splits)
         terms = held_out * targets.shape[1]
         shares_inverse = len(splits) > 2 and all(_is_partition(*split, len(X)) for split in splits)
@@ -47,15 +48,15 @@ class HoldOut(Criterion):
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
             kernel, ridge = model._kernel(params), params["regularisation"]
-            gram = kernel.gram(X)
-            folds = list(folds_of(gram, ridge, targets, splits))
+            gram = kernel.gram(X, space.gram)
+            folds = list(folds_of(space, ridge, targets, splits))
             value = sum(float((fold.residuals**2).sum()) for fold in folds) / terms
             loss, slope = squared_error_loss(value, targets, min(held_out, len(X)))
             if not with_gradient:
                 return Evaluation(value, loss, {})
 
             adjoints = -2 * slope / terms * np.hstack([fold.adjoint for fold in folds])
-            sensitivity = (np.hstack([fold.alpha for fold in folds]) @ adjoints.T).T
+            sensitivity = np.matmul(adjoints, np.hstack([fold.alpha for fold in folds]).T, out=space.factor)
             by_ridge = ridge * sensitivity.trace()
             by_kernel = kernel.gradient(X, gram, sensitivity)
             return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
@@ -126,10 +127,10 @@ def _is_partition(fit: Indices, held: Indices, rows: int) -> bool:
 
 
 def _from_one_inverse(
-    gram: Array, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
+    space: linalg.Workspace, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
 ) -> Iterator[_Fold]:
     """Without block B its residuals are M_BB⁻¹α_B, with M and α from the fit to all rows."""
-    inverse = RidgeSystem(gram, ridge).into_inverse()
+    inverse = RidgeSystem(space.gram, ridge, space.factor).into_inverse(space.spare)
     alpha = inverse @ targets
     for _, held in splits:
         columns = inverse[:, held]
@@ -139,10 +140,11 @@ def _from_one_inverse(
 
 
 def _by_refitting(
-    gram: Array, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
+    space: linalg.Workspace, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
 ) -> Iterator[_Fold]:
     for fit, held in splits:
-        system, across = RidgeSystem(gram[np.ix_(fit, fit)], ridge), gram[np.ix_(held, fit)]
+        within, across = space.gram[np.ix_(fit, fit)].T, space.gram[np.ix_(held, fit)]
+        system = RidgeSystem(within, ridge, out=within)
         coefficients, bias = system.solve(targets[fit])
         residuals = targets[held] - across @ coefficients - bias
         alpha, adjoint = np.zeros_like(targets), np.zeros_like(targets)

@@ -31,12 +31,13 @@ class Press(Criterion):
         sample = distinct_rows(sample)
         X, counts = sample.X, sample.counts
         targets = sample.targets - sample.targets.mean(axis=0)  # The bias absorbs a shift; rounding does not.
+        space = linalg.Workspace.of_size(len(X))
         terms = sample.size * targets.shape[1]
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
             kernel, ridge = model._kernel(params), params["regularisation"]
-            gram = kernel.gram(X)
-            inverse = RidgeSystem(gram, ridge / counts).into_inverse()
+            gram = kernel.gram(X, space.gram)
+            inverse = RidgeSystem(gram, ridge / counts, space.factor).into_inverse(space.spare)
             alpha = inverse @ targets
             # Leaving out one of m copies of a row: the usual α/Mᵢᵢ when m is 1.
             others = (counts - 1) / ridge
@@ -51,7 +52,7 @@ class Press(Criterion):
             weights = 2 * slope / terms * counts / divisor
             pulled = inverse @ (weights[:, None] * residuals)
             inverse *= np.sqrt(np.abs(weights * squares / counts))
-            sensitivity = linalg.add_product(linalg.folded_square(inverse), -pulled, alpha)
+            sensitivity = linalg.add_product(linalg.folded_square(inverse, space.factor), -pulled, alpha)
             by_ridge = sensitivity.diagonal() @ (ridge / counts) + (weights * squares) @ others
             by_kernel = kernel.gradient(X, gram, sensitivity)
             return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -13,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners.arrays import Array, Params
 from protocol_audit.learners.kernels import KERNELS, Kernel, Polynomial, Range
+from protocol_audit.learners.linalg import Workspace
 from protocol_audit.learners.sample import Sample, require_memory
 
 _BLOCK_ENTRIES = 2**17
@@ -35,8 +37,9 @@ class KernelMachine(BaseEstimator):
         sample = sample.merged()
         require_memory(len(sample.X))
         self.kernel_ = self._kernel(params)
-        self.warnings_: tuple[str, ...] = ()
-        self._solve(self.kernel_.gram(sample.X), sample, params[self.strength])
+        space = Workspace.of_size(len(sample.X))
+        self.kernel_.gram(sample.X, space.gram)
+        self._solve(space, sample, params[self.strength])
         self.X_fit_, self.params_ = sample.X, params
         return self
 
@@ -44,8 +47,8 @@ class KernelMachine(BaseEstimator):
         """Check the training rows and code their targets."""
         raise NotImplementedError
 
-    def _solve(self, gram: Array, sample: Sample, strength: float) -> None:
-        """Set `dual_coef_` and `intercept_`."""
+    def _solve(self, space: Workspace, sample: Sample, strength: float) -> None:
+        """Set `dual_coef_` and `intercept_`, given the kernel matrix in `space`."""
         raise NotImplementedError
 
     def _strength_range(self, kernel_scale: float) -> Range:
@@ -109,10 +112,22 @@ class KernelClassifier(ClassifierMixin, KernelMachine):
         columns = np.arange(len(self.classes_)) if len(self.classes_) > 2 else np.array([1])
         return Sample(rows, np.where(codes[:, None] == columns, 1.0, -1.0), np.ones(len(rows)))
 
+    def _decisions(self, X: ArrayLike) -> Array:
+        latent = self._latent(X)
+        return latent[:, 0] if latent.shape[1] == 1 else latent
+
     def _labels(self, scores: Array) -> NDArray[Any]:
         winners = scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(int)
         labels: NDArray[Any] = self.classes_[winners]
         return labels
+
+
+def class_probabilities(log_probability: Callable[[Array], Array], scores: Array) -> Array:
+    """A probability for each class, from one-against-rest scores and the logarithm of their link."""
+    if scores.shape[1] == 1:
+        scores = np.hstack([-scores, scores])
+    probabilities: Array = softmax(log_probability(scores), axis=1)
+    return probabilities
 
 
 def _checked(name: str, value: Any, length: int | None) -> float | Array:

@@ -7,6 +7,7 @@ from sklearn.utils.validation import validate_data
 
 from protocol_audit.learners.arrays import Array
 from protocol_audit.learners.kernels import Range
+from protocol_audit.learners.linalg import Workspace
 from protocol_audit.learners.models.base import KernelClassifier, KernelMachine
 from protocol_audit.learners.sample import Sample
 from protocol_audit.learners.solvers.ridge import RidgeSystem
@@ -37,8 +38,9 @@ class PenalisedMachine(KernelMachine):
 
 
 class RidgeMachine(PenalisedMachine):
-    def _solve(self, gram: Array, sample: Sample, strength: float) -> None:
-        self.dual_coef_, self.intercept_ = RidgeSystem(gram, strength / sample.counts).solve(sample.targets)
+    def _solve(self, space: Workspace, sample: Sample, strength: float) -> None:
+        system = RidgeSystem(space.gram, strength / sample.counts, out=space.gram)
+        self.dual_coef_, self.intercept_ = system.solve(sample.targets)
 
 
 class KernelRidgeRegressor(RegressorMixin, RidgeMachine):
@@ -78,5 +80,4 @@ class KernelRidgeClassifier(KernelClassifier, RidgeMachine):
     """
 
     def decision_function(self, X: ArrayLike) -> Array:
-        latent = self._latent(X)
-        return latent[:, 0] if latent.shape[1] == 1 else latent
+        return self._decisions(X)

@@ -9,8 +9,8 @@ from protocol_audit.learners.arrays import Array
 class RidgeSystem:
     """(K + diag(ridge))α + b = y with Σα = 0, so that the bias b is not penalised."""
 
-    def __init__(self, gram: Array, ridge: Array | float) -> None:
-        self._factor = linalg.cholesky(linalg.plus_diagonal(gram, ridge))
+    def __init__(self, gram: Array, ridge: Array | float, out: Array) -> None:
+        self._factor = linalg.cholesky(linalg.plus_diagonal(gram, ridge, out))
         self._solved_ones = linalg.solve(self._factor, np.ones(len(gram)))
 
     def solve(self, targets: Array, total: Array | float = 0.0) -> tuple[Array, Array]:
@@ -19,8 +19,8 @@ class RidgeSystem:
         bias = (unconstrained.sum(axis=0) - total) / self._solved_ones.sum()
         return unconstrained - np.multiply.outer(self._solved_ones, bias), bias
 
-    def into_inverse(self) -> Array:
-        """The symmetric M with α = My. It takes the factor's memory, so the system is spent afterwards."""
-        inverse = linalg.mirror(linalg.lower_inverse(linalg.invert_triangle(self._factor)))
+    def into_inverse(self, out: Array) -> Array:
+        """The symmetric M with α = My. The factor is overwritten, so the system is spent afterwards."""
+        inverse = linalg.mirror(linalg.lower_inverse(linalg.invert_triangle(self._factor)), out)
         del self._factor
         return linalg.add_product(inverse, self._solved_ones, -self._solved_ones / self._solved_ones.sum())
