@@ -10,6 +10,7 @@ from protocol_audit.stats.bias_results import (
     Luck,
     MeasuredBias,
 )
+from protocol_audit.stats.pipeline import analyse
 from protocol_audit.stats.results import (
     AgainstControl,
     Column,
@@ -20,6 +21,7 @@ from protocol_audit.stats.results import (
     Pair,
     Test,
 )
+from protocol_audit.stats.wording import describe_firmness
 
 __all__ = [
     "AgainstControl",
@@ -43,4 +45,6 @@ __all__ = [
     "MissingChoice",
     "Pair",
     "Test",
+    "analyse",
+    "describe_firmness",
 ]

@@ -71,6 +71,7 @@ class Analysis:
     pair of methods. `comparisons` starts with the reference, which a single method does not have.
     `commensurable` is False where data sets have different scales: then quote `Bias.relative`, not means.
     `unit` follows a difference in a sentence: "points", or empty.
+    `draws` is the number of altered tables behind each share in a `Firmness`.
     """
 
     metric: str
@@ -88,6 +89,7 @@ class Analysis:
     break_even: tuple[BreakEven, ...] = field(default=(), repr=False)
     answers: tuple[Answer, ...] = field(default=(), repr=False)
     missing: MissingCells | None = field(default=None, repr=False)
+    draws: int = field(default=0, repr=False)
 
     def comparison(self, identifier: str) -> Comparison:
         """The comparison with this `id`."""

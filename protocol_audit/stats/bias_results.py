@@ -97,7 +97,7 @@ class BreakEven:
     """The smallest constant that, charged to `better` on every data set, ends its significant win.
 
     `bias` is None where no constant would: the win rests on missing cells. `at_risk` is None without a
-    `measured` bias. `request` is a paragraph for a referee to paste.
+    `measured` bias. `message` says so in plain sentences, and `request` is a paragraph for a referee.
     """
 
     comparison: str
@@ -106,4 +106,5 @@ class BreakEven:
     bias: float | None
     measured: MeasuredBias | None
     at_risk: bool | None
+    message: str = field(repr=False)
     request: str = field(repr=False)

@@ -1,0 +1,114 @@
+"""How large each protocol's bias is. Whether it is significant is decided in `verdicts`."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from protocol_audit.scores import REFERENCE
+from protocol_audit.stats.bias_results import Bias, DatasetBias, Estimate, Interval, Luck
+from protocol_audit.stats.ranking import Floats, difference
+from protocol_audit.stats.signed_rank import datasets_needed
+from protocol_audit.stats.table import Table
+from protocol_audit.stats.verdicts import Judge
+
+Redrawn = Mapping[tuple[str, str, str], Sequence[float]]
+"""By data set, method and protocol: the bias with the second group of selections, the third, and so on."""
+
+
+def t_interval(mean: float, se: float, df: float, alpha: float) -> Interval:
+    margin = float(special.stdtrit(df, 1 - alpha / 2)) * se
+    return Interval(mean - margin, mean + margin)
+
+
+def estimate(values: Floats, alpha: float) -> Estimate:
+    mean, n = float(values.mean()), len(values)
+    if n == 1:
+        return Estimate(mean, None)
+    return Estimate(mean, t_interval(mean, float(values.std(ddof=1) / np.sqrt(n)), n - 1, alpha))
+
+
+def redrawn_biases(scores: pd.DataFrame, redraws: pd.DataFrame, sign: int) -> Redrawn:
+    identity = ["dataset", "method", "split"]
+    reference = scores.loc[scores["protocol"] == REFERENCE, [*identity, "score"]]
+    both = redraws.merge(reference, on=identity, suffixes=("", "_reference"))
+    both["bias"] = sign * (both["score"] - both["score_reference"])
+    means = both.groupby(["dataset", "method", "protocol", "draw"])["bias"].mean()
+    return {cell: draws.tolist() for cell, draws in means.groupby(level=[0, 1, 2])}
+
+
+def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> Bias:
+    """The bias of one of the layout's twins, on the data sets where both of its columns have a score."""
+    twin, alpha, gate = judge.layout.twins[number], judge.alpha, judge.gate
+    method, protocol, _ = table.keys[twin.column]
+    rows = np.flatnonzero(np.isfinite(judge.biases[0, number]))
+    reference = table.values[rows, twin.reference]
+    biases = difference(table.values[rows, twin.column], reference, table.noise.scores)
+    datasets = {
+        table.datasets[row]: _on_one_dataset(
+            float(mean),
+            table.splits[row][:, [twin.column, twin.reference]],
+            float(table.test_ratio[row]),
+            redrawn.get((table.datasets[row], method, protocol), ()),
+            alpha,
+        )
+        for row, mean in zip(rows, biases, strict=True)
+    }
+    parts = list(datasets.values())
+    overall = estimate(biases, alpha)
+    conservative = _conservative(overall.mean, parts)
+    testable = len(rows) >= datasets_needed(len(judge.layout.twins), alpha, skewed=twin.skew_guarded)
+    # Splits share rows, so the paired interval of a lone data set is too narrow to promise anything.
+    limit = overall.interval or conservative
+    return Bias(
+        method=method,
+        protocol=protocol,
+        mean=overall.mean,
+        p=float(gate.p[0, number]),
+        holm_p=float(gate.holm_p[0, number]),
+        flatters=bool(gate.flatters[0, number]),
+        testable=testable or bool(gate.holm_p[0, number] <= alpha),
+        interval=overall.interval or parts[0].interval,
+        conservative=conservative,
+        at_most=limit.high if limit else None,
+        n_flattered=int((biases > 0).sum()),
+        datasets=datasets,
+        relative=estimate(100 * biases / np.abs(reference), alpha) if reference.all() else None,
+        averaged=estimate(judge.biases[0, number, rows], alpha) if twin.tested != twin.column else None,
+        skew_guarded=twin.skew_guarded,
+        luck=_luck(parts),
+    )
+
+
+def _on_one_dataset(
+    mean: float, splits: Floats, test_ratio: float, redrawn: Sequence[float], alpha: float
+) -> DatasetBias:
+    splits = splits[~np.isnan(splits).all(axis=1)]
+    n = len(splits)
+    draws = (mean, *redrawn) if redrawn else ()
+    if n == 1 or np.isnan(splits).any():
+        return DatasetBias(mean, n, draws=draws)
+    se = float(np.std(splits[:, 0] - splits[:, 1], ddof=1) / np.sqrt(n))
+    inflated = se * float(np.sqrt(1 + n * test_ratio))
+    conservative = None if np.isnan(inflated) else t_interval(mean, inflated, n - 1, alpha)
+    return DatasetBias(mean, n, se, t_interval(mean, se, n - 1, alpha), conservative, draws)
+
+
+def _conservative(mean: float, parts: Sequence[DatasetBias]) -> Interval | None:
+    """Data sets are independent, so their margins add in squares (Banerjee's bound, itself conservative)."""
+    margins = [part.conservative.high - part.mean for part in parts if part.conservative]
+    if len(margins) < len(parts):
+        return None
+    margin = float(np.linalg.norm(margins)) / len(parts)
+    return Interval(mean - margin, mean + margin)
+
+
+def _luck(parts: Sequence[DatasetBias]) -> Luck | None:
+    count = max(len(part.draws) for part in parts)
+    if not count:
+        return None
+    draws = np.mean([list(islice(cycle(part.draws or (part.mean,)), count)) for part in parts], axis=0)
+    mean = np.mean([np.mean(part.draws or part.mean) for part in parts])
+    return Luck(tuple(draws.tolist()), float(mean), float(draws.min()), float(draws.max()))

@@ -1,0 +1,118 @@
+"""Missing cells: the three treatments, and whether the choice among them matters."""
+
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from protocol_audit.errors import AuditError
+from protocol_audit.stats.analysis import Missing, MissingCells, MissingChoice
+from protocol_audit.stats.layout import Layout
+from protocol_audit.stats.results import Test
+from protocol_audit.stats.table import Table
+from protocol_audit.stats.variants import observed
+from protocol_audit.stats.verdicts import Code, Judge
+from protocol_audit.stats.wording import count, listed, sentences
+
+CHOICES: tuple[Missing, ...] = get_args(Missing)
+_DOING = {
+    "drop-datasets": "Dropping the data sets with gaps",
+    "drop-methods": "Dropping the methods with gaps",
+    "worst": "Ranking missing cells worst",
+}
+
+
+class _Outcome(NamedTuple):
+    """`verdicts` holds (comparison, winner, loser, code) for every pair that has a code."""
+
+    summary: MissingChoice
+    labels: set[str]
+    verdicts: set[tuple[str, str, str, int]]
+
+
+def resolve_missing(
+    table: Table, choice: Missing | None, test: Test, alpha: float
+) -> tuple[Table, MissingCells | None]:
+    gaps = np.isinf(table.values) & [not key.averaged for key in table.keys]
+    if not gaps.any():
+        return table, None
+    if choice is None:
+        row, column = np.argwhere(gaps)[0]
+        raise AuditError(
+            f"The table lacks {count(int(gaps.sum()), 'score')}, such as that of {table.labels[column]} on "
+            f"{table.datasets[row]}. Fill in what is missing, or choose a treatment: {listed(CHOICES, 'or')}."
+        )
+    tables = {option: _treat(table, option) for option in CHOICES}
+    treated = tables[choice]
+    if treated is None:
+        raise AuditError(
+            f"{_DOING[choice]} leaves nothing to compare. Choose another treatment, such as worst."
+        )
+    outcomes = {option: _outcome(tables[option], option, test, alpha) for option in CHOICES}
+    dropped = sorted({*table.datasets} - {*treated.datasets}) + sorted({*table.labels} - {*treated.labels})
+    changes = [_change(outcomes[choice], outcomes[option]) for option in CHOICES if option != choice]
+    noun = "data set" if choice == "drop-datasets" else "column"
+    done = "ranked worst" if choice == "worst" else f"{count(len(dropped), noun)} dropped ({listed(dropped)})"
+    return treated, MissingCells(
+        n_cells=int(gaps.sum()),
+        chosen=choice,
+        dropped=tuple(dropped),
+        choices=tuple(outcome.summary for outcome in outcomes.values()),
+        changes_verdict=any(changes),
+        message=sentences(
+            f"The table lacks {count(int(gaps.sum()), 'score')}: {done}.",
+            "The choice changes the verdict." if any(changes) else "The choice does not change the verdict.",
+            *changes,
+        ),
+    )
+
+
+def _treat(table: Table, choice: Missing) -> Table | None:
+    present = np.isfinite(table.values)
+    rows, columns = np.arange(len(table.datasets)), np.arange(len(table.keys))
+    if choice == "drop-datasets":
+        rows = rows[present.all(axis=1)]
+    elif choice == "drop-methods":
+        columns = columns[present.all(axis=0)]
+    shown = sum(not table.keys[column].averaged for column in columns)
+    return table.subset(rows, columns) if len(rows) and shown > 1 else None
+
+
+def _outcome(table: Table | None, choice: Missing, test: Test, alpha: float) -> _Outcome:
+    if table is None:
+        return _Outcome(MissingChoice(choice, 0, 0, (), 0, 0), set(), set())
+    layout, variants = Layout(table.keys), observed(table)
+    judge = Judge(layout, variants, test, alpha)
+    verdicts = set()
+    for lineup in layout.lineups:
+        codes = judge.codes(lineup)[0][0]
+        if lineup.role != "reference":  # the rest would only repeat the reference
+            codes = codes * np.isin(codes, (Code.SPURIOUS, Code.MASKED))
+        labels = [table.labels[column] for column in lineup.columns]
+        for (row, column), code in zip(np.argwhere(codes).tolist(), codes[codes > 0].tolist(), strict=True):
+            verdicts.add((lineup.id, labels[row], labels[column], code))
+    sums = variants.rank_sums(layout.base)[0][0]
+    summary = MissingChoice(
+        choice=choice,
+        n_datasets=len(table.datasets),
+        n_columns=len(set(table.labels)),
+        best=tuple(table.labels[layout.base[index]] for index in np.flatnonzero(sums == sums.min())),
+        n_significant=sum(verdict[0] == "reference" for verdict in verdicts),
+        n_spurious=sum(verdict[3] == Code.SPURIOUS for verdict in verdicts),
+    )
+    return _Outcome(summary, set(table.labels), verdicts)
+
+
+def _change(chosen: _Outcome, other: _Outcome) -> str:
+    """What the other treatment would change, among the columns that both keep. Empty if nothing."""
+    shared = chosen.labels & other.labels
+    pairs = {
+        frozenset(verdict[1:3])
+        for verdict in chosen.verdicts ^ other.verdicts
+        if verdict[1] in shared and verdict[2] in shared
+    }
+    changes = []
+    if other.summary.best and other.summary.best != chosen.summary.best:
+        changes.append(f"ranks {listed(other.summary.best)} first instead of {listed(chosen.summary.best)}")
+    if pairs:
+        changes.append(f"changes the outcome for {count(len(pairs), 'pair')}")
+    return f"{_DOING[other.summary.choice]} {listed(changes)}." if changes else ""

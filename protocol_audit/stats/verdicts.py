@@ -1,0 +1,160 @@
+"""The rules. Every decision, on the observed table or an altered or simulated one, is made here."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protocol_audit.stats.layout import Layout, Lineup
+from protocol_audit.stats.posthoc import critical_difference, holm
+from protocol_audit.stats.ranking import Bools, Floats, Noise, between_columns, difference, friedman_rejects
+from protocol_audit.stats.results import Test, Verdict
+from protocol_audit.stats.signed_rank import SignedRank, signed_rank, skewed_p
+from protocol_audit.stats.variants import Variants
+
+Codes = NDArray[np.int8]
+
+_CACHE_SIZED = 60_000
+
+
+class Code(IntEnum):
+    """What became of "row beats column"."""
+
+    NOTHING = 0
+    SIGNIFICANT = 1
+    SPURIOUS = 2
+    MASKED = 3
+    FRAGILE = 4
+    CONFIRMED = 5
+    MIXED = 6
+
+
+VERDICTS: dict[int, Verdict] = {
+    Code.SPURIOUS: "spurious",
+    Code.MASKED: "masked",
+    Code.FRAGILE: "fragile",
+    Code.CONFIRMED: "confirmed",
+    Code.MIXED: "mixed-protocols",
+}
+
+
+class Gate(NamedTuple):
+    """The tests of bias, as variants × twins."""
+
+    p: Floats
+    holm_p: Floats
+    flatters: Bools
+    harms: Bools
+
+
+def all_pairs(scores: Floats, noise: Noise) -> SignedRank:
+    """Wilcoxon's test of every pair, in `triu_indices` order, of variants × columns × data sets."""
+    size, k, n = scores.shape
+    first, second = np.triu_indices(k, 1)
+    balance, p = np.empty((2, size, len(first)))
+    step = max(1, _CACHE_SIZED // (size * n))
+    for start in range(0, len(first), step):
+        part = slice(start, start + step)
+        gaps = difference(scores[:, first[part]], scores[:, second[part]], noise.scores)
+        balance[:, part], p[:, part] = signed_rank(gaps, noise.differences)
+    return SignedRank(balance, p)
+
+
+class Judge:
+    """Applies the rules to a stack of tables. Matrices are variants × columns × columns."""
+
+    def __init__(self, layout: Layout, variants: Variants, test: Test, alpha: float) -> None:
+        self.layout, self.variants, self.test, self.alpha = layout, variants, test, alpha
+
+    @cached_property
+    def biases(self) -> Floats:
+        """Variants × twins × data sets; NaN where either cell is missing."""
+        twins, variants = self.layout.twins, self.variants
+        tested = variants.take([twin.tested for twin in twins])
+        gaps = difference(tested, variants.take([twin.reference for twin in twins]), variants.noise.scores)
+        return np.where(np.isfinite(gaps) & np.isfinite(tested), gaps, np.nan)
+
+    @cached_property
+    def gate(self) -> Gate:
+        balance, p = signed_rank(self.biases, self.variants.noise.differences)
+        for number, twin in enumerate(self.layout.twins):
+            if twin.skew_guarded:
+                counts = np.isfinite(self.biases[:, number]).sum(axis=1)
+                for count in np.unique(counts[counts > 0]).tolist():
+                    at = (counts == count) & (balance[:, number] > 0), number
+                    p[at] = np.maximum(p[at], skewed_p(balance[at], count))
+        adjusted = holm(p)
+        rejects = adjusted <= self.alpha
+        return Gate(p, adjusted, rejects & (balance > 0), rejects & (balance < 0))
+
+    def beats(self, columns: Sequence[int]) -> Bools:
+        """Whether the row is significantly better than the column."""
+        variants, k, n = self.variants, len(columns), self.variants.n_datasets
+        if k == 2:
+            return self._wilcoxon_beats(columns)
+        sums, within = variants.rank_sums(columns)
+        rejects = friedman_rejects(between_columns(sums), within, k, self.alpha) & (n > 1)
+        if self.test == "wilcoxon":
+            beats = self._wilcoxon_beats(columns)
+        else:
+            beats = sums[:, :, None] + n * critical_difference(k, n, self.alpha) <= sums[:, None, :]
+        return np.asarray(beats & rejects[:, None, None])
+
+    def _wilcoxon_beats(self, columns: Sequence[int]) -> Bools:
+        k = len(columns)
+        balance, p = all_pairs(self.variants.take(columns), self.variants.noise)
+        rejects = holm(p) <= self.alpha
+        first, second = np.triu_indices(k, 1)
+        beats = np.zeros((len(p), k, k), dtype=bool)
+        beats[:, first, second], beats[:, second, first] = rejects & (balance > 0), rejects & (balance < 0)
+        return beats
+
+    @cached_property
+    def honestly_beats(self) -> Bools:
+        return self.beats(self.layout.base)
+
+    def codes(self, lineup: Lineup) -> tuple[Codes, Bools]:
+        """Each ordered pair's `Code`, and `beats` within this comparison."""
+        if lineup.role == "self":
+            return self._against_itself(self.layout.twin_of[lineup.columns[0]])
+        standing = np.where(self.layout.mixed, Code.MIXED, Code.SIGNIFICANT).astype(np.int8)
+        honest = self.honestly_beats
+        if lineup.role == "reference":
+            return honest * standing, honest
+        beats = self.beats(lineup.columns)
+        standing[self.layout.verifiable] = Code.CONFIRMED
+        codes = (beats & honest) * standing
+        gained = beats & ~honest
+        # A pair that turned round has one verdict, on the side of its new winner.
+        turned = gained & honest.swapaxes(1, 2)
+        lost = honest & ~beats
+        codes[gained | (lost & ~turned.swapaxes(1, 2))] = Code.FRAGILE
+        codes[self._lifted(lineup, gained)] = Code.SPURIOUS
+        hidden = (lost & ~turned.swapaxes(1, 2)).swapaxes(1, 2)
+        codes[self._lifted(lineup, hidden).swapaxes(1, 2)] = Code.MASKED
+        return codes, beats
+
+    def _lifted(self, lineup: Lineup, asked: Bools) -> Bools:
+        """Of the pairs asked about, those where the protocol flatters the row, and more than the column."""
+        twins = np.array([self.layout.twin_of.get(column, -1) for column in lineup.columns])
+        lifted: Bools = asked & (self.gate.flatters[:, twins] & (twins >= 0))[:, :, None]
+        variant, row, column = np.nonzero(lifted & (twins >= 0))
+        if len(variant):
+            balance, p = self.shift(self.biases[variant, twins[row]], self.biases[variant, twins[column]])
+            lifted[variant, row, column] = (balance > 0) & (p <= self.alpha)
+        return lifted
+
+    def shift(self, first: Floats, second: Floats) -> SignedRank:
+        """Tests whether one method's biases exceed another's."""
+        floor = self.variants.noise.differences
+        gaps = np.where(np.isnan(first + second), np.nan, difference(first, second, floor))
+        return signed_rank(gaps, floor)
+
+    def _against_itself(self, twin: int) -> tuple[Codes, Bools]:
+        codes = np.zeros((self.variants.size, 2, 2), dtype=np.int8)
+        codes[self.gate.flatters[:, twin], 0, 1] = Code.SPURIOUS
+        codes[self.gate.harms[:, twin], 1, 0] = Code.FRAGILE
+        return codes, codes > 0
