@@ -20,11 +20,12 @@ from protocol_audit.learners.solvers.ridge import RidgeSystem
 
 
 class _Fold(NamedTuple):
-    """One split's residuals r, and the factors in d(Σr²) = −2⟨adjoint·alphaᵀ, d(K + λI)⟩."""
+    """One split's residuals r, and the factors in d(Σr²) = −2⟨adjoint·alphaᵀ, dK⟩ − 2·by_ridge·dλ."""
 
     residuals: Array
     adjoint: Array
     alpha: Array
+    by_ridge: float
 
 
 class HoldOut(Criterion):
@@ -43,7 +44,7 @@ class HoldOut(Criterion):
         space = linalg.Workspace.of_size(len(X))
         held_out = sum(len(held) for _, held in splits)
         terms = held_out * targets.shape[1]
-        shares_inverse = len(splits) > 2 and all(_is_partition(*split, len(X)) for split in splits)
+        shares_inverse = len(splits) > 2 and all(_drops_small_block(*split, len(X)) for split in splits)
         folds_of = _from_one_inverse if shares_inverse else _by_refitting
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
@@ -57,7 +58,7 @@ class HoldOut(Criterion):
 
             adjoints = -2 * slope / terms * np.hstack([fold.adjoint for fold in folds])
             sensitivity = np.matmul(adjoints, np.hstack([fold.alpha for fold in folds]).T, out=space.factor)
-            by_ridge = ridge * sensitivity.trace()
+            by_ridge = -2 * slope / terms * ridge * sum(fold.by_ridge for fold in folds)
             by_kernel = kernel.gradient(X, gram, sensitivity)
             return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
 
@@ -122,8 +123,9 @@ class ValidationSet(HoldOut):
         return check_cv([(np.setdiff1d(np.arange(rows), held), held)])
 
 
-def _is_partition(fit: Indices, held: Indices, rows: int) -> bool:
-    return np.array_equal(np.sort(np.concatenate([fit, held])), np.arange(rows))
+def _drops_small_block(fit: Indices, held: Indices, rows: int) -> bool:
+    """Whether the split fits all rows but those held out, and these are few enough to beat refitting."""
+    return len(held) <= len(fit) and np.array_equal(np.sort(np.concatenate([fit, held])), np.arange(rows))
 
 
 def _from_one_inverse(
@@ -136,7 +138,8 @@ def _from_one_inverse(
         columns = inverse[:, held]
         factor = linalg.cholesky(columns[held])
         residuals = linalg.solve(factor, alpha[held])
-        yield _Fold(residuals, columns @ linalg.solve(factor, residuals), alpha - columns @ residuals)
+        adjoint, refitted = columns @ linalg.solve(factor, residuals), alpha - columns @ residuals
+        yield _Fold(residuals, adjoint, refitted, float(np.vdot(adjoint, refitted)))
 
 
 def _by_refitting(
@@ -147,8 +150,9 @@ def _by_refitting(
         system = RidgeSystem(within, ridge, out=within)
         coefficients, bias = system.solve(targets[fit])
         residuals = targets[held] - across @ coefficients - bias
+        pulled = -system.solve(across.T @ residuals, residuals.sum(axis=0))[0]
         alpha, adjoint = np.zeros_like(targets), np.zeros_like(targets)
         np.add.at(alpha, fit, coefficients)
         np.add.at(adjoint, held, residuals)
-        np.add.at(adjoint, fit, -system.solve(across.T @ residuals, residuals.sum(axis=0))[0])
-        yield _Fold(residuals, adjoint, alpha)
+        np.add.at(adjoint, fit, pulled)
+        yield _Fold(residuals, adjoint, alpha, float(np.vdot(pulled, coefficients)))

@@ -20,6 +20,7 @@ _MEAN_STEPS = 4
 _MOST_HALVINGS = 6
 # Relative to the cavity's. A weaker site changes nothing, and would cost the posterior variance its digits.
 _SMALLEST_PRECISION = 1e-8
+_LARGEST_VARIANCE = 1e100
 
 
 class Sites(NamedTuple):
@@ -69,6 +70,8 @@ def propagate(
     `space` holds the prior covariance. `guess` is the sites of a similar fit to the same rows.
     """
     gram = space.gram
+    if gram.diagonal().max() > _LARGEST_VARIANCE:
+        raise linalg.NumericalError("The prior variance is too large to compute with. Lower `variance`.")
     sites = guess or _Cavities.tilted(np.zeros(len(signs)), gram.diagonal(), signs).matching_sites()
     damping, last_error = 1.0, np.inf
     for _ in range(_MOST_SWEEPS):
