@@ -54,7 +54,6 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlesize": FONT_SIZE + 1,
-    "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "grid.color": GRID,
     "legend.frameon": False,

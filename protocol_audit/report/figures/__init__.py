@@ -1,0 +1,1 @@
+"""The figures of the audit report. Each module imports matplotlib, so import them late."""

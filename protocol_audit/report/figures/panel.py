@@ -1,0 +1,180 @@
+"""One comparison in a critical-difference diagram: stems, bars, flagged pairs and labels."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.report.figures.sketch import SMALL_SIZE, Sketch, short_names, text_width
+from protocol_audit.report.style import AMBER, BLUE, INK, MUTED, PURPLE, RED
+from protocol_audit.stats.results import Comparison
+
+MOST_METHODS = 50
+STEM_GAP = 11.0
+LABEL_PAD = 5.0
+RANK_PAD = 4.0
+LEAD = 12.0
+"""The shortest line from a stem to its label."""
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How pairs with one verdict are marked. The dashes and the marker differ, not the colour alone."""
+
+    color: str
+    dashes: tuple[float, ...]
+    marker: str
+    meaning: str
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return {"color": self.color, "linestyle": (0, self.dashes), "linewidth": 1.5, "zorder": 3}
+
+    @property
+    def end(self) -> dict[str, Any]:
+        return {"color": self.color, "marker": self.marker, "markersize": 6.5, "markeredgecolor": "white"}
+
+
+FLAGS = {
+    "spurious": Flag(RED, (3, 1.5), "X", "spurious: a significant win that the protocol made"),
+    "masked": Flag(PURPLE, (1, 1.2), "s", "masked: a real win that the protocol hides"),
+    "fragile": Flag(AMBER, (5, 1.3, 1, 1.3), "D", "fragile: a verdict that changes with the protocol"),
+}
+BAR: dict[str, Any] = {"linewidth": 2.6, "zorder": 3}
+MEMBER: dict[str, Any] = {"markerfacecolor": "white", "markersize": 4.2, "markeredgewidth": 1.0}
+PASSING: dict[str, Any] = {"linewidth": 0.8, "linestyle": (0, (1, 2))}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """`direction` is 1 for a panel that hangs from the axis and −1 for one that stands on it."""
+
+    comparison: Comparison
+    direction: int
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return list(self.comparison.ranks)[:MOST_METHODS]
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        return short_names(self.labels)
+
+    @cached_property
+    def sides(self) -> tuple[list[str], list[str]]:
+        """The labels on the left and on the right, each from the axis outwards, so that no lines cross."""
+        half = (len(self.labels) + 1) // 2
+        return self.labels[:half], self.labels[half:][::-1]
+
+    @cached_property
+    def bars(self) -> list[list[int]]:
+        """Each group's positions in `labels`, without groups that the cut has made part of another."""
+        position = {label: index for index, label in enumerate(self.labels)}
+        groups = {frozenset(position[m] for m in group if m in position) for group in self.comparison.groups}
+        return sorted(sorted(g) for g in groups if len(g) > 1 and not any(g < other for other in groups))
+
+    @cached_property
+    def flagged(self) -> dict[tuple[str, str], list[str]]:
+        """The losers of flagged pairs, by verdict and winner."""
+        losers: dict[tuple[str, str], list[str]] = {}
+        for pair in self.comparison.pairs:
+            if pair.verdict in FLAGS and pair.better in self.names and pair.worse in self.names:
+                losers.setdefault((pair.verdict, pair.better), []).append(pair.worse)
+        return dict(sorted(losers.items(), key=lambda item: list(FLAGS).index(item[0][0])))
+
+    @property
+    def passes_over(self) -> bool:
+        """Whether some bar skips a method."""
+        return any(bar[-1] - bar[0] >= len(bar) for bar in self.bars)
+
+    @cached_property
+    def rank_width(self) -> float:
+        return text_width(f"{self.comparison.ranks[self.labels[-1]]:.2f}", SMALL_SIZE) + RANK_PAD
+
+    def margin(self, side: int) -> float:
+        """The room that the labels need on the left (0) or the right (1) of the axis."""
+        widest = max(text_width(self.names[label]) for label in self.sides[side])
+        return widest + LABEL_PAD + self.rank_width + LEAD
+
+    def draw(self, sketch: Sketch, x_of: Callable[[float], float], ends: Sequence[float], y: float) -> float:
+        """Draw from the axis at `y`, which runs between `ends`, outwards. Returns the outer edge."""
+        on_axis = [x_of(self.comparison.ranks[label]) for label in self.labels]
+        stems = dict(zip(self.labels, _fan_out(on_axis, *ends), strict=True))
+        crowded = len(self.labels) > 20
+        knee = y + self.direction * (20 if crowded else 8)
+        edge = self._draw_bars(sketch, list(stems.values()), knee, step=5.5 if crowded else 7.5)
+        edge = self._draw_flags(sketch, stems, edge)
+        step = self.direction * (11 if crowded else 13)
+        for side, labels in enumerate(self.sides):
+            outwards = 1 if side else -1
+            end = ends[side] + outwards * LEAD
+            for row, label in enumerate(labels, start=1):
+                start, stem, level = (x_of(self.comparison.ranks[label]), y), stems[label], edge + row * step
+                self._draw_method(sketch, label, [start, (stem, knee), (stem, level), (end, level)], outwards)
+        return edge + (len(self.sides[0]) + 0.6) * step
+
+    def _draw_method(
+        self, sketch: Sketch, label: str, stem: list[tuple[float, float]], outwards: int
+    ) -> None:
+        moved = self.comparison.counterparts.get(label, label) != label
+        color = RED if ("spurious", label) in self.flagged else BLUE if moved else INK
+        end, level = stem[-1]
+        align = "left" if outwards > 0 else "right"
+        sketch.line(*stem, color=MUTED if color == INK else color, linewidth=0.7, gid=self._id("stem", label))
+        sketch.markers(stem[0], color=color, marker="D" if moved else "o", markersize=3.6)
+        rank = f"{self.comparison.ranks[label]:.2f}"
+        sketch.text((end + outwards * RANK_PAD, level), rank, ha=align, size=SMALL_SIZE, color=MUTED)
+        name_at = (end + outwards * (self.rank_width + LABEL_PAD), level)
+        sketch.text(name_at, self.names[label], ha=align, color=color, gid=self._id("name", label))
+
+    def _draw_bars(self, sketch: Sketch, stems: list[float], y: float, step: float) -> float:
+        last_in_row: list[int] = []
+        for number, bar in enumerate(self.bars, start=1):
+            row = next((row for row, last in enumerate(last_in_row) if last < bar[0]), len(last_in_row))
+            last_in_row[row : row + 1] = [bar[-1]]
+            level = y + self.direction * (5 + row * step)
+            runs = np.split(bar, np.flatnonzero(np.diff(bar) > 1) + 1)
+            if len(runs) > 1:
+                sketch.line((stems[bar[0]], level), (stems[bar[-1]], level), **PASSING)
+            # NaN lifts the pen, so that the bar is solid only between neighbours that both belong to it.
+            solid = [x for run in runs for x in (stems[run[0]], stems[run[-1]], np.nan)]
+            sketch.line(*((x, level) for x in solid), **BAR, gid=f"{self._name}-bar-{number}")
+            sketch.markers(*((stems[i], level) for i in bar), **MEMBER, gid=f"{self._name}-members-{number}")
+        return y + self.direction * len(last_in_row) * step
+
+    def _draw_flags(self, sketch: Sketch, stems: Mapping[str, float], y: float) -> float:
+        for (verdict, winner), losers in self.flagged.items():
+            y += self.direction * 12
+            flag, start = FLAGS[verdict], stems[winner]
+            ends = [stems[loser] for loser in losers]
+            left, right = min(start, *ends), max(start, *ends)
+            sketch.line((left, y), (right, y), **flag.line)
+            sketch.markers((start, y), color=flag.color)
+            sketch.markers(*((x, y) for x in ends), **flag.end, gid=self._id(verdict, winner))
+            # The word goes where no stem crosses it. Without such a place, the legend has to do.
+            gaps = pairwise(x for x in stems.values() if left <= x <= right)
+            low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
+            if high - low > text_width(verdict) + 16:
+                box = {"facecolor": "white", "edgecolor": flag.color, "linewidth": 0.6, "pad": 1.5}
+                sketch.text(((low + high) / 2, y), verdict, ha="center", color=flag.color, bbox=box, zorder=5)
+        return y + (self.direction * 2 if self.flagged else 0)
+
+    @property
+    def _name(self) -> str:
+        return "lower" if self.direction > 0 else "upper"
+
+    def _id(self, part: str, label: str) -> str:
+        """Names the part in the SVG, for those who edit it."""
+        return f"{self._name}-{part}-{self.labels.index(label) + 1}"
+
+
+def _fan_out(xs: Sequence[float], left: float, right: float) -> list[float]:
+    """The ascending positions, pushed apart so that even tied methods have stems of their own."""
+    gap = min(STEM_GAP, 0.85 * (right - left) / (len(xs) - 1))
+    room = gap * np.arange(len(xs))
+    slack = np.asarray(xs) - room
+    balanced = (np.maximum.accumulate(slack) + np.minimum.accumulate(slack[::-1])[::-1]) / 2
+    return [float(x) for x in np.clip(balanced, left, right - room[-1]) + room]
