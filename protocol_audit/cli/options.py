@@ -1,7 +1,10 @@
 """Options and endings that several commands share."""
 
-from collections.abc import Collection, Iterable
+import sys
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
+from shutil import get_terminal_size
+from textwrap import fill
 
 import click
 
@@ -24,10 +27,66 @@ fail_on = click.option(
 seed = click.option("--seed", type=click.IntRange(min=0), help="Seed for everything random.  [default: 0]")
 jobs = click.option("--jobs", type=int, help="Worker processes.  [default: all cores]")
 
+learner = click.option(
+    "--learner",
+    "learners",
+    multiple=True,
+    metavar="SPEC",
+    help="A built-in name (krr, klr, gpc, krr-ard, gpc-ard, krr-br, krr-ard-br), file.py:object or "
+    "module:object. Repeatable.",
+)
+scoring = click.option(
+    "--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: error in percent; r2 for regression]"
+)
+_DATA = (
+    click.option(
+        "--data",
+        multiple=True,
+        metavar="PATH",
+        help="A CSV, Parquet, ARFF, .npz or .mat file, a folder of them, a built-in set's name or "
+        "openml:ID. Repeatable.  [default: the built-in suite]",
+    ),
+    click.option("--target", metavar="COLUMN", help="The column to predict."),
+    click.option("--groups", metavar="COLUMN", help="Rows that share its value stay on one side of a split."),
+    click.option("--drop", multiple=True, metavar="COLUMN", help="A column that is no feature. Repeatable."),
+    click.option(
+        "--categorical", multiple=True, metavar="COLUMN", help="A column whose numbers are codes. Repeatable."
+    ),
+    click.option(
+        "--task",
+        type=click.Choice(["classification", "regression"], case_sensitive=False),
+        help="[default: what the learners, or else the target, suggest]",
+    ),
+    click.option(
+        "--preprocess",
+        type=click.Choice(["auto", "standard", "none"], case_sensitive=False),
+        help="standard imputes, encodes and scales on the training rows; auto does so for tables and the "
+        "built-in suite; none hands the rows over as they are.  [default: auto]",
+    ),
+    click.option(
+        "--encoding", metavar="NAME", help="Of CSV and ARFF files, such as cp1252.  [default: utf-8]"
+    ),
+    click.option(
+        "--cv",
+        metavar="SCHEME",
+        help="10 (folds), 4x5 (repeated folds), shuffle:30:0.25 or timeseries:8.  "
+        "[default: the data's own splits, or else 4x5]",
+    ),
+    click.option("--splits", type=click.IntRange(min=1), metavar="N", help="At most N splits per data set."),
+)
+
+
+def data(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that are arguments of `load_datasets`, under the same names."""
+    for option in reversed(_DATA):
+        command = option(command)
+    return command
+
 
 def announce(verdict: Iterable[str], folder: Path) -> None:
     """Print the verdict, and where the report is."""
-    click.echo("\n\n".join(verdict))
+    width = min(get_terminal_size().columns, 100) if sys.stdout.isatty() else sys.maxsize
+    click.echo("\n\n".join(fill(paragraph, width, break_on_hyphens=False) for paragraph in verdict))
     click.echo(f"\nReport: {folder / 'report.html'}", err=True)
 
 

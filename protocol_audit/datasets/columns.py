@@ -20,7 +20,9 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         return replace(raw, groups=groups)
     table, y = raw.X, raw.y
     if table.columns.has_duplicates:
-        raise AuditError(f"two columns are called {table.columns[table.columns.duplicated()][0]!r}. Rename one.")
+        raise AuditError(
+            f"two columns are called {table.columns[table.columns.duplicated()][0]!r}. Rename one."
+        )
     set_aside = [_column(table, name, "--drop") for name in _names(data.drop)]
     if y is None:
         if data.target is None:

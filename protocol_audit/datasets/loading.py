@@ -62,7 +62,7 @@ def _is_unset(value: Any) -> bool:
 
 
 def _sources(data: Any) -> list[Data]:
-    if data is None:
+    if _is_unset(data):
         return [Data(name) for name in SUITE]
     if isinstance(data, Mapping):
         return [replace(_as_data(source), name=str(name)) for name, source in data.items()]
@@ -106,7 +106,15 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
             f"{' (the default; --cv changes it)' * (data.cv is None)}"
         )
     dataset = Dataset(
-        raw.name, rows.X, rows.y, splits[:max_splits], rows.groups, regression, preparation, raw.generate, tuple(notes)
+        raw.name,
+        rows.X,
+        rows.y,
+        splits[:max_splits],
+        rows.groups,
+        regression,
+        preparation,
+        raw.generate,
+        tuple(notes),
     )
     _check_splits(dataset)
     return dataset
@@ -118,7 +126,9 @@ def _as_features(X: Any, n_rows: int) -> Any:
     elif not isinstance(X, pd.DataFrame):
         X = np.asarray(X)
     if X.ndim == 0 or X.shape[0] != n_rows:
-        raise AuditError(f"the features have shape {X.shape} and the target has {n_rows} rows. They must match.")
+        raise AuditError(
+            f"the features have shape {X.shape} and the target has {n_rows} rows. They must match."
+        )
     if 0 in X.shape:
         raise AuditError("no feature is left beside the target. Check the file's separator and --drop.")
     return X
@@ -128,7 +138,9 @@ def _refuse_infinity(X: Any) -> None:
     if not sparse.issparse(X):
         infinite = np.isinf(pd.DataFrame(X).select_dtypes("number")).any()
         if infinite.any():
-            raise AuditError(f"column {infinite.idxmax()!r} holds an infinite value. Replace it, or leave the cell empty.")
+            raise AuditError(
+                f"column {infinite.idxmax()!r} holds an infinite value. Replace it, or leave the cell empty."
+            )
 
 
 def _checked_groups(given: Any, n_rows: int) -> Any:
@@ -146,7 +158,11 @@ def _sample(rows: Rows, size: int, regression: bool, seed: int) -> Rows:
     if size < 2:
         raise AuditError(f"max_rows is {size}. It must be at least 2.")
     chosen = resample(
-        np.arange(len(rows.y)), n_samples=size, replace=False, stratify=None if regression else rows.y, random_state=seed
+        np.arange(len(rows.y)),
+        n_samples=size,
+        replace=False,
+        stratify=None if regression else rows.y,
+        random_state=seed,
     )
     return rows.take(np.sort(chosen))  # in the file's order, which a time series needs
 
@@ -164,7 +180,7 @@ def _check_splits(dataset: Dataset) -> None:
 
 def _check_together(datasets: list[Dataset]) -> None:
     if not datasets:
-        raise AuditError("The list of data is empty. Name at least one data set, or leave it out for the suite.")
+        raise AuditError("There is no data set. Name at least one data set, or leave it out for the suite.")
     name, count = Counter(dataset.name for dataset in datasets).most_common(1)[0]
     if count > 1:
         raise AuditError(f"{count} data sets are called {name!r}. Rename the files, or pass a dict of names.")

@@ -43,7 +43,13 @@ def _plain(column: pd.Series) -> pd.Series:
         column = column - pd.Timestamp(0, tz=column.dt.tz)
     if pd.api.types.is_timedelta64_dtype(column):
         return column.dt.total_seconds()
-    if pd.api.types.infer_dtype(column) in ("integer", "floating", "mixed-integer-float", "decimal", "boolean"):
+    if pd.api.types.infer_dtype(column) in (
+        "integer",
+        "floating",
+        "mixed-integer-float",
+        "decimal",
+        "boolean",
+    ):
         return column.astype(object).where(column.notna(), np.nan).astype(float)
     return column.astype(str).astype(object).where(column.notna(), MISSING)
 

@@ -1,6 +1,5 @@
 """Finds the reader for whatever was passed as data."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -15,16 +14,27 @@ from protocol_audit.datasets.source import Data, Raw
 from protocol_audit.datasets.suite import SUITE, read_builtin
 from protocol_audit.errors import AuditError, suggest
 
-READERS: dict[str, Callable[[Path], list[Raw]]] = {
+_TEXT_READERS = {
     ".csv": table_files.read_delimited,
     ".tsv": table_files.read_delimited,
-    ".parquet": table_files.read_parquet,
     ".arff": table_files.read_arff,
+}
+_BINARY_READERS = {
+    ".parquet": table_files.read_parquet,
     ".npz": array_files.read_npz,
     ".mat": array_files.read_mat,
 }
-_FORMATS = ", ".join(READERS)
-_DAMAGED = (ValueError, EOFError, TypeError, NotImplementedError, BadZipFile, MatReadError, arff.ArffException)
+_SUFFIXES = (*_TEXT_READERS, *_BINARY_READERS)
+_FORMATS = ", ".join(_SUFFIXES)
+_DAMAGED = (
+    ValueError,
+    EOFError,
+    TypeError,
+    NotImplementedError,
+    BadZipFile,
+    MatReadError,
+    arff.ArffException,
+)
 
 
 def read_source(data: Data, seed: int) -> list[Raw]:
@@ -54,31 +64,41 @@ def read_source(data: Data, seed: int) -> list[Raw]:
             return [read_builtin(source.lower(), seed)]
     path = Path(source).expanduser()
     if not path.exists():
-        hint = "" if path.suffix or len(path.parts) > 1 else f" Nor is it a built-in set. {suggest(path.name, SUITE)}"
+        hint = (
+            ""
+            if path.suffix or len(path.parts) > 1
+            else f" Nor is it a built-in set. {suggest(path.name, SUITE)}"
+        )
         raise AuditError(f"There is no file or folder {str(path)!r}: check the path given as data.{hint}")
-    return _read_folder(path) if path.is_dir() else _read_file(path)
+    return (_read_folder if path.is_dir() else _read_file)(path, data.encoding)
 
 
-def _read_folder(folder: Path) -> list[Raw]:
+def _read_folder(folder: Path, encoding: str | None) -> list[Raw]:
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-    readable = [path for path in entries if path.suffix.lower() in READERS]
+    readable = [path for path in entries if path.suffix.lower() in _SUFFIXES]
     if not readable:
         raise AuditError(f"The folder {folder} holds no data file. Put {_FORMATS} files directly in it.")
-    found = [raw for path in readable for raw in _read_file(path)]
+    found = [raw for path in readable for raw in _read_file(path, encoding)]
     if others := [path.name for path in entries if path not in readable]:
         note = f"these entries of its folder are no data files and were not read: {', '.join(others)}"
         found[0] = replace(found[0], notes=(*found[0].notes, note))
     return found
 
 
-def _read_file(path: Path) -> list[Raw]:
-    reader = READERS.get(path.suffix.lower())
-    if reader is None:
+def _read_file(path: Path, encoding: str | None) -> list[Raw]:
+    suffix = path.suffix.lower()
+    if suffix not in _SUFFIXES:
         raise AuditError(f"Cannot tell the format of {path} from its name. Save it as one of {_FORMATS}.")
     try:
-        return reader(path)
+        return (
+            _TEXT_READERS[suffix](path, encoding)
+            if suffix in _TEXT_READERS
+            else _BINARY_READERS[suffix](path)
+        )
     except AuditError as error:
         raise AuditError(str(error) if path.name in str(error) else f"{path}: {error}") from error
+    except (UnicodeError, LookupError) as error:
+        raise AuditError(f"Cannot read {path}: {error}. Name its encoding with --encoding.") from error
     except _DAMAGED as error:
         raise AuditError(
             f"Cannot read {path} as a {path.suffix} file: {str(error).rstrip('.')}. Save it again, "

@@ -35,6 +35,8 @@ class Data:
     preprocess
         ``"standard"`` imputes, encodes and scales on the training rows; ``"none"`` changes nothing;
         ``"auto"`` prepares tables and the built-in suite, and leaves the features of arrays alone.
+    encoding
+        Of a CSV or ARFF file that is not UTF-8.
     """
 
     source: Any = field(repr=False)
@@ -46,6 +48,7 @@ class Data:
     max_rows: int | None = None
     cv: Any = None
     preprocess: Preprocess | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
-from protocol_audit.datasets.dataset import Rows, Split
+from protocol_audit.datasets.dataset import Dataset, Rows, Split
 from protocol_audit.errors import AuditError
 from protocol_audit.seeds import derive_seed
 
@@ -102,11 +102,24 @@ def _scheme(text: str, rows: Rows, stratify: bool, seed: int) -> tuple[Iterable[
     if match := _SHUFFLE.fullmatch(text):
         count, share = int(match[1]), float(match[2] or 0.25)
         pairs = random_splitter(rows, count, share, stratify, seed).split(*rows)
-        return pairs, f"{count} random splits that test on {share:.0%} of the {'groups' if grouped else 'rows'}"
+        return (
+            pairs,
+            f"{count} random splits that test on {share:.0%} of the {'groups' if grouped else 'rows'}",
+        )
     if match := _TIME.fullmatch(text):
         pairs = model_selection.TimeSeriesSplit(int(match[1])).split(rows.X)
         return pairs, f"{match[1]} splits that train on earlier rows and test on later ones"
     raise AuditError(f"unknown --cv scheme {text!r}. Use {SCHEMES}.")
+
+
+def holdout_split(dataset: Dataset, test_share: float, seed: int) -> Split:
+    """One random split of all the rows, apart from the data set's own."""
+    rows = Rows(dataset.X, dataset.y, dataset.groups)
+    splitter = random_splitter(rows, 1, test_share, not dataset.regression, seed)
+    try:
+        return as_splits(splitter.split(*rows), len(rows.y))[0]
+    except ValueError as error:
+        raise AuditError(f"Cannot hold out {test_share:.0%} of data set {dataset.name!r}: {error}") from error
 
 
 def random_splitter(rows: Rows, count: int, test_share: float, stratify: bool, seed: int) -> Any:

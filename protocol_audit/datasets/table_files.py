@@ -11,8 +11,8 @@ from protocol_audit.delimited import read_frame
 from protocol_audit.errors import AuditError
 
 
-def read_delimited(path: Path) -> list[Raw]:
-    table, notes = read_frame(path)
+def read_delimited(path: Path, encoding: str | None) -> list[Raw]:
+    table, notes = read_frame(path, encoding=encoding)
     return [Raw(path.stem, table, wants_preparation=True, notes=tuple(notes))]
 
 
@@ -23,8 +23,8 @@ def read_parquet(path: Path) -> list[Raw]:
     return [Raw(path.stem, table.reset_index(named) if named else table, wants_preparation=True)]
 
 
-def read_arff(path: Path) -> list[Raw]:
-    content = arff.loads(path.read_text(encoding="utf-8-sig"))
+def read_arff(path: Path, encoding: str | None) -> list[Raw]:
+    content = arff.loads(path.read_text(encoding or "utf-8-sig"))
     table = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     for name, kind in content["attributes"]:
         if kind != "STRING":

@@ -80,8 +80,14 @@ class Procedure:
             )
         params = dict(last.best_params_)
         refitted = hasattr(last, "best_estimator_")
-        model = _ending_in(fitted, last.best_estimator_) if refitted else self.fit_with(params, X, y, groups, seed)
-        return Selection(params, model, search.best_score(), search.branch(), candidates, tuple(search.warnings()))
+        model = (
+            _ending_in(fitted, last.best_estimator_)
+            if refitted
+            else self.fit_with(params, X, y, groups, seed)
+        )
+        return Selection(
+            params, model, search.best_score(), search.branch(), candidates, tuple(search.warnings())
+        )
 
     def fit_with(
         self, params: Params, X: Any, y: Any, groups: Any = None, seed: int = 0, *, reseed: bool = False
@@ -99,7 +105,9 @@ class Procedure:
 def adapt(estimator: Any) -> Procedure:
     """The procedure for an estimator, unless it cannot be audited correctly."""
     if isinstance(estimator, type):
-        raise AuditError(f"it is the class {estimator.__name__}. Pass an instance: {estimator.__name__}(...).")
+        raise AuditError(
+            f"it is the class {estimator.__name__}. Pass an instance: {estimator.__name__}(...)."
+        )
     if not (hasattr(estimator, "fit") and hasattr(estimator, "get_params")):
         raise AuditError(
             f"it is a {type(estimator).__name__}, not a scikit-learn estimator. "
@@ -116,7 +124,9 @@ def adapt(estimator: Any) -> Procedure:
     try:
         return Procedure(clone(estimator))
     except (TypeError, RuntimeError) as error:
-        raise AuditError(f"it cannot be cloned: {error} Its __init__ must store its arguments unchanged.") from error
+        raise AuditError(
+            f"it cannot be cloned: {error} Its __init__ must store its arguments unchanged."
+        ) from error
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:

@@ -26,8 +26,22 @@ from protocol_audit.procedures.ownership import is_installed
 
 _CORE = ("numpy", "pandas", "scipy", "sklearn", "protocol_audit")
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented))
-_BOOKKEEPING = {"__dict__", "__doc__", "__module__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl"}
-_BOOKKEEPING |= {"__annotations__", "__dataclass_fields__", "__dataclass_params__", "__orig_bases__", "__parameters__"}
+_BOOKKEEPING = {
+    "__dict__",
+    "__doc__",
+    "__module__",
+    "__weakref__",
+    "__slotnames__",
+    "__firstlineno__",
+    "_abc_impl",
+}
+_BOOKKEEPING |= {
+    "__annotations__",
+    "__dataclass_fields__",
+    "__dataclass_params__",
+    "__orig_bases__",
+    "__parameters__",
+}
 
 
 def fingerprint(*objects: Any) -> str:
@@ -96,7 +110,9 @@ def _module_parts(module: ModuleType) -> Iterator[Any]:
 
 @cache
 def _installed_file(file: str) -> str:
-    return sha256(Path(file).read_bytes()).hexdigest() if file.endswith(".py") and Path(file).is_file() else ""
+    return (
+        sha256(Path(file).read_bytes()).hexdigest() if file.endswith(".py") and Path(file).is_file() else ""
+    )
 
 
 _distributions = cache(metadata.packages_distributions)
@@ -110,7 +126,9 @@ def _versions(package: str) -> tuple[str, ...]:
     names = set(_distributions().get(package, ()))
     required = (Requirement(line) for name in tuple(names) for line in metadata.requires(name) or ())
     names |= {item.name for item in required if item.marker is None or item.marker.evaluate({"extra": ""})}
-    return tuple(f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name))
+    return tuple(
+        f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name)
+    )
 
 
 def _function_parts(function: FunctionType) -> Iterator[Any]:

@@ -45,7 +45,9 @@ def resolve_metric(scoring: Any = None, regression: bool = False) -> Metric:
     name = str(scoring).strip().lower()
     if name == ERROR:
         if regression:
-            raise AuditError("The error rate is a score for classes. For regression use --scoring r2, or another.")
+            raise AuditError(
+                "The error rate is a score for classes. For regression use --scoring r2, or another."
+            )
         return Metric(ERROR, False, "accuracy")
     if name not in get_scorer_names():
         raise AuditError(f"Unknown --scoring {scoring!r}. {suggest(name, [ERROR, *get_scorer_names()])}")

@@ -8,7 +8,9 @@ _STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdli
 
 
 def is_installed(file: str) -> bool:
-    return file.startswith(_STANDARD_LIBRARY) or bool({"site-packages", "dist-packages"} & set(Path(file).parts))
+    return file.startswith(_STANDARD_LIBRARY) or bool(
+        {"site-packages", "dist-packages"} & set(Path(file).parts)
+    )
 
 
 def is_users_module(module: Any) -> bool:

@@ -71,7 +71,9 @@ class Search:
     def choices(self) -> list[Any]:
         """The values listed in its space, in a fixed order."""
         listed = getattr(self.search, "choices", None)
-        return [value for values in listed.values() for value in values] if isinstance(listed, Mapping) else []
+        return (
+            [value for values in listed.values() for value in values] if isinstance(listed, Mapping) else []
+        )
 
     # The rest reads a fitted search.
 
@@ -109,7 +111,9 @@ class ScikitSearch(_Wrapping):
 
     def check(self) -> None:
         if self._several_metrics and not self.search.refit:
-            raise AuditError("its search has several metrics and picks by none. Set refit to one metric's name.")
+            raise AuditError(
+                "its search has several metrics and picks by none. Set refit to one metric's name."
+            )
 
     @property
     def _several_metrics(self) -> bool:
@@ -166,7 +170,11 @@ class ScikitSearch(_Wrapping):
 
     def candidates(self) -> list[Candidate]:
         scores = self._mean_scores()
-        return [] if scores is None else list(map(Candidate, self.search.cv_results_["params"], map(float, scores)))
+        return (
+            []
+            if scores is None
+            else list(map(Candidate, self.search.cv_results_["params"], map(float, scores)))
+        )
 
     def branch(self) -> str:
         best = self.search.best_params_
@@ -183,7 +191,9 @@ def _offers(values: Any, value: Any) -> bool:
     if hasattr(values, "rvs"):
         low, high = values.support() if hasattr(values, "support") else (None, None)
         return low is None or (isinstance(value, int | float | np.number) and low <= value <= high)
-    return any(item is value or (np.isscalar(item) and np.isscalar(value) and item == value) for item in values)
+    return any(
+        item is value or (np.isscalar(item) and np.isscalar(value) and item == value) for item in values
+    )
 
 
 class OptunaIntegrationSearch(_Wrapping):

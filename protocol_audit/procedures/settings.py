@@ -62,7 +62,9 @@ def _position(value: Any, choices: Sequence[Any]) -> int | None:
     # By content: searches hand back copies, and one object may be listed twice.
     alike = [(position, choice) for position, choice in enumerate(choices) if type(choice) is type(value)]
     wanted = fingerprint(value) if alike else None
-    return next((position for position, choice in alike if choice is value or fingerprint(choice) == wanted), None)
+    return next(
+        (position for position, choice in alike if choice is value or fingerprint(choice) == wanted), None
+    )
 
 
 def _shown(value: Any) -> Any:

@@ -82,8 +82,14 @@ def _flatten(given: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
 def _import_object(spec: str) -> tuple[str, Any]:
     where, colon, attribute = spec.rpartition(":")
     if not (colon and where and attribute.isidentifier()):
-        hint = f"Add the object's name, as in {spec}:search." if spec.endswith(".py") else suggest(spec, BUILTIN_NAMES)
-        raise AuditError(f"Unknown learner {spec!r}. {hint} Your own is written file.py:object or module:object.")
+        hint = (
+            f"Add the object's name, as in {spec}:search."
+            if spec.endswith(".py")
+            else suggest(spec, BUILTIN_NAMES)
+        )
+        raise AuditError(
+            f"Unknown learner {spec!r}. {hint} Your own is written file.py:object or module:object."
+        )
     if where.endswith(".py") and not Path(where).is_file():
         raise AuditError(f"There is no file {where!r} for the learner {spec!r}. Check the path.")
     try:
@@ -101,7 +107,11 @@ def _import_object(spec: str) -> tuple[str, Any]:
 
 
 def _could_be_learner(name: str, value: Any) -> bool:
-    return not name.startswith("_") and not isinstance(value, type) and (hasattr(value, "fit") or isinstance(value, dict))
+    return (
+        not name.startswith("_")
+        and not isinstance(value, type)
+        and (hasattr(value, "fit") or isinstance(value, dict))
+    )
 
 
 def _import_module(name: str) -> ModuleType:

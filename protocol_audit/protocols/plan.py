@@ -1,0 +1,139 @@
+"""A protocol laid out on one data set: the rows behind the hyperparameters of every split."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from protocol_audit.datasets import Dataset, Indices, Split
+from protocol_audit.datasets.splitting import holdout_split
+from protocol_audit.errors import AuditError
+from protocol_audit.protocols.protocol import Protocol
+from protocol_audit.seeds import derive_seed
+
+STEADY_SELECTIONS = 5
+"""A combination of fewer selections than this errs so unevenly that its bias is tested over several draws."""
+
+_NO_ROWS = np.empty(0, dtype=np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """The rows of one selection.
+
+    The search learns from `learn`, or from `fresh` newly generated rows. Candidates are judged on
+    `validate`, or else by the search's own criterion. The winner is then scored on `test`, if any.
+    """
+
+    name: str
+    learn: Indices = field(repr=False)
+    validate: Indices | None = field(default=None, repr=False)
+    test: Indices | None = field(default=None, repr=False)
+    fresh: int = 0
+
+    @property
+    def seen(self) -> Indices:
+        return self.learn if self.validate is None else np.concatenate([self.learn, self.validate])
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`samples[i]` are the selections that combine into the hyperparameters of the data set's i-th split."""
+
+    protocol: Protocol
+    dataset: Dataset
+    samples: tuple[tuple[Sample, ...], ...] = field(repr=False)
+
+    @cached_property
+    def exposure(self) -> float:
+        """The share of the rows behind a reported score that took part in choosing what was scored."""
+        if self.protocol.report == "selection-score" or self.protocol.seeds > 1:
+            return 1.0
+        shares = []
+        for split, samples in zip(self.dataset.splits, self.samples, strict=True):
+            seen = np.zeros(len(self.dataset.y), dtype=bool)
+            for sample in samples:
+                seen[sample.seen] = True
+            shares.append(seen[split.test].mean())
+        return float(np.mean(shares))
+
+
+def _check_suits(protocol: Protocol, dataset: Dataset) -> None:
+    """Refuse a data set that the protocol cannot be run on."""
+    count = len(dataset.splits)
+    if protocol.select_on == "first-splits" and count < protocol.selections:
+        fewer = f"median:{count}" if count > 1 else "tune-once"
+        raise AuditError(
+            f"The protocol {protocol.name} selects on the first {protocol.selections} splits, and data set "
+            f"{dataset.name!r} has only {count}. Give more with --splits or --cv, or audit --protocol {fewer}."
+        )
+    if protocol.select_on == "fresh-rows" and dataset.generate is None:
+        raise AuditError(
+            f"The protocol {protocol.name} needs newly generated rows, which data set {dataset.name!r} cannot "
+            "give. Use --data ringnorm, twonorm or waveform."
+        )
+
+
+def plan_for(protocol: Protocol, dataset: Dataset, seed: int = 0) -> Plan:
+    """The protocol as a paper would run it."""
+    _check_suits(protocol, dataset)
+    if protocol.shares_selections:
+        return draw_plans(protocol, dataset, seed, 1)[0]
+    numbers = range(1, len(dataset.splits) + 1)
+    return Plan(protocol, dataset, tuple((_sample(protocol, dataset, number, seed),) for number in numbers))
+
+
+def draw_plans(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[Plan]:
+    """The protocol with its first group of selections, then with the next ones, as far as there are any."""
+    groups = _groups(protocol, dataset, seed, draws)
+    return [Plan(protocol, dataset, (group,) * len(dataset.splits)) for group in groups]
+
+
+def rotated_plan(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> Plan | None:
+    """A plan whose splits take different groups in turn, so that their mean is an average over draws.
+
+    None if the protocol is steady without that, or has only one group to draw.
+    """
+    if not protocol.shares_selections or protocol.selections >= STEADY_SELECTIONS:
+        return None
+    count = len(dataset.splits)
+    # The reference has paid for a selection on every split; other samples cost a search each.
+    paid_for = protocol.select_on == "first-splits" and protocol.validate_on == "inner"
+    groups = _groups(protocol, dataset, seed, count if paid_for else min(draws, count))
+    if len(groups) < 2:
+        return None
+    # Starting from the second group keeps a split from meeting its own selection every time.
+    return Plan(protocol, dataset, tuple(groups[(index + 1) % len(groups)] for index in range(count)))
+
+
+def _groups(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[tuple[Sample, ...]]:
+    size = protocol.selections
+    available = {"first-splits": len(dataset.splits) // size, "all-rows": 1}.get(protocol.select_on, draws)
+    return [
+        tuple(_sample(protocol, dataset, draw * size + member, seed) for member in range(1, size + 1))
+        for draw in range(min(draws, available))
+    ]
+
+
+def _sample(protocol: Protocol, dataset: Dataset, number: int, seed: int) -> Sample:
+    validated = protocol.validate_on == "test"
+    match protocol.select_on:
+        case "all-rows":
+            return Sample("all rows", np.arange(len(dataset.y), dtype=np.int32))
+        case "fresh-rows":
+            return Sample(f"fresh sample {number}", _NO_ROWS, fresh=len(dataset.splits[0].train))
+        case "holdout":
+            name = f"hold-out split {number}"
+            train, test = holdout_split(dataset, protocol.holdout, derive_seed(seed, dataset.name, name))
+            return Sample(name, train, validate=test if validated else None)
+        case _:
+            return _split_sample(number, dataset.splits[number - 1], validated)
+
+
+def _split_sample(number: int, split: Split, validated: bool = False) -> Sample:
+    name = f"split {number}"
+    return (
+        Sample(name, split.train, validate=split.test)
+        if validated
+        else Sample(name, split.train, test=split.test)
+    )
