@@ -60,7 +60,10 @@ def correct_by_folds(scores: Floats, repeats: int = 1, seed: int = 0, draws: int
     t = stats.t.ppf(TAILS[1], folds - 1)
     margin = t * scores[:, winner].std(ddof=1) / np.sqrt(folds)
     low, high = np.quantile(held_out, TAILS)
-    interval = float(min(low, corrected - margin)), float(min(max(high, corrected + margin), _ceiling(scores)))
+    interval = (
+        float(min(low, corrected - margin)),
+        float(min(max(high, corrected + margin), _ceiling(scores))),
+    )
 
     # Nadeau and Bengio's variance allows for the folds' overlapping training rows.
     gaps = scores[:, [winner]] - scores

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from protocol_audit.tuning.estimates import Band, Estimate, Floats, standard_error
-from protocol_audit.tuning.picks import leaders
-
-SHUFFLES = 200
+from protocol_audit.tuning.picks import Indices
 
 
 @dataclass(frozen=True)
@@ -22,22 +19,20 @@ class Scale:
 
     def loss(self, scores: Floats) -> Floats:
         """Scores turned so that lower is better."""
-        return -scores if self.higher_is_better else scores
+        return 0 - scores if self.higher_is_better else scores
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """One search on one split, as one value per evaluation, in order.
+    """One run of a search: its leader's scores after each evaluation, NaN while there is no leader.
 
-    `selection` is what the search saw, NaN for a failure, and `test` the candidate's score on untouched
-    rows. `retest` is the selection criterion taken on those rows, where it can be. A trace that is not
-    `ordered` is a grid, whose order means nothing.
+    `selection` is what the search saw, and `test` the score on untouched rows. `retest` is the selection
+    criterion taken on those rows, where it can be.
     """
 
     selection: Floats
     test: Floats
     retest: Floats | None = None
-    ordered: bool = True
 
 
 @dataclass(frozen=True)
@@ -63,7 +58,7 @@ class Turn:
 class Curve:
     """The leader's scores, with one row per run and one column per budget."""
 
-    budgets: NDArray[np.intp]
+    budgets: Indices
     selection: Floats
     test: Floats
     retest: Floats | None
@@ -71,25 +66,16 @@ class Curve:
     test_scale: Scale
 
     @classmethod
-    def of(cls, traces: Sequence[Trace], selection_scale: Scale, test_scale: Scale, seed: int = 0) -> Self:
-        """Follow each trace's leader. A search that ended early keeps its last one."""
-        length = max(len(trace.selection) for trace in traces)
-        rng = np.random.default_rng(seed)
-        selection, test, retest = [], [], []
-        for trace in traces:
-            leading = _leaders_by_order(selection_scale.loss(trace.selection), trace.ordered, rng)
-            leading = np.pad(leading, ((0, 0), (0, length - leading.shape[1])), mode="edge")
-            selection.append(trace.selection[leading].mean(axis=0))
-            test.append(trace.test[leading].mean(axis=0))
-            if trace.retest is not None:
-                retest.append(trace.retest[leading].mean(axis=0))
+    def of(cls, traces: Sequence[Trace], selection_scale: Scale, test_scale: Scale) -> Self:
+        selection = stack([trace.selection for trace in traces])
+        retests = [trace.retest for trace in traces if trace.retest is not None]
         # The curve starts once every run has had a candidate that did not fail.
         start = int(np.argmax(np.isfinite(selection).all(axis=0)))
         return cls(
-            budgets=np.arange(start + 1, length + 1),
-            selection=np.array(selection)[:, start:],
-            test=np.array(test)[:, start:],
-            retest=np.array(retest)[:, start:] if len(retest) == len(traces) else None,
+            budgets=np.arange(start, selection.shape[1]) + 1,
+            selection=selection[:, start:],
+            test=stack([trace.test for trace in traces])[:, start:],
+            retest=stack(retests)[:, start:] if len(retests) == len(traces) else None,
             selection_scale=selection_scale,
             test_scale=test_scale,
         )
@@ -98,7 +84,7 @@ class Curve:
         losses = self.test_scale.loss(self.test)
         best = int(np.argmin(losses.mean(axis=0)))
         excess = losses - losses[:, [best]]
-        enough = int(np.argmax(excess.mean(axis=0) <= standard_error(excess)))
+        enough = int(np.argmax(excess.mean(axis=0) <= np.nan_to_num(standard_error(excess))))
         return Turn(
             enough=int(self.budgets[enough]),
             best=int(self.budgets[best]),
@@ -112,7 +98,7 @@ class Curve:
             return None
         return Estimate.of(self.selection_scale.loss(self.retest[:, -1] - self.selection[:, -1]))
 
-    def test_at(self, budgets: NDArray[np.intp]) -> Floats:
+    def test_at(self, budgets: Indices) -> Floats:
         """Test scores at these budgets. Beyond its last evaluation a search keeps its result."""
         return self.test[:, np.searchsorted(self.budgets, budgets, side="right") - 1]
 
@@ -121,7 +107,7 @@ class Curve:
 class Race:
     """Two searches on the same splits: by how much the first is ahead at each budget."""
 
-    budgets: NDArray[np.intp]
+    budgets: Indices
     lead: Band
 
     @classmethod
@@ -132,12 +118,12 @@ class Race:
         return cls(budgets, Band.of_mean(lead, simultaneous=True))
 
     @property
-    def first_ahead(self) -> NDArray[np.intp]:
+    def first_ahead(self) -> Indices:
         """The budgets at which the first search is ahead beyond chance."""
         return self.budgets[self.lead.low > 0]
 
     @property
-    def second_ahead(self) -> NDArray[np.intp]:
+    def second_ahead(self) -> Indices:
         return self.budgets[self.lead.high < 0]
 
     @property
@@ -149,11 +135,7 @@ class Race:
         return bool(self.lead.centre.min() < 0 < self.lead.centre.max())
 
 
-def _leaders_by_order(losses: Floats, ordered: bool, rng: np.random.Generator) -> NDArray[np.intp]:
-    """The leader after each evaluation, with one row per order in which the candidates are taken."""
-    if ordered:
-        return leaders(losses)[None, :]
-    # Ranks break ties as the search itself does, so that every order ends at the search's own winner.
-    ranks = np.argsort(np.argsort(losses, kind="stable")).astype(float)
-    orders = (rng.permutation(np.flatnonzero(~np.isnan(losses))) for _ in range(SHUFFLES))
-    return np.array([order[leaders(ranks[order])] for order in orders])
+def stack(runs: Sequence[Floats]) -> Floats:
+    """One row for each run. A search that ended early keeps its last value."""
+    length = max(map(len, runs))
+    return np.array([np.pad(run, (0, length - len(run)), mode="edge") for run in runs])

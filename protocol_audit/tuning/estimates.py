@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean and its 95% interval."""
+    """A mean and its 95% interval, whose ends are NaN if there was only one run."""
 
     mean: float
     low: float
@@ -25,6 +25,10 @@ class Estimate:
     def of(cls, values: Floats) -> Self:
         band = Band.of_mean(values[:, None])
         return cls(float(band.centre[0]), float(band.low[0]), float(band.high[0]))
+
+    def widened(self, factor: float) -> Self:
+        margin = factor * (self.high - self.mean)
+        return type(self)(self.mean, self.mean - margin, self.mean + margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,9 @@ class Band:
 
 
 def standard_error(values: Floats) -> Floats:
+    """NaN for a single run."""
+    if len(values) < 2:
+        return np.full(values.shape[1:], np.nan)
     error: Floats = values.std(axis=0, ddof=1) / np.sqrt(len(values))
     return error
 

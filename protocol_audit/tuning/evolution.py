@@ -47,7 +47,9 @@ class Generation:
     losses: NDArray[np.float64]
 
 
-def evolve(fitness: Fitness, bits: int, settings: Evolution, rng: np.random.Generator) -> Iterator[Generation]:
+def evolve(
+    fitness: Fitness, bits: int, settings: Evolution, rng: np.random.Generator
+) -> Iterator[Generation]:
     """Yield the random first population as generation 0, then each generation's evaluations."""
     parents = rng.random((settings.population, bits)) < 0.5
     losses = fitness(parents, 0)

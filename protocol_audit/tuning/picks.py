@@ -1,14 +1,18 @@
-"""Igel's three ways to pick a search's result, after any number of evaluations.
+"""Which candidate a search would return after any number of evaluations, in each of Igel's three ways.
 
-Every argument is a loss per evaluation, in order: lower is better, and NaN is a failure. Every result
-holds, for each evaluation, the index of the candidate that would be picked if the search stopped there.
+Everything here is a loss: lower is better, and NaN is a failure.
 """
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from protocol_audit.tuning.estimates import Floats
+
+Indices = NDArray[np.intp]
 Pick = Literal["fittest", "among_all", "among_leaders"]
 
 PICKS: dict[Pick, str] = {
@@ -16,31 +20,76 @@ PICKS: dict[Pick, str] = {
     "among_all": "final selection among all",
     "among_leaders": "final selection among leaders",
 }
+SHUFFLES = 200
 
 
-def leaders(losses: NDArray[np.float64]) -> NDArray[np.intp]:
+def leaders(losses: Floats) -> Indices:
     """The best candidate so far. Of equals the earliest stays, as it would under early stopping."""
     losses = np.where(np.isnan(losses), np.inf, losses)
     takes_lead = np.r_[True, losses[1:] < np.minimum.accumulate(losses)[:-1]]
     return np.maximum.accumulate(np.where(takes_lead, np.arange(len(losses)), 0))
 
 
-def once_leaders(losses: NDArray[np.float64], checkpoints: NDArray[np.intp] | None = None) -> NDArray[np.intp]:
-    """The candidates that led after some evaluation, or after one of `checkpoints` (a generation's last)."""
-    leading = leaders(losses)
-    shortlist = np.unique(leading if checkpoints is None else leading[checkpoints])
-    return shortlist[~np.isnan(losses[shortlist])]
+@dataclass(frozen=True, eq=False)
+class History:
+    """The losses that a search saw, one for each evaluation, in order.
 
+    `rounds` numbers each evaluation's generation or halving round, if there are any. Rounds that score on
+    different data are not `comparable`: the lead then passes to each round's best when the round ends.
+    A history that is not `ordered` is a grid's, whose order means nothing.
+    """
 
-def three_picks(
-    selection: NDArray[np.float64], final: NDArray[np.float64], checkpoints: NDArray[np.intp] | None = None
-) -> dict[Pick, NDArray[np.intp]]:
-    """The picks, given each candidate's loss on the selection criterion and on the final-selection rows."""
-    shortlist = once_leaders(selection, checkpoints)
-    final_of_leaders = np.full(len(final), np.nan)
-    final_of_leaders[shortlist] = final[shortlist]
-    return {
-        "fittest": leaders(selection),
-        "among_all": leaders(final),
-        "among_leaders": leaders(final_of_leaders),
-    }
+    losses: Floats
+    rounds: Indices | None = None
+    comparable: bool = True
+    ordered: bool = True
+
+    @property
+    def round_ends(self) -> Indices:
+        if self.rounds is None:
+            return np.arange(len(self.losses))
+        return np.flatnonzero(np.r_[np.diff(self.rounds) != 0, True])
+
+    def leading(self) -> Indices:
+        """The leader after each evaluation."""
+        leading = leaders(self.losses)
+        if not self.comparable:
+            ends = self.round_ends
+            for start, end in zip(ends[:-1] + 1, ends[1:], strict=True):
+                leading[start:] = leading[start - 1]
+                if not np.isnan(losses := self.losses[start : end + 1]).all():
+                    leading[end:] = start + np.nanargmin(losses)
+        return leading
+
+    def shortlist(self) -> Indices:
+        """The candidates that led after some evaluation or, where there are rounds, after some round."""
+        shortlist = np.unique(self.leading()[self.round_ends])
+        return shortlist[~np.isnan(self.losses[shortlist])]
+
+    def picks(self, final: Floats) -> dict[Pick, Indices]:
+        """The three picks after each evaluation, given each candidate's loss on the final-selection rows."""
+        final = np.where(np.isnan(self.losses), np.nan, final)
+        shortlist, final_of_leaders = self.shortlist(), np.full(len(final), np.nan)
+        final_of_leaders[shortlist] = final[shortlist]
+        # Until the first round ends there is no shortlist, and its leader so far stands in.
+        fittest, waiting = self.leading(), np.isnan(np.fmin.accumulate(final_of_leaders))
+        return {
+            "fittest": fittest,
+            "among_all": leaders(final),
+            "among_leaders": np.where(waiting, fittest, leaders(final_of_leaders)),
+        }
+
+    def orders(
+        self, rng: np.random.Generator, shuffles: int = SHUFFLES
+    ) -> Iterator[tuple[Indices, "History"]]:
+        """The orders to average over: the positions of the candidates, and the history in that order."""
+        if self.ordered:
+            yield np.arange(len(self.losses)), self
+            return
+        # Ranks break ties as the search itself does, so that every order ends at the search's own winner.
+        ranks = np.argsort(np.argsort(self.losses, kind="stable")).astype(float)
+        working, failed = np.flatnonzero(~np.isnan(self.losses)), np.flatnonzero(np.isnan(self.losses))
+        ranks[failed] = np.nan
+        for _ in range(shuffles):
+            order = np.r_[rng.permutation(working), failed]
+            yield order, History(ranks[order])

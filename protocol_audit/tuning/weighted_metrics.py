@@ -87,7 +87,11 @@ def _neg_absolute_error(y: Values, predicted: Values) -> WeightedScores:
 
 def _r2(y: Values, predicted: Values) -> WeightedScores:
     centred = (y - y.mean())[:, None]
-    squared, first, second = _neg_squared_error(y, predicted), weighted_mean(centred), weighted_mean(centred**2)
+    squared, first, second = (
+        _neg_squared_error(y, predicted),
+        weighted_mean(centred),
+        weighted_mean(centred**2),
+    )
 
     def score(weights: Floats) -> Floats:
         variance = second(weights) - first(weights) ** 2

@@ -2,17 +2,21 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+from scipy import stats
 
 from protocol_audit.tuning.curve import Curve, Scale
 from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.evolution import Evolution, Fitness, evolve
-from protocol_audit.tuning.picks import PICKS, Pick, leaders, once_leaders, three_picks
+from protocol_audit.tuning.experiments.claims import ALPHA, Claim, is_lower, points, shows_hallmark
+from protocol_audit.tuning.mapping import Mapper, in_turn
+from protocol_audit.tuning.picks import PICKS, History, Indices, Pick
 from protocol_audit.tuning.problems.trunk import FixedRows, FreshRows, Trunk
 
 Scenario = Literal["hold-out", "cross-validation", "fresh"]
+TRIALS = 100
 SCENARIOS: tuple[Scenario, ...] = ("hold-out", "cross-validation", "fresh")
 
 
@@ -27,17 +31,114 @@ class Settings:
     evolution: Evolution = field(default_factory=Evolution)
 
 
+PAPER = Settings()
+
+
 @dataclass(frozen=True, eq=False)
 class Trial:
     """Fitness and true errors in percent, after each generation.
 
     `ties_to_fittest` holds the last true errors had ties on the final-selection rows gone to the fitter
-    candidate and not the earlier one. The paper does not say which it did.
+    candidate and not the earlier one. The paper does not say which it did. `tied` counts the candidates
+    that share the best result on those rows.
     """
 
     fitness: Floats
     true_error: dict[Pick, Floats]
     ties_to_fittest: dict[Pick, float]
+    tied: int
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """All trials of one scenario, one per row. The curve's budgets are generations."""
+
+    curve: Curve
+    true_error: dict[Pick, Floats]
+    ties_to_fittest: dict[Pick, Floats]
+    tied: Indices
+
+    @classmethod
+    def of(cls, trials: list[Trial]) -> Self:
+        fitness = np.array([trial.fitness for trial in trials])
+        errors = {pick: np.array([trial.true_error[pick] for trial in trials]) for pick in PICKS}
+        curve = Curve(
+            np.arange(fitness.shape[1]),
+            fitness,
+            errors["fittest"],
+            None,
+            Scale("fitness (%)"),
+            Scale("true error (%)"),
+        )
+        other_way = {pick: np.array([trial.ties_to_fittest[pick] for trial in trials]) for pick in PICKS}
+        return cls(curve, errors, other_way, np.array([trial.tied for trial in trials]))
+
+    def last(self, pick: Pick) -> Floats:
+        return self.true_error[pick][:, -1]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    settings: Settings
+    bayes_error: float
+    scenarios: dict[Scenario, Trials]
+
+    def claims(self) -> list[Claim]:
+        hold_out, folds, fresh = (self.scenarios[name] for name in SCENARIOS)
+        fixed = {"a hold-out set": hold_out, "cross-validation": folds}
+        return [
+            *(
+                shows_hallmark(
+                    f"With {name}, fitness falls while true error turns up", trials.curve, "generation"
+                )
+                for name, trials in fixed.items()
+            ),
+            *(
+                is_lower(
+                    f"Cross-validation beats hold-out, picking by {how}",
+                    folds.last(pick),
+                    hold_out.last(pick),
+                )
+                for pick, how in PICKS.items()
+            ),
+            _delays(folds.curve, hold_out.curve),
+            *(
+                is_lower(
+                    f"With {name}, choosing among generations' best beats choosing among all (p < 0.001)",
+                    trials.last("among_leaders"),
+                    trials.last("among_all"),
+                    alpha=0.001,
+                )
+                for name, trials in fixed.items()
+            ),
+            _does_not_overfit(fresh.curve),
+            is_lower(
+                "With fresh data, the fittest beats final selection",
+                fresh.last("fittest"),
+                fresh.last("among_leaders"),
+            ),
+            is_lower(
+                "With fresh data, choosing among generations' best still beats choosing among all",
+                fresh.last("among_leaders"),
+                fresh.last("among_all"),
+            ),
+        ]
+
+    def claims_if_ties_went_to_fittest(self) -> dict[Scenario, Claim]:
+        statement = "Choosing among generations' best beats choosing among all (p < 0.001)"
+        errors = {name: trials.ties_to_fittest for name, trials in self.scenarios.items()}
+        return {
+            name: is_lower(statement, error["among_leaders"], error["among_all"], alpha=0.001)
+            for name, error in errors.items()
+        }
+
+
+def run(trials: int = TRIALS, seed: int = 0, mapper: Mapper = in_turn, settings: Settings = PAPER) -> Outcome:
+    scenarios = {}
+    for name in SCENARIOS:
+        one = partial(run_trial, scenario=name, settings=settings, seed=seed)
+        scenarios[name] = Trials.of(mapper(one, range(trials), f"Trunk, {name}"))
+    return Outcome(settings, 100 * Trunk(settings.features).bayes_error, scenarios)
 
 
 def run_trial(trial: int, scenario: Scenario, settings: Settings, seed: int) -> Trial:
@@ -50,18 +151,22 @@ def run_trial(trial: int, scenario: Scenario, settings: Settings, seed: int) -> 
     individuals = np.concatenate([generation.individuals for generation in generations])
     losses = np.concatenate([generation.losses for generation in generations])
     final = np.concatenate([final_rows.error(generation.individuals) for generation in generations])
-    ends = np.cumsum([len(generation.losses) for generation in generations]) - 1
+    history = History(losses, np.repeat(range(len(generations)), [len(each.losses) for each in generations]))
+    ends = history.round_ends
 
-    def true_errors(final_losses: Floats, at: np.ndarray) -> dict[Pick, Floats]:
-        picks = three_picks(losses, final_losses, ends)
-        return {name: 100 * problem.true_error(individuals[pick[at]], weights) for name, pick in picks.items()}
+    def true_errors(final_losses: Floats, at: Indices) -> dict[Pick, Floats]:
+        picks = history.picks(final_losses)
+        return {
+            name: 100 * problem.true_error(individuals[pick[at]], weights) for name, pick in picks.items()
+        }
 
     # Fitness is below 2, so this much of it decides between equal counts of errors and nothing else.
     tie_broken = true_errors(final + losses / (2 * settings.final_rows), ends[-1:])
     return Trial(
-        fitness=100 * losses[leaders(losses)[ends]],
+        fitness=100 * losses[history.leading()[ends]],
         true_error=true_errors(final, ends),
         ties_to_fittest={name: float(errors[0]) for name, errors in tie_broken.items()},
+        tied=int(np.sum(final == final.min())),
     )
 
 
@@ -77,3 +182,19 @@ def _fitness_and_weights(
     if scenario == "fresh":
         return FreshRows(problem, weights, len(held_out), rng).fitness, weights
     return FixedRows(held_out * weights).fitness, weights
+
+
+def _delays(folds: Curve, hold_out: Curve) -> Claim:
+    later, earlier = (curve.test.argmin(axis=1) for curve in (folds, hold_out))
+    statistic, p = stats.ranksums(later, earlier)
+    evidence = (
+        f"a trial's true error is lowest in generation {np.median(later):g} against {np.median(earlier):g} "
+        f"(medians), rank-sum p = {p:.2g}"
+    )
+    return Claim("Cross-validation delays over-fitting", bool(statistic > 0 and p < ALPHA), evidence)
+
+
+def _does_not_overfit(curve: Curve) -> Claim:
+    turn = curve.turn()
+    evidence = f"mean true error is lowest in generation {turn.best}, and ends higher by {points(turn.lost)}"
+    return Claim("With fresh data in each generation, there is no over-fitting", not turn.overfits, evidence)

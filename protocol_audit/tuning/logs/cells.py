@@ -54,7 +54,9 @@ def describe_candidates(frame: pd.DataFrame, prefix: str) -> list[str]:
     titles = {str(title)[len(prefix) :]: title for title in frame.columns if key(title).startswith(prefix)}
     settings: list[Any] = [{}] * len(frame)
     if titles:
-        settings = [dict(zip(titles, row, strict=True)) for row in frame[list(titles.values())].to_numpy(object)]
+        settings = [
+            dict(zip(titles, row, strict=True)) for row in frame[list(titles.values())].to_numpy(object)
+        ]
     for name in ("params", "candidate", "name", "model"):
         if (title := keyed(frame).get(name)) is not None:
             # A dict keeps a None that the separate columns lose.

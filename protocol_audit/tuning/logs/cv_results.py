@@ -144,4 +144,6 @@ def _direction(
         return stated
     if all(re.match(r"split\d+_test_", key(title)) for title in titles.values()):
         return True
-    raise AuditError("The log does not say which way is better. Pass --higher-is-better or --lower-is-better.")
+    raise AuditError(
+        "The log does not say which way is better. Pass --higher-is-better or --lower-is-better."
+    )

@@ -48,7 +48,9 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
             f"for {name}. Give the scores per fold instead."
         )
     if table.empty:
-        raise AuditError("No candidate has a prediction in every row. Fill the empty cells or remove those rows.")
+        raise AuditError(
+            "No candidate has a prediction in every row. Fill the empty cells or remove those rows."
+        )
 
     y, predicted, notes = _encode(target, table, name)
     if options.target is None:
@@ -62,7 +64,9 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
         score=metric.make(y, predicted),
         units=units,
         notes=notes,
-        warnings=(f"Candidates that lack some predictions were left out: {first_few(failed)}.",) if failed else (),
+        warnings=(f"Candidates that lack some predictions were left out: {first_few(failed)}.",)
+        if failed
+        else (),
     )
 
 
@@ -79,14 +83,20 @@ def _column(frame: pd.DataFrame, given: Any, role: str) -> tuple[pd.Series, Hash
     if np.ndim(given) == 0:
         title = given if given in frame.columns else keyed(frame).get(key(given))
         if title is None:
-            raise AuditError(f"The log has no column {given!r} for --{role}. {suggest(str(given), frame.columns)}")
+            raise AuditError(
+                f"The log has no column {given!r} for --{role}. {suggest(str(given), frame.columns)}"
+            )
         column = frame[title]
     elif np.shape(given) == (len(frame),):
         column = pd.Series(np.asarray(given), index=frame.index).infer_objects()
     else:
-        raise AuditError(f"`{role}` has shape {np.shape(given)}. Give one value for each of the {len(frame)} rows.")
+        raise AuditError(
+            f"`{role}` has shape {np.shape(given)}. Give one value for each of the {len(frame)} rows."
+        )
     if (empty := np.flatnonzero(column.isna())).size:
-        raise AuditError(f"{title or role!r} is empty on {place(frame, empty[0])}. Fill it in or remove the row.")
+        raise AuditError(
+            f"{title or role!r} is empty on {place(frame, empty[0])}. Fill it in or remove the row."
+        )
     return column, title
 
 
@@ -104,7 +114,9 @@ def _units(frame: pd.DataFrame, groups: Any) -> tuple[NDArray[np.intp], Hashable
         )
     if len(distinct) < FEWEST_UNITS:
         what = "rows" if len(distinct) == len(frame) else "groups"
-        raise AuditError(f"The log has {len(distinct)} {what}, too few to resample. Give at least {FEWEST_UNITS}.")
+        raise AuditError(
+            f"The log has {len(distinct)} {what}, too few to resample. Give at least {FEWEST_UNITS}."
+        )
     return units, title
 
 
@@ -129,10 +141,14 @@ def _encode(target: pd.Series, table: pd.DataFrame, name: str) -> tuple[Values, 
 
     y, classes = pd.factorize(_as_labels(target), sort=True)
     if needs != "labels" and len(classes) != 2:
-        raise AuditError(f"{name} needs two classes, and the target has {len(classes)}. Choose another --scoring.")
+        raise AuditError(
+            f"{name} needs two classes, and the target has {len(classes)}. Choose another --scoring."
+        )
     notes = () if needs == "labels" else (f"The positive class is {_show(classes[1])}.",)
     if needs in ("labels", "two labels"):
-        predicted = np.column_stack([classes.get_indexer(_as_labels(table[title])) for title in table.columns])
+        predicted = np.column_stack(
+            [classes.get_indexer(_as_labels(table[title])) for title in table.columns]
+        )
         wrong, expected = predicted < 0, f"a class of the target ({first_few(map(_show, classes))})"
     else:
         predicted = numbers(table, table.columns)

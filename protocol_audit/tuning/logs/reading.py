@@ -74,7 +74,9 @@ def _read_search(search: Any, options: LogOptions) -> Log:
 
 def _read_file(path: Path, options: LogOptions) -> Log:
     if not path.is_file():
-        raise AuditError(f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give the log's file.")
+        raise AuditError(
+            f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give the log's file."
+        )
     suffix, notes = path.suffix.lower(), list[str]()
     if suffix in _STORAGE:
         options.refuse("an Optuna study", "target")

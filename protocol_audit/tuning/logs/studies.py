@@ -102,12 +102,16 @@ def read_trials(frame: pd.DataFrame, options: LogOptions, sampler: str | None = 
 
     names = describe_candidates(frame, "params_")
     if "number" in columns:
-        names = [f"trial {number}: {name}" for number, name in zip(frame[columns["number"]], names, strict=True)]
+        names = [
+            f"trial {number}: {name}" for number, name in zip(frame[columns["number"]], names, strict=True)
+        ]
     whole = np.isfinite(scores).all(axis=1)
     left_out = states[~complete].value_counts().to_dict()
     if not whole.all():
         left_out["complete but for a fold"] = int(np.sum(~whole))
-    counts = ", ".join(f"{count} {'failed' if state == 'fail' else state}" for state, count in left_out.items())
+    counts = ", ".join(
+        f"{count} {'failed' if state == 'fail' else state}" for state, count in left_out.items()
+    )
     return FoldLog(
         kind="Optuna study",
         candidates=tuple(np.array(names, dtype=object)[complete][whole]),

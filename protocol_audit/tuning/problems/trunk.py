@@ -8,6 +8,7 @@ chosen features, is not positive. A whole population is therefore scored by one 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dpstrf
+from scipy.sparse import csr_array
 from scipy.special import ndtr
 
 from protocol_audit.tuning.estimates import Floats
@@ -44,9 +45,15 @@ class FixedRows:
         return cls(np.concatenate([fold * (total - fold.sum(axis=0)) for fold in np.split(rows, folds)]))
 
     def error(self, individuals: Population) -> Floats:
-        shared, varying = _shared_and_varying(individuals)
-        margins = individuals[:, varying].astype(np.float32) @ self._terms[varying]
-        return _share(margins <= -(shared.astype(np.float32) @ self._terms))
+        # Once evolution is under way, each individual differs from the usual one in only a few features.
+        usual = 2 * np.count_nonzero(individuals, axis=0) > len(individuals)
+        owners, features = np.divmod(np.flatnonzero(individuals != usual), len(usual))
+        if len(features) > individuals.size / 10:
+            return _share(individuals.astype(np.float32) @ self._terms <= 0)
+        signs = np.where(usual[features], np.float32(-1), np.float32(1))
+        starts = np.searchsorted(owners, np.arange(len(individuals) + 1))
+        changes = csr_array((signs, features, starts), shape=individuals.shape)
+        return _share(changes @ self._terms <= -(usual.astype(np.float32) @ self._terms))
 
     def fitness(self, individuals: Population, generation: int) -> Floats:
         return self.error(individuals) + parsimony(individuals, self._terms.shape[1])
@@ -61,7 +68,8 @@ class FreshRows:
     def error(self, individuals: Population) -> Floats:
         # A row's margins under all individuals are jointly Gaussian. Drawing them directly is exact, and takes
         # one number per individual in place of one per feature. Pivoting copes with identical individuals.
-        shared, varying = _shared_and_varying(individuals)
+        shared = individuals.all(axis=0)
+        varying = individuals.any(axis=0) & ~shared
         own = individuals[:, varying] * self._weights[varying]
         factor, pivots, rank, _ = dpstrf(own @ own.T + np.sum(self._weights[shared] ** 2), lower=True)
         root = np.tril(factor)[np.argsort(pivots), :rank].astype(np.float32)
@@ -70,12 +78,6 @@ class FreshRows:
 
     def fitness(self, individuals: Population, generation: int) -> Floats:
         return self.error(individuals) + parsimony(individuals, self._rows)
-
-
-def _shared_and_varying(individuals: Population) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    """The features that all use, and those that only some do: few, once evolution is under way."""
-    shared = individuals.all(axis=0)
-    return shared, individuals.any(axis=0) & ~shared
 
 
 def _normals(rows: int, columns: int, rng: np.random.Generator) -> NDArray[np.float32]:
