@@ -13,9 +13,8 @@ import pandas as pd
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.findings import Finding
-from protocol_audit.report.audit import audit_document, verdict_of
+from protocol_audit.report.audit.verdict import verdict_of
 from protocol_audit.report.context import Context
-from protocol_audit.report.document import Document
 from protocol_audit.report.html import notebook_html
 from protocol_audit.report.subject import Subject, shares_seen
 from protocol_audit.report.writing import write_report
@@ -100,14 +99,14 @@ class Result:
 
     def save(self, out: str | os.PathLike[str]) -> Path:
         """Write the report into the folder `out`, and return that folder. Other files there are kept."""
-        return write_report(self._document, out)
+        from protocol_audit.report.audit.assembly import audit_document
 
-    @cached_property
-    def _document(self) -> Document:
-        return audit_document(self._subject)
+        return write_report(audit_document(self._subject), out)
 
     def __repr__(self) -> str:
         return self.verdict
 
     def _repr_html_(self) -> str:
-        return notebook_html(self._document)
+        from protocol_audit.report.audit.assembly import notebook_document
+
+        return notebook_html(notebook_document(self._subject))

@@ -79,7 +79,7 @@ def prose(text: str) -> str:
     return re.sub(r"(?<=[ (])p (=|\$<\$) (?=\d)", r"$p$~\1~", escape(text))
 
 
-def booktabs(table: Table, name: str, footer_rows: int = 0) -> list[str]:
+def booktabs(table: Table, name: str, footer_rows: int = 0) -> str:
     """The table as one float or, if it would not fit a page, as several.
 
     A line break in a title makes two rows of the header. A rule sets off the last `footer_rows` rows.
@@ -105,7 +105,8 @@ def booktabs(table: Table, name: str, footer_rows: int = 0) -> list[str]:
                 lines.append(r"\midrule")
             lines.append(_row([_cell(table, row, column) for column in columns]))
         floats.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}"]))
-    return floats
+    # LaTeX stops when too many floats are waiting for a page.
+    return ("\n\\clearpage\n" if len(floats) > 8 else "\n\n").join(floats)
 
 
 def _letter(letter: str) -> str | None:

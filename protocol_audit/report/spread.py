@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from protocol_audit.report import wording
+from protocol_audit.stats.wording import count
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Spread:
     def describe(self) -> str:
         parts = [f"{word} ×{times}" for word, times in self.words.most_common(4)]
         if len(self.words) > 4:
-            parts.append(wording.count(len(self.words) - 4, "other"))
+            parts.append(count(len(self.words) - 4, "other"))
         if self.numbers:
             low, middle, high = (_short(v) for v in np.quantile(self.numbers, [0, 0.5, 1]))
             summary = middle if low == high else f"{middle} ({low} to {high})"

@@ -7,12 +7,12 @@ from functools import cached_property
 import pandas as pd
 
 from protocol_audit.findings import Finding
-from protocol_audit.report import wording
 from protocol_audit.report.context import Context
 from protocol_audit.scores import REFERENCE, label
-from protocol_audit.stats.analysis import Analysis
-from protocol_audit.stats.bias_results import Bias
-from protocol_audit.stats.results import Column, Comparison
+from protocol_audit.stats import Analysis, Bias, Column, Comparison, Estimate
+
+FLAGS = ("spurious", "masked")
+RELATIVE = f"% of the {REFERENCE} score"
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +24,10 @@ class Subject:
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         return (*self.analysis.findings, *self.context.findings)
+
+    @cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(finding.kind for finding in self.findings)
 
     @cached_property
     def columns(self) -> Mapping[str, Column]:
@@ -38,18 +42,24 @@ class Subject:
         return next((c for c in self.analysis.comparisons if c.role == "reference"), None)
 
     @cached_property
+    def audited(self) -> frozenset[str]:
+        """The labels of the columns that have a twin under the reference protocol."""
+        return frozenset(label(bias.method, bias.protocol) for bias in self.analysis.bias)
+
+    @cached_property
     def measured_bias(self) -> list[Bias]:
         """Without the methods that no protocol can move, whose bias of zero would mean nothing."""
-        return [bias for bias in self.analysis.bias if not is_out_of_reach(bias, self.context)]
+        unreached = {*self.context.baselines, *self.context.self_tuning}
+        return [bias for bias in self.analysis.bias if bias.method not in unreached or not bias.unchanged]
 
     @cached_property
     def by_importance(self) -> list[Comparison]:
-        """The comparisons, those with the gravest verdicts first, and those of several methods before others."""
+        """Those with the gravest verdicts first and, among equals, those of several methods."""
 
         def gravity(comparison: Comparison) -> tuple[bool, ...]:
             verdicts = {pair.verdict for pair in comparison.pairs}
             return (
-                not verdicts & {"spurious", "masked"},
+                verdicts.isdisjoint(FLAGS),
                 comparison.role == "self",
                 "fragile" not in verdicts,
                 comparison.role != "claim",
@@ -59,22 +69,42 @@ class Subject:
 
         return sorted(self.analysis.comparisons, key=gravity)
 
+    @cached_property
+    def by_split(self) -> Mapping[str, pd.Series]:
+        """Each column's scores by split, if there is one data set and it has several. Otherwise empty."""
+        if len(self.analysis.datasets) > 1 or "split" not in self.scores:
+            return {}
+        rows = self.scores[self.scores["dataset"].astype(str) == self.analysis.datasets[0]]
+        rows = rows.reindex(columns=["method", "protocol", "split", "score"]).fillna({"protocol": ""})
+        cells = {
+            label(str(method), str(protocol)): cell.set_index("split")["score"].astype(float)
+            for (method, protocol), cell in rows.groupby(["method", "protocol"])
+        }
+        return {name: cells[name] for name in self.columns} if len(rows) > len(cells) else {}
+
     def reference_for(self, comparison: Comparison) -> Comparison | None:
         """What is drawn above the comparison."""
         return None if comparison.role in ("reference", "self") else self.reference
 
-    def honest_column(self, bias: Bias) -> Column:
-        """The column that the bias is measured from."""
-        return self.columns[label(bias.method, REFERENCE)]
+    def is_relative(self, bias: Bias) -> bool:
+        """Whether to quote the bias in percent, because the data sets have different scales."""
+        return bias.relative is not None and not self.analysis.commensurable
 
-    def split_scores(self, column: Column, dataset: str) -> pd.Series:
-        """One cell's scores, by split."""
-        scores = self.scores
-        rows = (scores["method"] == column.method) & (scores["protocol"].fillna("") == column.protocol)
-        return scores[rows & (scores["dataset"] == dataset)].set_index("split")["score"]
+    def size(self, bias: Bias) -> tuple[Estimate, str]:
+        """The bias as it is quoted, and its unit."""
+        if bias.relative and self.is_relative(bias):
+            return bias.relative, RELATIVE
+        return Estimate(bias.mean, bias.interval), self.analysis.unit
 
-    def with_unit(self, value: float | None, digits: int = 2) -> str:
-        return f"{wording.number(value, digits)} {self.analysis.unit}".rstrip()
+    def at_most(self, bias: Bias) -> float | None:
+        """The upper limit to quote, in the unit of `size`."""
+        if (tested := bias.relative_averaged or bias.relative) and self.is_relative(bias):
+            return tested.interval.high if tested.interval else None
+        return bias.at_most
+
+    @property
+    def alpha(self) -> float:
+        return self.analysis.alpha
 
     @property
     def unit_note(self) -> str:
@@ -82,23 +112,15 @@ class Subject:
         return f" ({self.analysis.unit})" if self.analysis.unit else ""
 
     @property
-    def direction(self) -> str:
-        return f"{'higher' if self.analysis.higher_is_better else 'lower'} is better"
+    def measure(self) -> str:
+        """Such as ``error (%), lower is better``."""
+        direction = "higher" if self.analysis.higher_is_better else "lower"
+        return f"{self.analysis.metric or 'score'}, {direction} is better"
 
 
-def is_out_of_reach(bias: Bias, context: Context) -> bool:
-    """Whether the method had no search that a protocol could act on."""
-    unreached = bias.method in context.baselines or bias.method in context.self_tuning
-    return unreached and all(dataset.mean == 0 for dataset in bias.datasets.values())
-
-
-def shares_seen(context: Context, method: str | None = None) -> dict[str, float]:
+def shares_seen(context: Context) -> dict[str, float]:
     """By protocol, the share of test rows that selections saw, as a mean over data sets and methods."""
     if context.exposure is None or context.exposure.empty:
         return {}
-    exposure = context.exposure.dropna(subset="share")
-    if method is not None:
-        exposure = exposure[exposure["method"] == method]
-    return {
-        str(p): float(share) for p, share in exposure.groupby("protocol", sort=False)["share"].mean().items()
-    }
+    means = context.exposure.groupby("protocol", sort=False)["share"].mean().dropna()
+    return {str(protocol): float(share) for protocol, share in means.items()}

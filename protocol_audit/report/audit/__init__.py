@@ -1,6 +1,1 @@
-"""The report of `run` and `compare`."""
-
-from protocol_audit.report.audit.assembly import audit_document
-from protocol_audit.report.audit.verdict import verdict_of
-
-__all__ = ["audit_document", "verdict_of"]
+"""The report of `run` and `compare`. Its sections import matplotlib; `verdict` does not."""

@@ -1,13 +1,136 @@
-"""The sentences that lead the report."""
+"""The paragraphs that lead the report. The first can stand alone."""
 
-from protocol_audit.report import wording
-from protocol_audit.report.subject import Subject
+from collections.abc import Iterator
+
+from protocol_audit.report import phrases
+from protocol_audit.report.audit import bias_verdict
+from protocol_audit.report.audit.standing import mean_scores, standing
+from protocol_audit.report.document import Tone
+from protocol_audit.report.subject import Subject, shares_seen
+from protocol_audit.scores import REFERENCE
+from protocol_audit.stats.wording import amount, count, describe_firmness, listed, sentences, share
+
+MOST_CLAIMS = 5
+MOST_WINS = 3
 
 
 def verdict_of(subject: Subject) -> list[str]:
-    analysis = subject.analysis
-    lines = [f"{finding.kind}: {finding.message}" for finding in analysis.headline]
-    lines += [bias.message for bias in subject.measured_bias if not bias.flatters]
-    if subject.reference:
-        lines.append(f"{subject.reference.name}: {wording.omnibus(subject.reference, analysis.alpha)}")
-    return [*lines, *subject.context.caveats]
+    context, missing = subject.context, subject.analysis.missing
+    paragraphs = [
+        *bias_verdict.paragraphs(subject),
+        *_mixed_protocols(subject),
+        *_reference(subject),
+        *_break_even(subject),
+        *_claims(subject),
+        _seen(subject),
+        _out_of_reach(subject),
+        missing.message if missing else "",
+        *context.caveats,
+        _warnings(subject),
+    ]
+    return list(dict.fromkeys(" ".join(text.split()) for text in paragraphs if text))
+
+
+def tone_of(subject: Subject) -> Tone:
+    if subject.kinds & {"spurious", "masked", "leak"}:
+        return "bad"
+    biases, reference = subject.measured_bias, subject.reference
+    untested = not all(bias.testable for bias in biases) or (reference and phrases.is_untested(reference))
+    if untested or subject.context.self_tuning or subject.kinds & {"fragile", "mixed-protocols"}:
+        return "caution"
+    return "good" if biases else "neutral"
+
+
+def _mixed_protocols(subject: Subject) -> Iterator[str]:
+    mixed = [finding for finding in subject.findings if finding.kind == "mixed-protocols"]
+    if not mixed:
+        return
+    wins = [finding for finding in mixed if finding.better and finding.comparison == "reference"]
+    if wins:
+        winner = wins[0].better
+        losers = [str(finding.worse) for finding in wins if finding.better == winner]
+        yield (
+            f"Mixed protocols: {winner} beats {listed(losers)}, but the table cannot tell whether the method "
+            "or the protocol made the difference."
+        )
+    else:
+        yield "Mixed protocols: the columns of this table were not all evaluated in one known way."
+
+
+def _reference(subject: Subject) -> Iterator[str]:
+    reference = subject.reference
+    if reference is None:
+        if not subject.measured_bias:
+            yield "There is one method, and nothing to compare it with."
+        yield mean_scores(subject)
+        return
+    lead, details = standing(subject, reference)
+    details = sentences(details, describe_firmness(reference))
+    if subject.measured_bias or "mixed-protocols" in subject.kinds:
+        yield sentences(lead, details)
+    else:
+        yield from (lead, details)
+
+
+def _break_even(subject: Subject) -> Iterator[str]:
+    priced = [item for item in subject.analysis.break_even if item.bias is not None]
+    if not priced:
+        return
+    shown = sorted(priced, key=lambda item: not item.at_risk)[:MOST_WINS]
+    prices = [
+        f"{amount(item.bias or 0, subject.analysis.unit)} for {item.better} over {item.worse}"
+        for item in shown
+    ]
+    judged = [item for item in priced if item.at_risk is not None]
+    at_risk = sum(bool(item.at_risk) for item in judged)
+    if not judged:
+        risk = ""
+    elif not at_risk:
+        risk = "The bias that an earlier run measured is too small to do that."
+    else:
+        which = "The claim is" if len(priced) == 1 else f"{at_risk} of the {len(priced)} claims"
+        verb = "" if len(priced) == 1 else " is" if at_risk == 1 else " are"
+        risk = f"{which}{verb} at risk: the bias that an earlier run measured may be larger."
+    more = len(priced) - len(shown)
+    yield sentences(
+        f"The break-even bias, which would erase a win, is {listed(prices)}.",
+        f"The report gives it for {count(more, 'more win')}." if more else "",
+        risk,
+    )
+
+
+def _claims(subject: Subject) -> Iterator[str]:
+    answers = subject.analysis.answers
+    for answer in answers[:MOST_CLAIMS]:
+        # The first sentence states the outcome. It ends after the labels, which may hold full stops.
+        labels_end = answer.message.index(
+            answer.worse, answer.message.index(answer.better) + len(answer.better)
+        )
+        yield answer.message[: answer.message.index(".", labels_end + len(answer.worse)) + 1]
+    if answers[MOST_CLAIMS:]:
+        yield f"The report answers {count(len(answers) - MOST_CLAIMS, 'more claim')}."
+
+
+def _seen(subject: Subject) -> str:
+    seen = shares_seen(subject.context)
+    if not any(seen.values()):
+        return ""
+    ordered = sorted(seen, key=lambda protocol: protocol == REFERENCE)
+    first, *others = ordered
+    parts = [f"{share(seen[first])} of the test rows under {first}"]
+    return (
+        f"Selection saw {listed(parts + [f'{share(seen[name])} under {name}' for name in others], most=8)}."
+    )
+
+
+def _out_of_reach(subject: Subject) -> str:
+    names = sorted(subject.context.self_tuning)
+    if not names:
+        return ""
+    tunes = "tunes itself" if len(names) == 1 else "tune themselves"
+    return f"{listed(names)} {tunes} where no protocol can reach, so that bias was not measured."
+
+
+def _warnings(subject: Subject) -> str:
+    n = sum(finding.kind == "warning" for finding in subject.findings)
+    return f"The report lists {count(n, 'warning')}." if n else ""

@@ -6,11 +6,11 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from protocol_audit.report import wording
+from protocol_audit.report import phrases
 from protocol_audit.report.figures.rows import MOST_NAMED, label_below, legend_above, row_panels
 from protocol_audit.report.style import BLUE, FAINT, INK, MUTED, RED
-from protocol_audit.report.subject import Subject
-from protocol_audit.scores import label
+from protocol_audit.report.subject import RELATIVE, Subject
+from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats.bias_results import Bias, Estimate, Interval
 
 MEAN_ROW = "Mean over data sets"
@@ -19,7 +19,7 @@ MEAN_ROW = "Mean over data sets"
 def forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
     """One panel for each bias and one row for each data set, on one scale, with the mean at the foot."""
     analysis = subject.analysis
-    relative = not analysis.commensurable and all(bias.relative for bias in biases)
+    relative = all(map(subject.is_relative, biases))
     cells = [_cells(subject, bias, relative) for bias in biases]
     datasets = list(analysis.datasets)
     if len(datasets) > MOST_NAMED - 2:
@@ -32,12 +32,12 @@ def forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
         _draw_estimates(ax, rows, color=BLUE, size=4 if len(datasets) <= MOST_NAMED else 2)
         ax.axhline(len(datasets), color=FAINT, linewidth=0.6)
         overall = bias.relative if relative and bias.relative else Estimate(bias.mean, bias.interval)
-        color = RED if bias.flatters else INK
-        _draw_estimates(ax, {len(datasets) + 1: overall}, color=color, size=5.5, marker="D")
+        color, fill = (RED, RED) if bias.flatters else (INK, "white")
+        _draw_estimates(ax, {len(datasets) + 1: overall}, color, 5.5, marker="D", markerfacecolor=fill)
     limits = [limit for ax in axes for limit in ax.get_xlim()]
     for ax in axes:
         ax.set_xlim(min(limits), max(limits))
-    label_below(figure, _axis_label(" (% of the internal score)" if relative else subject.unit_note))
+    label_below(figure, _axis_label(f" ({RELATIVE})" if relative else subject.unit_note))
     return figure
 
 
@@ -46,7 +46,7 @@ def single_forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
     names = [label(bias.method, bias.protocol) for bias in biases]
     figure, (ax,) = row_panels(names, [""], legend=True, row_height=20)
     ax.axvline(0, color=INK, linewidth=0.8)
-    level = wording.level(subject.analysis.alpha)
+    level = phrases.level(subject.alpha)
     paired = {row: Estimate(bias.mean, bias.interval) for row, bias in enumerate(biases)}
     _draw_intervals(ax, {row: e.interval for row, e in paired.items()}, BLUE, 3, f"{level} paired interval")
     wide = {row: bias.conservative for row, bias in enumerate(biases)}
@@ -79,7 +79,7 @@ def _axis_label(unit: str) -> str:
 
 
 def _cells(subject: Subject, bias: Bias, relative: bool) -> dict[str, Estimate]:
-    honest = subject.honest_column(bias).means
+    honest = subject.columns[label(bias.method, REFERENCE)].means
     cells = {}
     for name, cell in bias.datasets.items():
         scale = 100 / abs(honest[name]) if relative and honest[name] else 1

@@ -61,7 +61,7 @@ class _Layout:
             beside = max((text_width(name, SMALL_SIZE) for name in names), default=8) + 18 + PAIRED_WIDTH
             self.paired_height = max(130, 10 * len(names)) + PAIRED_BELOW + PAIRED_ABOVE
         reference = subject.reference_for(comparison)
-        self.diagram = Diagram(comparison, reference, subject.analysis.alpha, width - beside)
+        self.diagram = Diagram(comparison, reference, subject.alpha, width - beside)
         self.width = self.diagram.sketch.width + beside
         self.height = max(self.diagram.sketch.height, self.paired_height)
 

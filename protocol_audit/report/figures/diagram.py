@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from protocol_audit.report import wording
+from protocol_audit.report import phrases
 from protocol_audit.report.figures.panel import BAR, FLAGS, MEMBER, PASSING, Panel
 from protocol_audit.report.figures.sketch import SMALL_SIZE, Sketch, text_width, wrap
 from protocol_audit.report.style import INK, MUTED
-from protocol_audit.stats.results import Comparison
+from protocol_audit.stats import Comparison
+from protocol_audit.stats.wording import count
 
 EDGE = 7.0
 LINE = 11.5
@@ -99,8 +100,8 @@ class Diagram:
         sketch.line((0, sketch.bottom), (sketch.width, sketch.bottom), color=MUTED, linewidth=0.4)
 
     def _title(self, role: str, comparison: Comparison) -> list[str]:
-        title = f"{role}: {comparison.name}. {wording.omnibus(comparison, self.alpha)}"
-        return wrap(title, self.sketch.width - 2 * EDGE)
+        title = f"{role}: {comparison.name[0].lower()}{comparison.name[1:]}."
+        return wrap([title, phrases.outcome(comparison, self.alpha)], self.sketch.width - 2 * EDGE)
 
     def _write(self, lines: Sequence[str], y: float, x: float = EDGE, **style: object) -> float:
         for line in lines:
@@ -124,14 +125,14 @@ class Diagram:
         flagged = {verdict for panel in self.panels for verdict, _ in panel.flagged}
         entries = {verdict: flag.meaning for verdict, flag in FLAGS.items() if verdict in flagged}
         if any(panel.bars for panel in self.panels):
-            testable = self.comparison.testable
-            entries["bar"] = "not significantly different" if testable else "too few data sets to tell apart"
+            untested = phrases.is_untested(self.comparison)
+            entries["bar"] = "too few data sets to tell apart" if untested else "not significantly different"
         if any(panel.passes_over for panel in self.panels):
             entries["passing"] = "passes over methods outside the group"
 
         key, x, y = 24.0, EDGE, sketch.bottom + 4
         for kind, meaning in entries.items():
-            lines = wrap(meaning, sketch.width - 2 * EDGE - key - 8, SMALL_SIZE)
+            lines = wrap([meaning], sketch.width - 2 * EDGE - key - 8, SMALL_SIZE)
             needed = key + 8 + text_width(lines[0], SMALL_SIZE)
             if x > EDGE and x + needed > sketch.width - EDGE:
                 x, y = EDGE, sketch.bottom
@@ -150,12 +151,14 @@ class Diagram:
             self.sketch.line(start, end, **(BAR if kind == "bar" else PASSING))
             self.sketch.markers(start, end, **MEMBER)
 
-    def _facts(self) -> str:
-        comparison = self.comparison
-        datasets = wording.count(comparison.n_datasets, "data set")
-        facts = [f"{wording.test_name(comparison)}, α = {self.alpha:g}, N = {datasets}."]
+    def _facts(self) -> list[str]:
+        comparison, shown = self.comparison, len(self.lower.labels)
+        datasets = count(comparison.n_datasets, "data set")
+        facts = [f"{phrases.name_of_test(comparison)}, α = {self.alpha:g}, N = {datasets}."]
         if self.upper is None:
-            facts.append(wording.omnibus(comparison, self.alpha))
-        if len(self.lower.labels) < len(comparison.ranks):
-            facts.append(f"Shown: the best {len(self.lower.labels)} of {len(comparison.ranks)} methods.")
-        return " ".join(facts)
+            facts.append(phrases.outcome(comparison, self.alpha))
+        if shown < len(comparison.ranks):
+            facts.append(f"Shown: the best {shown} of {len(comparison.ranks):,} methods.")
+        if any(pair.verdict == "mixed-protocols" for pair in comparison.pairs):
+            facts.append("Mixed protocols: a win may come from the protocol.")
+        return facts

@@ -13,7 +13,7 @@ MOST_NAMED = 30
 
 
 def names_its_rows(subject: Subject) -> bool:
-    return 1 < len(subject.analysis.datasets) <= MOST_NAMED
+    return not subject.by_split and len(subject.analysis.datasets) <= MOST_NAMED
 
 
 def row_names(subject: Subject) -> dict[str, str]:
@@ -42,7 +42,7 @@ def draw_paired(ax: Axes, subject: Subject, comparison: Comparison, scale: float
         ax.set_yticks(rows, [names[name] for name in gains.index], color=INK, **LITERAL)
     else:
         ax.set_yticks([])
-        ax.set_ylabel(f"{'splits' if _by_split(subject) else 'data sets'}, sorted", size=size, color=MUTED)
+        ax.set_ylabel(f"{'splits' if subject.by_split else 'data sets'}, sorted", size=size, color=MUTED)
     unit = " (%)" if _in_percent(subject) else subject.unit_note
     ax.set_xlabel(f"{short_names([first], 26)[first]} better by{unit}", size=size, **LITERAL)
     ax.xaxis.set_major_locator(MaxNLocator(4))
@@ -54,9 +54,7 @@ def draw_paired(ax: Axes, subject: Subject, comparison: Comparison, scale: float
 
 def _advantage(subject: Subject, first: str, second: str) -> pd.Series:
     ahead, behind = (
-        subject.split_scores(column, subject.analysis.datasets[0])
-        if _by_split(subject)
-        else pd.Series(column.means, dtype=float)
+        subject.by_split[column.label] if subject.by_split else pd.Series(column.means, dtype=float)
         for column in (subject.columns[first], subject.columns[second])
     )
     gains = (ahead - behind) * (1 if subject.analysis.higher_is_better else -1)
@@ -65,9 +63,5 @@ def _advantage(subject: Subject, first: str, second: str) -> pd.Series:
     return gains.dropna()
 
 
-def _by_split(subject: Subject) -> bool:
-    return len(subject.analysis.datasets) == 1
-
-
 def _in_percent(subject: Subject) -> bool:
-    return not subject.analysis.commensurable and not _by_split(subject)
+    return not subject.analysis.commensurable and not subject.by_split

@@ -79,16 +79,17 @@ def text_width(text: str, size: float = TEXT_SIZE) -> float:
     return float(text_to_path.get_text_width_height_descent(text, FontProperties(size=size), False)[0])
 
 
-def wrap(text: str, width: float, size: float = TEXT_SIZE) -> list[str]:
-    """The text in lines no wider than `width`, unless one word is."""
-    if text_width(text, size) <= width:
-        return [text]
+def wrap(sentences: Iterable[str], width: float, size: float = TEXT_SIZE) -> list[str]:
+    """Lines no wider than `width`. A sentence is broken only if it needs more than a line."""
     lines: list[str] = []
-    for word in text.split(" "):
-        if lines and text_width(f"{lines[-1]} {word}", size) <= width:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(word)
+    for sentence in sentences:
+        words = sentence.split()
+        fits = text_width(" ".join(words), size) <= width
+        for piece in [" ".join(words)] if fits else [short_names([word])[word] for word in words]:
+            if lines and text_width(f"{lines[-1]} {piece}", size) <= width:
+                lines[-1] += f" {piece}"
+            else:
+                lines.append(piece)
     return lines
 
 

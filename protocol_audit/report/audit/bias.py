@@ -1,0 +1,167 @@
+"""The sections on how large the bias is, and where it comes from."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from protocol_audit.report import phrases
+from protocol_audit.report.document import Block, Details, Figure, Heading, Paragraph, Section, Table
+from protocol_audit.report.figures.bias import forest, luck, single_forest
+from protocol_audit.report.subject import RELATIVE, Subject, shares_seen
+from protocol_audit.scores import REFERENCE, label
+from protocol_audit.stats import Bias
+from protocol_audit.stats.wording import listed, number, sentences, share
+
+PANELS = 3
+MOST_FORESTS = 4
+MOST_DETAILED = PANELS * MOST_FORESTS
+MOST_ROWS = 60
+
+
+def bias_section(subject: Subject) -> Section:
+    biases = subject.measured_bias
+    if not biases:
+        return Section("Bias", [])
+    detailed = sorted(biases, key=lambda bias: not bias.flatters)[:MOST_DETAILED]
+    detailed = [bias for bias in biases if bias in detailed]
+    lead = sentences(
+        f"Bias is how much better a method scores under a protocol than under {REFERENCE}, on the same data "
+        "and splits. Positive is flattering.",
+        _baselines(subject),
+    )
+    blocks: list[Block] = [Paragraph(lead)]
+    if len(subject.analysis.datasets) == 1:
+        caption = "The shift on this data set. Its splits share rows, so the paired interval is too narrow."
+        blocks.append(Figure("bias", caption, partial(single_forest, subject, biases[:MOST_ROWS])))
+        blocks.append(_summary(subject, biases))
+    else:
+        blocks += [*_forests(subject, detailed), _summary(subject, biases)]
+        cut = phrases.shown_of(len(detailed), len(biases), "biases by data set")
+        tables: list[Block] = [_by_dataset(subject, bias) for bias in detailed]
+        blocks += [Details("Bias by data set", tables), *[Paragraph(cut)] * bool(cut)]
+    return Section("Bias", [*blocks, *_luck(subject, biases)])
+
+
+def protocols_section(subject: Subject) -> Section:
+    context, seen = subject.context, shares_seen(subject.context)
+    names = list(dict.fromkeys([*context.protocols, *seen]))
+    if not names:
+        return Section("Protocols", [])
+    columns = {"Protocol": names}
+    if context.protocols:
+        columns["What it does"] = [context.protocols.get(name, "") for name in names]
+    if seen:
+        columns["Test rows seen"] = [phrases.cell(seen.get(name), share) for name in names]
+    caption = (
+        "Test rows seen: the share of a split's test rows that took part in choosing its hyperparameters."
+    )
+    blocks: list[Block] = [
+        Table(list(columns), list(zip(*columns.values(), strict=True)), caption * bool(seen))
+    ]
+    if context.exposure is not None and any(seen.values()) and len(subject.analysis.datasets) > 1:
+        shares = context.exposure.groupby(["dataset", "protocol"])["share"].mean().dropna().to_dict()
+        rows = [
+            [dataset, *(phrases.cell(shares.get((dataset, name)), share) for name in seen)]
+            for dataset in subject.analysis.datasets
+        ]
+        blocks.append(Details("Test rows seen, by data set", [Table(["Data set", *seen], rows)]))
+    return Section("Protocols", blocks)
+
+
+def _baselines(subject: Subject) -> str:
+    names = sorted({*subject.context.baselines} - {bias.method for bias in subject.measured_bias})
+    return f"No protocol changes {listed(names, 'or')}, for want of a search." if names else ""
+
+
+def _forests(subject: Subject, biases: Sequence[Bias]) -> Iterator[Figure]:
+    level = phrases.level(subject.alpha)
+    for start in range(0, len(biases), PANELS):
+        part = biases[start : start + PANELS]
+        paired = any(cell.interval for bias in part for cell in bias.datasets.values())
+        caption = sentences(
+            f"Bias on each data set{f', with {level} intervals paired over its splits' * paired}.",
+            f"The diamond is the mean over data sets with its {level} interval.",
+            "It is filled where the protocol flatters the method significantly.",
+        )
+        name = f"bias-{start // PANELS + 1}" if start else "bias"
+        yield Figure(name, caption, partial(forest, subject, part))
+
+
+def _summary(subject: Subject, biases: Sequence[Bias]) -> Table:
+    analysis = subject.analysis
+    relative = all(map(subject.is_relative, biases))
+    estimates = [bias.relative if relative and bias.relative else bias for bias in biases]
+    columns = {
+        "Method": [label(bias.method, bias.protocol) for bias in biases],
+        f"Bias{f' ({RELATIVE})' if relative else subject.unit_note}": [number(e.mean) for e in estimates],
+        f"{phrases.level(analysis.alpha)} interval": [phrases.limits(e.interval) for e in estimates],
+    }
+    notes = []
+    if not relative and any(bias.conservative for bias in biases):
+        columns["Conservative interval"] = [phrases.limits(bias.conservative) for bias in biases]
+        notes.append(
+            "The conservative interval is Nadeau and Bengio's, which allows for splits that share rows."
+        )
+    if any(bias.averaged for bias in biases):
+        columns[f"Averaged over draws{subject.unit_note}"] = [
+            phrases.cell(bias.averaged.mean if bias.averaged else None) for bias in biases
+        ]
+        notes.append("A protocol that rests on one selection is tested on its average over draws.")
+    if len(analysis.datasets) > 1:
+        columns["Better on"] = [f"{bias.n_flattered} of {len(bias.datasets)}" for bias in biases]
+    if any(bias.testable for bias in biases):
+        columns["p"] = [phrases.bare_p(b.p if b.testable else None, subject.alpha) for b in biases]
+        columns["Holm p"] = [phrases.bare_p(b.holm_p if b.testable else None, subject.alpha) for b in biases]
+        notes.append("The p-values are of the two-sided signed-rank test over data sets.")
+    columns["Flatters"] = [_flatters(bias) for bias in biases]
+    strong = {(row, len(columns) - 1) for row, bias in enumerate(biases) if bias.flatters}
+    return Table(list(columns), list(zip(*columns.values(), strict=True)), sentences(*notes), strong)
+
+
+def _flatters(bias: Bias) -> str:
+    return "yes" if bias.flatters else "no evidence" if bias.testable else "too few data sets to test"
+
+
+def _by_dataset(subject: Subject, bias: Bias) -> Table:
+    names = [name for name in subject.analysis.datasets if name in bias.datasets]
+    cells = [bias.datasets[name] for name in names]
+    columns = {
+        "Data set": names,
+        f"Bias{subject.unit_note}": [number(cell.mean) for cell in cells],
+        "Paired standard error": [phrases.cell(cell.se) for cell in cells],
+        f"{phrases.level(subject.alpha)} interval": [phrases.limits(c.interval) for c in cells],
+        "Conservative interval": [phrases.limits(cell.conservative) for cell in cells],
+        "Over groups of selections": [
+            phrases.spanned(cell.draws, number) if cell.draws else phrases.ABSENT for cell in cells
+        ],
+    }
+    known = {title: texts for title, texts in columns.items() if set(texts) != {phrases.ABSENT}}
+    return Table(list(known), list(zip(*known.values(), strict=True)), label(bias.method, bias.protocol))
+
+
+def _luck(subject: Subject, biases: Sequence[Bias]) -> list[Block]:
+    drawn = [bias for bias in biases if bias.luck][:MOST_ROWS]
+    if not drawn:
+        return []
+    rows = [
+        [
+            label(b.method, b.protocol),
+            number(b.mean),
+            str(len(b.luck.draws)),
+            number(b.luck.mean),
+            phrases.spanned(b.luck.draws, number),
+        ]
+        for b in drawn
+        if b.luck
+    ]
+    first_five = all(bias.protocol == "median" for bias in drawn)
+    lead = (
+        "A protocol that reuses the selections of a few splits could as well have taken other splits. "
+        "What it gains with any of them belongs to the protocol, and the rest is luck."
+    )
+    caption = "The mean bias with the selections that the protocol used, and with each other group of them."
+    return [
+        Heading("The luck of the first five" if first_five else "The luck of the selections"),
+        Paragraph(lead),
+        Figure("luck", caption, partial(luck, subject, drawn)),
+        Table(["Method", f"Reported bias{subject.unit_note}", "Groups", "Their mean", "Their range"], rows),
+    ]

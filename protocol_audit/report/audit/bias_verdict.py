@@ -1,0 +1,168 @@
+"""The part of the verdict that says what the audited protocols did."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from protocol_audit.report import phrases
+from protocol_audit.report.subject import Subject
+from protocol_audit.scores import REFERENCE, label
+from protocol_audit.stats import Bias, Comparison, Pair
+from protocol_audit.stats.wording import amount, count, listed, sentences
+
+MOST_SPELT_OUT = 3
+
+
+class Wins(NamedTuple):
+    """One column's spurious wins over other methods."""
+
+    within: Comparison
+    winner: str
+    pairs: list[Pair]
+
+
+def paragraphs(subject: Subject) -> Iterator[str]:
+    biases = sorted(subject.measured_bias, key=lambda bias: -subject.size(bias)[0].mean)
+    if not biases:
+        return
+    flattered = [bias for bias in biases if bias.flatters]
+    untested = [bias for bias in biases if not bias.testable]
+    harmed = [b for b in biases if b.holm_p <= subject.alpha and not b.flatters]
+    quiet = [bias for bias in biases if bias.testable and bias.holm_p > subject.alpha]
+    if flattered:
+        yield from _flags(subject, flattered)
+    elif untested:
+        yield _too_few(subject, untested)
+    else:
+        yield f"No evidence of {'flattering ' * bool(harmed)}bias from {_protocols(biases)}{_at_most(subject, biases)}."
+    spelt_out = [*flattered, *harmed, *untested]
+    yield from (bias.message for bias in spelt_out[:MOST_SPELT_OUT])
+    if others := [label(bias.method, bias.protocol) for bias in spelt_out[MOST_SPELT_OUT:]]:
+        yield f"The report also gives the bias of {listed(others)}."
+    if quiet and (flattered or untested):
+        names = listed([label(bias.method, bias.protocol) for bias in quiet])
+        yield f"For {names} there is no evidence of bias{_at_most(subject, quiet)}."
+    elif quiet:
+        yield _observed(subject, quiet)
+    yield _fragile(subject)
+
+
+def spurious_wins(subject: Subject) -> list[Wins]:
+    """Each winner's wins, from the first comparison that shows them."""
+    found: dict[tuple[str, str], Wins] = {}
+    told = set()
+    for within in subject.by_importance:
+        for pair in within.pairs if within.role != "self" else ():
+            win = pair.better, subject.columns[pair.worse].method
+            if pair.verdict == "spurious" and win not in told:
+                told.add(win)
+                found.setdefault((within.id, pair.better), Wins(within, pair.better, [])).pairs.append(pair)
+    return list(found.values())
+
+
+def _flags(subject: Subject, flattered: Sequence[Bias]) -> Iterator[str]:
+    groups = spurious_wins(subject)
+    masked = [finding for finding in subject.findings if finding.kind == "masked"]
+    if groups:
+        winner = subject.columns[groups[0].winner]
+        losers = [
+            subject.columns[p.worse].method for g in groups if g.winner == winner.label for p in g.pairs
+        ]
+        yield (
+            f"Spurious significance: {winner.method} beats {listed(losers)} only under the "
+            f"{winner.protocol} protocol, which flatters it."
+        )
+    elif masked:
+        better, worse = (subject.columns[str(name)] for name in (masked[0].better, masked[0].worse))
+        yield (
+            f"A real difference is masked: {better.method} beats {worse.method}, but not under the "
+            f"{worse.protocol} protocol, which flatters {worse.method}."
+        )
+    else:
+        yield from _self_flags(subject, flattered)
+    yield from (_spurious(subject, wins) for wins in groups[:MOST_SPELT_OUT])
+    if n := sum(len(wins.pairs) for wins in groups[MOST_SPELT_OUT:]):
+        yield f"The report lists {count(n, 'more spurious win')}."
+    if masked:
+        more = len(masked) - 1
+        yield sentences(
+            masked[0].message, f"The report lists {count(more, 'more masked pair')}." * (more > 0)
+        )
+
+
+def _self_flags(subject: Subject, flattered: Sequence[Bias]) -> Iterator[str]:
+    first = flattered[0]
+    own = label(first.method, first.protocol)
+    within = next(c for c in subject.analysis.comparisons if c.role == "self" and own in c.ranks)
+    others = [label(bias.method, bias.protocol) for bias in flattered[1:]]
+    yield sentences(
+        f"Spurious significance: {own} beats {label(first.method, REFERENCE)}, "
+        "though only the protocol differs.",
+        f"The same goes for {listed(others)}." if others else "",
+    )
+    yield phrases.firmness_of(within.pairs)
+
+
+def _spurious(subject: Subject, wins: Wins) -> str:
+    within, winner, pairs = wins
+    reference = subject.reference
+    assert reference is not None
+    honest = [reference.pair(within.counterparts[winner], within.counterparts[pair.worse]) for pair in pairs]
+    if any(pair.significant for pair in honest):
+        instead = "it does not, and even loses significantly" + " to some" * (len(pairs) > 1)
+    else:
+        instead = f"it does not ({phrases.evidence(reference, honest, subject.alpha)})"
+    return sentences(
+        f"{winner} beats {listed([pair.worse for pair in pairs])} ({phrases.evidence(within, pairs, subject.alpha)}).",
+        f"Under {REFERENCE} {instead}.",
+        phrases.firmness_of(pairs),
+    )
+
+
+def _too_few(subject: Subject, untested: Sequence[Bias]) -> str:
+    largest = untested[0]
+    estimate, unit = subject.size(largest)
+    lead = f"Too few data sets to test for a bias of {_protocols(untested)}."
+    where = (
+        next(iter(largest.datasets)) if len(largest.datasets) == 1 else f"{len(largest.datasets)} data sets"
+    )
+    who = label(largest.method, largest.protocol)
+    if estimate.mean == 0:
+        return f"{lead} On {where}, {who} scores the same as under {REFERENCE}."
+    shift = f"{amount(abs(estimate.mean), unit)} {'better' if estimate.mean > 0 else 'worse'}"
+    return f"{lead} On {where}, {who} scores {shift} than under {REFERENCE}."
+
+
+def _protocols(biases: Sequence[Bias]) -> str:
+    names = list(dict.fromkeys(bias.protocol for bias in biases))
+    return f"the {listed(names)} protocol{'s' * (len(names) > 1)}"
+
+
+def _at_most(subject: Subject, biases: Sequence[Bias]) -> str:
+    limits: dict[str, list[float]] = {}
+    for bias in biases:
+        if (limit := subject.at_most(bias)) is not None:
+            limits.setdefault(subject.size(bias)[1], []).append(limit)
+    amounts = [amount(max(values), unit) for unit, values in limits.items()]
+    return f", and it is at most {listed(amounts, 'or')}" if amounts else ""
+
+
+def _observed(subject: Subject, quiet: Sequence[Bias]) -> str:
+    shifts = []
+    for bias in quiet:
+        estimate, unit = subject.size(bias)
+        interval = f"{phrases.level(subject.alpha)} interval {phrases.limits(estimate.interval)}"
+        shifts.append(f"{amount(estimate.mean, unit)} for {label(bias.method, bias.protocol)} ({interval})")
+    return f"The observed shift is {listed(shifts, most=MOST_SPELT_OUT)}; positive is flattering."
+
+
+def _fragile(subject: Subject) -> str:
+    changed = {
+        frozenset(subject.columns[name].method for name in (pair.better, pair.worse)): None
+        for within in subject.analysis.comparisons
+        for pair in within.pairs
+        if pair.verdict == "fragile" and within.role != "self"
+    }
+    pairs = [" against ".join(sorted(methods)) for methods in changed]
+    if not pairs:
+        return ""
+    return f"Fragile: the verdict on {listed(pairs, most=3)} changes with the protocol, with no proof of flattery."

@@ -1,0 +1,103 @@
+"""The section of critical-difference diagrams."""
+
+from collections import Counter
+from functools import partial
+
+from protocol_audit.report import phrases
+from protocol_audit.report.audit.names import file_names
+from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
+from protocol_audit.report.figures.comparison import comparison_figure
+from protocol_audit.report.figures.splits import MOST_COLUMNS, split_scores
+from protocol_audit.report.subject import FLAGS, Subject
+from protocol_audit.scores import REFERENCE
+from protocol_audit.stats import Comparison
+from protocol_audit.stats.wording import count, sentences
+
+MOST_OPEN = 4
+MOST_LISTED = 60
+
+
+def drawn_comparisons(subject: Subject) -> dict[str, Comparison]:
+    """By the name of its figure, the most important first. Large diagrams are slow, so they are fewer."""
+    idle = {(b.method, b.protocol) for b in subject.analysis.bias if b not in subject.measured_bias}
+    worth_it = [c for c in subject.by_importance if (c.method, c.protocol) not in idle]
+    if len(subject.analysis.datasets) == 1:
+        worth_it = [c for c in worth_it if c.role in ("reference", "self")]
+    chosen = worth_it[: 10 if len(subject.methods) <= 12 else 4]
+    if subject.reference and all(comparison.role != "reference" for comparison in chosen):
+        chosen.append(subject.reference)
+    names = file_names("diagram", (comparison.id for comparison in chosen))
+    return {names[comparison.id]: comparison for comparison in chosen}
+
+
+def diagrams_section(subject: Subject) -> Section:
+    drawn = drawn_comparisons(subject)
+    figures = [
+        Figure(
+            name,
+            _caption(subject, comparison, explain=not number),
+            partial(comparison_figure, subject, comparison),
+        )
+        for number, (name, comparison) in enumerate(drawn.items())
+    ]
+    n_open = min(max(1, sum(map(_is_flagged, drawn.values()))), MOST_OPEN)
+    blocks: list[Block] = []
+    if subject.by_split:
+        # Ranks on one data set only repeat the order of the means.
+        n_open = 0
+        caption = sentences(
+            f"The score on each split of {subject.analysis.datasets[0]}, with the mean and its standard error.",
+            "Splits share rows, so the standard error understates the uncertainty.",
+            phrases.shown_of(MOST_COLUMNS, len(subject.columns), "columns"),
+        )
+        blocks.append(Figure("scores-by-split", caption, partial(split_scores, subject)))
+    blocks += figures[:n_open]
+    if folded := figures[n_open:]:
+        blocks.append(Details(count(len(folded), "more diagram"), folded))
+    if len(subject.analysis.comparisons) > 1 and len(subject.analysis.datasets) > 1:
+        blocks.append(_overview(subject))
+        rest = "result.plot(id) draws any of them"
+        if cut := phrases.shown_of(len(drawn), len(subject.analysis.comparisons), "diagrams", rest):
+            blocks.append(Paragraph(cut))
+    return Section("At a glance" if subject.by_split else "Diagrams", blocks)
+
+
+def _is_flagged(comparison: Comparison) -> bool:
+    return any(pair.verdict in FLAGS for pair in comparison.pairs)
+
+
+def _caption(subject: Subject, comparison: Comparison, explain: bool) -> str:
+    datasets = count(comparison.n_datasets, "data set")
+    where = "below the axis, and the reference above it" if subject.reference_for(comparison) else ""
+    parts = [f"{comparison.name}: mean ranks over {datasets}{', ' * bool(where)}{where}."]
+    if len(comparison.ranks) == 2:
+        parts.append(f"Beside them is the difference on each {'split' if subject.by_split else 'data set'}.")
+    elif explain and not phrases.is_untested(comparison):
+        parts.append(f"The methods that a bar marks do not differ by the {phrases.name_of_test(comparison)}.")
+        if comparison.critical_difference:
+            parts.append("A pair differs if Friedman's test rejects and its ranks are at least CD apart.")
+    return sentences(*parts)
+
+
+def _overview(subject: Subject) -> Table:
+    comparisons = subject.by_importance[:MOST_LISTED]
+    rows = []
+    for comparison in sorted(comparisons, key=lambda comparison: comparison.role != "reference"):
+        verdicts = Counter(pair.verdict for pair in comparison.pairs if pair.verdict)
+        rows.append(
+            [
+                comparison.name,
+                comparison.id,
+                "too few data sets"
+                if phrases.is_untested(comparison)
+                else phrases.omnibus(comparison, subject.alpha),
+                f"{sum(pair.significant for pair in comparison.pairs):,}",
+                ", ".join(f"{n:,} {verdict}" for verdict, n in sorted(verdicts.items())) or phrases.ABSENT,
+            ]
+        )
+    caption = sentences(
+        f"Every comparison. A method that is not under the audited protocol is under {REFERENCE}, if it can be.",
+        phrases.shown_of(len(rows), len(subject.analysis.comparisons), "comparisons"),
+    )
+    strong = {(row, 4) for row, cells in enumerate(rows) if any(flag in cells[4] for flag in FLAGS)}
+    return Table(["Comparison", "id", "Test", "Significant pairs", "Verdicts"], rows, caption, strong)

@@ -1,0 +1,113 @@
+"""The sections of findings, answers to claims, and break-even biases."""
+
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+
+from protocol_audit.findings import Finding
+from protocol_audit.report import phrases
+from protocol_audit.report.document import (
+    Block,
+    Callout,
+    Details,
+    Heading,
+    Paragraph,
+    Quote,
+    Section,
+    Table,
+    Tone,
+)
+from protocol_audit.report.subject import Subject
+from protocol_audit.stats.wording import count, sentences
+
+MOST_OPEN = 6
+MOST_OF_A_KIND = 100
+MOST_REQUESTS = 10
+
+_CLAIM_TONES: Mapping[str, Tone] = {"holds": "good", "spurious": "bad", "reversed": "bad", "masked": "bad"}
+
+FOR_SCALE = (
+    "For scale: in Cawley's study of over-fitting in model selection (2012), the median protocol flattered "
+    "kernel ridge regression, with two hyperparameters, by 0.19 points of classification error on average "
+    "and by 1.01 at most, on 13 data sets with 140 to 1,300 training rows. Another learner, metric or size "
+    "of data will have another bias."
+)
+
+
+def findings_section(subject: Subject) -> Section:
+    blocks: list[Block] = []
+    ordered = sorted(subject.findings, key=lambda finding: _gravity(finding.kind))
+    for kind, group in groupby(ordered, key=lambda finding: finding.kind):
+        findings = list(group)
+        callouts = [_callout(subject, finding) for finding in findings[:MOST_OF_A_KIND]]
+        n_open = len(callouts) if len(callouts) <= MOST_OPEN else MOST_OPEN // 2
+        blocks += callouts[:n_open]
+        if folded := callouts[n_open:]:
+            cut = phrases.shown_of(len(callouts), len(findings), "findings of this kind")
+            summary = f"{len(findings) - n_open:,} more: {kind}"
+            blocks.append(Details(summary, [*folded, Paragraph(cut)] if cut else folded))
+    return Section("Findings", blocks)
+
+
+def claims_section(subject: Subject) -> Section:
+    callouts = [
+        Callout(
+            answer.outcome.replace("-", " "),
+            answer.message,
+            [f"Comparison: {subject.analysis.comparison(answer.comparison).name}."],
+            _CLAIM_TONES.get(answer.outcome, "caution"),
+        )
+        for answer in subject.analysis.answers
+    ]
+    return Section("Claims", callouts)
+
+
+def break_even_section(subject: Subject) -> Section:
+    wins = sorted(subject.analysis.break_even, key=lambda win: not win.at_risk)
+    if not wins:
+        return Section("Break-even bias", [])
+    measured = any(win.measured for win in wins)
+    header = ["Winner", "Loser", f"Break-even bias{subject.unit_note}", "Measured bias, at most", "At risk"]
+    rows = [
+        [
+            win.better,
+            win.worse,
+            phrases.cell(win.bias),
+            phrases.cell(win.measured.upper if win.measured else None),
+            phrases.yes_or_no(win.at_risk),
+        ]
+        for win in wins
+    ]
+    width = 5 if measured else 3
+    strong = {(row, 4) for row, win in enumerate(wins) if win.at_risk}
+    explanation = sentences(
+        "The break-even bias is the smallest constant that, charged to the winner on every data set, makes "
+        "its win non-significant under the same test. A table cannot prove that there is such a bias.",
+        "A claim is at risk if the bias that an earlier run measured may be larger." * measured,
+    )
+    table: Block = Table(header[:width], [row[:width] for row in rows], strong=strong)
+    requests = [Quote(win.request) for win in wins[:MOST_REQUESTS]]
+    blocks = [
+        Paragraph(explanation),
+        Details(count(len(wins), "win"), [table]) if len(wins) > 20 else table,
+        *([] if measured else [Paragraph(FOR_SCALE)]),
+        Heading("A paragraph for the referee's report"),
+        requests[0],
+        *(
+            [Details(f"The same for {count(len(requests) - 1, 'more win')}", requests[1:])]
+            if requests[1:]
+            else []
+        ),
+    ]
+    return Section("Break-even bias", blocks)
+
+
+def _gravity(kind: str) -> int:
+    order = ("leak", "spurious", "masked", "mixed-protocols", "fragile", "unverified", "warning", "confirmed")
+    return order.index(kind)
+
+
+def _callout(subject: Subject, finding: Finding) -> Callout:
+    details: Sequence[str] = ()
+    if finding.comparison and finding.better and len(subject.analysis.comparisons) > 1:
+        details = [f"Comparison: {subject.analysis.comparison(finding.comparison).name}."]
+    return Callout(finding.kind, finding.message, details)
