@@ -79,8 +79,7 @@ class Gaussian(Kernel):
         exponents = self._exponents(X, X)
         for strip in _strips(len(X)):  # One triangle only: the exponential is most of the cost.
             below = slice(strip.start, None)
-            values = exponents(strip, below)
-            np.exp(values.clip(_SMALLEST_EXPONENT, 0.0, out=values), out=values)
+            values = exponentiate(exponents(strip, below))
             out[strip, below], out[below, strip] = values, values.T
         np.fill_diagonal(out, 1.0)
         return out
@@ -197,6 +196,11 @@ KERNELS: dict[str, type[Kernel]] = {
     "rbf": Gaussian,
     "ard": Gaussian,
 }
+
+
+def exponentiate(exponents: Array) -> Array:
+    """A Gaussian kernel's values, written over its exponents."""
+    return np.exp(exponents.clip(_SMALLEST_EXPONENT, 0.0, out=exponents), out=exponents)
 
 
 def _strips(rows: int) -> list[slice]:

@@ -9,6 +9,8 @@ from protocol_audit.errors import AuditError
 from protocol_audit.learners.arrays import Array
 
 _SMALLEST_BLOCK = 64
+_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
+_CLEAR_OF_SUBNORMALS = np.float32(1e-14)
 
 
 class NumericalError(AuditError):
@@ -76,15 +78,23 @@ def mirror(lower: Array, out: Array) -> Array:
     return out
 
 
-def folded_square(matrix: Array, out: Array) -> Array:
+def folded_square(matrix: Array, out: Array, allowed_error: float = 0.0) -> Array:
     """matrix·matrixᵀ with its upper triangle folded onto the lower, at half the cost of the product.
 
     Folding leaves the inner product with any symmetric matrix unchanged. `out` must be zero above the
-    diagonal.
+    diagonal. Single precision halves the cost again. It moves the inner product with a matrix of entries up
+    to 1 by about ε times the trace, and is used where that is within `allowed_error`.
     """
-    folded: Array = blas.dsyrk(2.0, matrix, c=out, lower=True, overwrite_c=True)
-    np.fill_diagonal(folded, folded.diagonal() / 2)
-    return folded
+    diagonal = np.einsum("ij,ij->i", matrix, matrix)
+    trace = diagonal.sum()
+    if len(matrix) > _SMALLEST_BLOCK and 0 < _SINGLE_EPSILON * trace < allowed_error:
+        single = np.multiply(matrix, trace**-0.5, out=np.empty_like(matrix, np.float32), casting="same_kind")
+        single += _CLEAR_OF_SUBNORMALS
+        np.multiply(blas.ssyrk(2.0, single, lower=True), trace, out=out)
+    else:
+        out = blas.dsyrk(2.0, matrix, c=out, lower=True, overwrite_c=True)
+    np.fill_diagonal(out, diagonal)
+    return out
 
 
 def add_product(matrix: Array, left: Array, right: Array) -> Array:

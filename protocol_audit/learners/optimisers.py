@@ -16,19 +16,38 @@ Optimiser: TypeAlias = Callable[[Function, Array, Bounds, float], bool]
 _UNLIMITED = 10**9  # The search counts evaluations, and stops the optimiser itself.
 
 
+class _Settled(Exception):
+    pass
+
+
 def follow_gradient(function: Function, start: Array, bounds: Bounds, tolerance: float) -> bool:
-    """L-BFGS-B, until no slope is steeper than `tolerance` for each unit of a log hyperparameter."""
+    """L-BFGS-B, until no slope is steeper than `tolerance` or the next step promises less than its square."""
     first_loss, first_gradient = function(start, True)
+    best = first_loss, start, first_gradient
     # In a box L-BFGS-B's first step is the gradient itself, which can jump to a flat corner and stay there.
     scale = max(float(np.linalg.norm(first_gradient)), tolerance) or 1.0
 
     def scaled(point: Array) -> tuple[float, Array]:
-        loss, gradient = (first_loss, first_gradient) if (point == start).all() else function(point, True)
+        nonlocal best
+        least, origin, slope = best
+        if (point == origin).all():
+            return (least - first_loss) / scale, slope / scale
+        free_slope = origin - np.clip(origin - slope, bounds.lb, bounds.ub)
+        # A short step on a steep slope is a sign of a narrow valley, and not of its end.
+        if abs(slope @ (point - origin)) < tolerance**2 and np.abs(free_slope).max() < 10 * tolerance:
+            raise _Settled
+        loss, gradient = function(point, True)
+        if loss < least:
+            best = loss, point.copy(), gradient
         # Any loss above the first makes the line search step back; an infinite one would end it.
         return (loss - first_loss) / scale if np.isfinite(loss) else 1.0, gradient / scale
 
     options = {"gtol": tolerance / scale, "ftol": 1e-12, "maxfun": _UNLIMITED, "maxiter": _UNLIMITED}
-    return bool(minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options).success)
+    try:
+        result = minimize(scaled, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+    except _Settled:
+        return True
+    return bool(result.success)
 
 
 def nelder_mead(function: Function, start: Array, bounds: Bounds, tolerance: float) -> bool:

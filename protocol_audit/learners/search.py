@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
@@ -65,7 +66,7 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
         criterion: Criterion | None = None,
         *,
         optimiser: str = "gradient",
-        tolerance: float = 0.02,
+        tolerance: float = 0.05,
         max_evaluations: int = 200,
     ) -> None:
         self.estimator = estimator
@@ -108,6 +109,20 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
         sample = model._sample(X, y)
         settled = model._settled(sample.X)
         return criterion.bind(model, sample, groups)(settled, False).value
+
+    def held_out_score(self, X: ArrayLike, y: ArrayLike) -> float:
+        """Leave-one-out accuracy (R² for regression) at `best_params_`, approximate but for kernel ridge.
+
+        On the rows that chose those hyperparameters it is optimistic.
+        """
+        model = clone(self._fitted())
+        sample = model._sample(X, y).merged()
+        left_out = self._own_criterion().bind(model, sample)(model._settled(sample.X), False).left_out
+        assert left_out is not None
+        if is_classifier(model):
+            hits = model._labels(left_out) == model._labels(sample.targets)
+            return float(np.average(hits, weights=sample.counts))
+        return float(r2_score(sample.targets, left_out, sample_weight=sample.counts))
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         predictions: NDArray[Any] = self._fitted().predict(X)
@@ -175,14 +190,19 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
             max_evaluations=self.max_evaluations,
         )
 
+    def _own_criterion(self) -> Criterion:
+        for criterion in _DEFAULT_CRITERIA:
+            if isinstance(self.estimator, criterion.model):
+                return criterion
+        raise AuditError(
+            f"KernelSearch tunes this package's kernel machines, not {type(self.estimator).__name__}. "
+            "Put it at the end of a pipeline, or use GridSearchCV for other estimators."
+        )
+
     def _criterion(self) -> Criterion:
-        if not isinstance(self.estimator, tuple(criterion.model for criterion in _DEFAULT_CRITERIA)):
-            raise AuditError(
-                f"KernelSearch tunes this package's kernel machines, not {type(self.estimator).__name__}. "
-                "Put it at the end of a pipeline, or use GridSearchCV for other estimators."
-            )
+        own = self._own_criterion()
         if self.criterion is None:
-            return next(default for default in _DEFAULT_CRITERIA if isinstance(self.estimator, default.model))
+            return own
         if not isinstance(self.criterion, Criterion):
             raise AuditError(f"`criterion` is {self.criterion!r}. Give an object such as CrossValidation(5).")
         self.criterion.check(self.estimator)

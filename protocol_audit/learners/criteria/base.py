@@ -24,6 +24,8 @@ class Evaluation:
     """An increasing function of `value` on the scale of a log likelihood, so one stopping rule suits all."""
     gradient: Params
     """Of `loss`, by the logarithm of each hyperparameter. Empty unless asked for."""
+    left_out: Array | None = None
+    """From a leave-one-out criterion: the scores of each distinct row by a model that lacks that row."""
 
 
 Objective: TypeAlias = Callable[[Params, bool], Evaluation]
@@ -58,7 +60,8 @@ def distinct_rows(sample: Sample) -> Sample:
 def summed(parts: list[Evaluation]) -> Evaluation:
     """The total over the one-against-rest problems, which share their hyperparameters."""
     gradient = {name: sum(part.gradient[name] for part in parts) for name in parts[0].gradient}
-    return Evaluation(sum(part.value for part in parts), sum(part.loss for part in parts), gradient)
+    left_out = np.column_stack([part.left_out for part in parts if part.left_out is not None])
+    return Evaluation(sum(part.value for part in parts), sum(part.loss for part in parts), gradient, left_out)
 
 
 def squared_error_loss(mean_square: float, targets: Array, rows: int) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from protocol_audit.learners import linalg
 from protocol_audit.learners.arrays import Params
 from protocol_audit.learners.criteria.base import Criterion, Evaluation, Objective, distinct_rows, summed
+from protocol_audit.learners.gram import MovingGram
 from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.models.gaussian_process import EPGaussianProcessClassifier
 from protocol_audit.learners.sample import Sample
@@ -28,16 +29,17 @@ class Evidence(Criterion):
 
     def bind(self, model: KernelMachine, sample: Sample, groups: ArrayLike | None = None) -> Objective:
         sample = distinct_rows(sample)
-        space = linalg.Workspace.of_size(len(sample.X))
+        gram = MovingGram(model, sample.X)
+        space = gram.space
         last_sites: dict[int, Sites] = {}
 
-        def one_class(column: int, params: Params, with_gradient: bool) -> Evaluation:
+        def one_class(column: int, with_gradient: bool) -> Evaluation:
             signs = sample.targets[:, column]
             posterior = propagate(space, signs, sample.counts, self.tolerance, last_sites.get(column))
             last_sites[column] = posterior.sites
             loss = -posterior.log_evidence
             if not with_gradient:
-                return Evaluation(loss, loss, {})
+                return Evaluation(loss, loss, {}, posterior.left_out)
 
             # At the fixed point the sites' own movement drops out, leaving ½((K + S)⁻¹ − ααᵀ). The lower
             # triangle with half its diagonal stands for half of the symmetric inverse.
@@ -45,13 +47,11 @@ class Evidence(Criterion):
             np.fill_diagonal(sensitivity, sensitivity.diagonal() / 2)
             sensitivity = linalg.add_product(sensitivity, posterior.alpha, -posterior.alpha / 2)
             by_variance = np.vdot(sensitivity.T, space.gram.T)
-            by_kernel = model._kernel(params).gradient(sample.X, space.gram, sensitivity, params["variance"])
-            return Evaluation(loss, loss, {"variance": by_variance, **by_kernel})
+            gradient = {"variance": by_variance, **gram.gradient(sensitivity)}
+            return Evaluation(loss, loss, gradient, posterior.left_out)
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
-            np.multiply(model._kernel(params).gram(sample.X, space.gram), params["variance"], out=space.gram)
-            return summed(
-                [one_class(column, params, with_gradient) for column in range(sample.targets.shape[1])]
-            )
+            gram.move_to(params, scale=params["variance"])
+            return summed([one_class(column, with_gradient) for column in range(sample.targets.shape[1])])
 
         return objective

@@ -13,6 +13,7 @@ from protocol_audit.errors import AuditError
 from protocol_audit.learners import linalg
 from protocol_audit.learners.arrays import Array, Indices, Params
 from protocol_audit.learners.criteria.base import Criterion, Evaluation, Objective, squared_error_loss
+from protocol_audit.learners.gram import MovingGram
 from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.models.ridge import RidgeMachine
 from protocol_audit.learners.sample import Sample, require_memory
@@ -41,15 +42,16 @@ class HoldOut(Criterion):
         X, targets = sample.X, sample.targets - sample.targets.mean(axis=0)
         require_memory(len(X))
         splits = self._splits(sample, groups)
-        space = linalg.Workspace.of_size(len(X))
+        gram = MovingGram(model, X)
+        space = gram.space
         held_out = sum(len(held) for _, held in splits)
         terms = held_out * targets.shape[1]
         shares_inverse = len(splits) > 2 and all(_drops_small_block(*split, len(X)) for split in splits)
         folds_of = _from_one_inverse if shares_inverse else _by_refitting
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
-            kernel, ridge = model._kernel(params), params["regularisation"]
-            gram = kernel.gram(X, space.gram)
+            gram.move_to(params)
+            ridge = params["regularisation"]
             folds = list(folds_of(space, ridge, targets, splits))
             value = sum(float((fold.residuals**2).sum()) for fold in folds) / terms
             loss, slope = squared_error_loss(value, targets, min(held_out, len(X)))
@@ -59,8 +61,7 @@ class HoldOut(Criterion):
             adjoints = -2 * slope / terms * np.hstack([fold.adjoint for fold in folds])
             sensitivity = np.matmul(adjoints, np.hstack([fold.alpha for fold in folds]).T, out=space.factor)
             by_ridge = -2 * slope / terms * ridge * sum(fold.by_ridge for fold in folds)
-            by_kernel = kernel.gradient(X, gram, sensitivity)
-            return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
+            return Evaluation(value, loss, {"regularisation": by_ridge, **gram.gradient(sensitivity)})
 
         return objective
 

@@ -9,6 +9,7 @@ from scipy.special import expit, log_expit
 from protocol_audit.learners import linalg
 from protocol_audit.learners.arrays import Array, Params
 from protocol_audit.learners.criteria.base import Criterion, Evaluation, Objective, distinct_rows, summed
+from protocol_audit.learners.gram import MovingGram
 from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.models.logistic import KernelLogisticRegression
 from protocol_audit.learners.sample import Sample
@@ -29,8 +30,8 @@ class ApproximateLeaveOneOut(Criterion):
 
     def bind(self, model: KernelMachine, sample: Sample, groups: ArrayLike | None = None) -> Objective:
         sample = distinct_rows(sample)
-        X, counts = sample.X, sample.counts
-        space = linalg.Workspace.of_size(len(X))
+        gram = MovingGram(model, sample.X)
+        space, counts = gram.space, sample.counts
         last_logits: dict[int, Array] = {}
 
         def one_class(column: int, params: Params, with_gradient: bool) -> Evaluation:
@@ -47,25 +48,26 @@ class ApproximateLeaveOneOut(Criterion):
             loss = -float(counts @ log_expit(signs * left_out))
             value = loss / (sample.size * sample.targets.shape[1])
             if not with_gradient:
-                return Evaluation(value, loss, {})
+                return Evaluation(value, loss, {}, left_out)
 
             # First as in PRESS, with z and the noise held still...
             by_logit = -counts * signs * expit(-signs * left_out)
             pulled = inverse @ (by_logit / divisor)
             curvature = np.abs(by_logit * alpha) / divisor**2
             inverse *= (scale := np.sqrt(np.maximum(curvature / counts, 1e-100)))
-            sensitivity = linalg.folded_square(inverse, space.factor)
+            sensitivity = linalg.folded_square(inverse, space.factor, gram.allowed_error)
             by_noise = (sensitivity.diagonal() + pulled * alpha) * noise / counts + curvature * others
             # ...then through the fitted logits, on which both depend.
             by_latent = np.tanh(fit.latent / 2) * ((by_logit - pulled) * misfit + by_noise)
             through_fit = inverse @ (by_latent * noise / counts / scale)
             sensitivity = linalg.add_product(sensitivity, pulled + through_fit, alpha)
             by_ridge = by_noise.sum() + (through_fit - by_latent) @ misfit
-            by_kernel = model._kernel(params).gradient(X, space.gram, sensitivity)
-            return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
+            return Evaluation(
+                value, loss, {"regularisation": by_ridge, **gram.gradient(sensitivity)}, left_out
+            )
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
-            model._kernel(params).gram(X, space.gram)
+            gram.move_to(params)
             return summed(
                 [one_class(column, params, with_gradient) for column in range(sample.targets.shape[1])]
             )

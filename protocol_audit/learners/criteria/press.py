@@ -14,6 +14,7 @@ from protocol_audit.learners.criteria.base import (
     distinct_rows,
     squared_error_loss,
 )
+from protocol_audit.learners.gram import MovingGram
 from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.models.ridge import RidgeMachine
 from protocol_audit.learners.sample import Sample
@@ -29,15 +30,17 @@ class Press(Criterion):
 
     def bind(self, model: KernelMachine, sample: Sample, groups: ArrayLike | None = None) -> Objective:
         sample = distinct_rows(sample)
-        X, counts = sample.X, sample.counts
+        counts = sample.counts
         targets = sample.targets - sample.targets.mean(axis=0)  # The bias absorbs a shift; rounding does not.
-        space = linalg.Workspace.of_size(len(X))
+        gram = MovingGram(model, sample.X)
+        space = gram.space
         terms = sample.size * targets.shape[1]
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
-            kernel, ridge = model._kernel(params), params["regularisation"]
-            gram = kernel.gram(X, space.gram)
-            inverse = RidgeSystem(gram, ridge / counts, space.factor).into_inverse(space.spare)
+            ridge = params["regularisation"]
+            inverse = RidgeSystem(gram.move_to(params), ridge / counts, space.factor).into_inverse(
+                space.spare
+            )
             alpha = inverse @ targets
             # Leaving out one of m copies of a row: the usual α/Mᵢᵢ when m is 1.
             others = (counts - 1) / ridge
@@ -47,14 +50,14 @@ class Press(Criterion):
             value = float(counts @ squares) / terms
             loss, slope = squared_error_loss(value, targets, sample.size)
             if not with_gradient:
-                return Evaluation(value, loss, {})
+                return Evaluation(value, loss, {}, sample.targets - residuals)
 
             weights = 2 * slope / terms * counts / divisor
             pulled = inverse @ (weights[:, None] * residuals)
             inverse *= np.sqrt(np.abs(weights * squares / counts))
-            sensitivity = linalg.add_product(linalg.folded_square(inverse, space.factor), -pulled, alpha)
+            sensitivity = linalg.folded_square(inverse, space.factor, gram.allowed_error)
+            sensitivity = linalg.add_product(sensitivity, -pulled, alpha)
             by_ridge = sensitivity.diagonal() @ (ridge / counts) + (weights * squares) @ others
-            by_kernel = kernel.gradient(X, gram, sensitivity)
-            return Evaluation(value, loss, {"regularisation": by_ridge, **by_kernel})
+            return Evaluation(value, loss, {"regularisation": by_ridge, **gram.gradient(sensitivity)})
 
         return objective

@@ -60,6 +60,8 @@ class Posterior:
     """L⁻¹, where LLᵀ = K + the sites' variances. It lives in the workspace."""
     log_evidence: float
     sites: Sites
+    left_out: Array
+    """Each row's cavity mean over √(1 + variance): the probit of its class, given the other rows."""
 
 
 def propagate(
@@ -92,7 +94,8 @@ def propagate(
         )
         if error < tolerance:
             evidence = _log_evidence(inverse_factor, alpha, sites, cavities, signs, counts)
-            return Posterior(alpha, inverse_factor, evidence, matching)
+            left_out = cavities.mean / np.sqrt(1 + cavities.variance)
+            return Posterior(alpha, inverse_factor, evidence, matching, left_out)
         damping = min(1.0, 1.5 * damping) if error < last_error else max(damping / 2, 0.05)
         last_error = error
         sites = Sites(*(old + damping * (new - old) for old, new in zip(sites, matching, strict=True)))
