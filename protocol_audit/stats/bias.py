@@ -1,7 +1,6 @@
 """How large each protocol's bias is. Whether it is significant is decided in `verdicts`."""
 
 from collections.abc import Mapping, Sequence
-from itertools import cycle, islice
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ from scipy import special
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats.bias_results import Bias, DatasetBias, Estimate, Interval, Luck
 from protocol_audit.stats.ranking import Floats, difference
-from protocol_audit.stats.signed_rank import datasets_needed
+from protocol_audit.stats.skew import skewed_t
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.verdicts import Judge
 
@@ -23,11 +22,19 @@ def t_interval(mean: float, se: float, df: float, alpha: float) -> Interval:
     return Interval(mean - margin, mean + margin)
 
 
-def estimate(values: Floats, alpha: float) -> Estimate:
-    mean, n = float(values.mean()), len(values)
-    if n == 1:
-        return Estimate(mean, None)
-    return Estimate(mean, t_interval(mean, float(values.std(ddof=1) / np.sqrt(n)), n - 1, alpha))
+def mean_limits(values: Floats, alpha: float, *, skewed: bool = False) -> tuple[Floats, Floats]:
+    """The t interval of the mean along the last axis. Skewed luck lowers only the lower limit."""
+    n = values.shape[-1]
+    mean, se = values.mean(axis=-1), values.std(axis=-1, ddof=1) / np.sqrt(n)
+    t = float(special.stdtrit(n - 1, 1 - alpha / 2))
+    return mean - (max(t, skewed_t(n, alpha)) if skewed else t) * se, mean + t * se
+
+
+def estimate(values: Floats, alpha: float, *, skewed: bool = False) -> Estimate:
+    if len(values) == 1:
+        return Estimate(float(values[0]), None)
+    low, high = mean_limits(values, alpha, skewed=skewed)
+    return Estimate(float(values.mean()), Interval(float(low), float(high)))
 
 
 def redrawn_biases(scores: pd.DataFrame, redraws: pd.DataFrame, sign: int) -> Redrawn:
@@ -47,7 +54,7 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
     reference = table.values[rows, twin.reference]
     biases = difference(table.values[rows, twin.column], reference, table.noise.scores)
     datasets = {
-        table.datasets[row]: _on_one_dataset(
+        table.datasets[row]: dataset_bias(
             float(mean),
             table.splits[row][:, [twin.column, twin.reference]],
             float(table.test_ratio[row]),
@@ -57,11 +64,13 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
         for row, mean in zip(rows, biases, strict=True)
     }
     parts = list(datasets.values())
-    overall = estimate(biases, alpha)
+    overall = estimate(biases, alpha, skewed=twin.single_draw)
     conservative = _conservative(overall.mean, parts)
-    testable = len(rows) >= datasets_needed(len(judge.layout.twins), alpha, skewed=twin.skew_guarded)
+    averages = judge.biases[0, number, rows] if twin.tested != twin.column else None
+    averaged = None if averages is None else estimate(averages, alpha)
+    percent = 100 / np.abs(reference) if reference.all() else None
     # Splits share rows, so the paired interval of a lone data set is too narrow to promise anything.
-    limit = overall.interval or conservative
+    limit = (averaged or overall).interval or conservative
     return Bias(
         method=method,
         protocol=protocol,
@@ -69,22 +78,29 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
         p=float(gate.p[0, number]),
         holm_p=float(gate.holm_p[0, number]),
         flatters=bool(gate.flatters[0, number]),
-        testable=testable or bool(gate.holm_p[0, number] <= alpha),
+        testable=len(rows) >= judge.layout.datasets_needed(twin, alpha)
+        or bool(gate.holm_p[0, number] <= alpha),
         interval=overall.interval or parts[0].interval,
         conservative=conservative,
         at_most=limit.high if limit else None,
         n_flattered=int((biases > 0).sum()),
         datasets=datasets,
-        relative=estimate(100 * biases / np.abs(reference), alpha) if reference.all() else None,
-        averaged=estimate(judge.biases[0, number, rows], alpha) if twin.tested != twin.column else None,
+        relative=None if percent is None else estimate(biases * percent, alpha, skewed=twin.single_draw),
+        averaged=averaged,
+        relative_averaged=None
+        if percent is None or averages is None
+        else estimate(averages * percent, alpha),
         skew_guarded=twin.skew_guarded,
-        luck=_luck(parts),
+        unchanged=twin.unchanged,
+        luck=_luck(parts, np.ones(len(parts))),
+        relative_luck=None if percent is None else _luck(parts, percent),
     )
 
 
-def _on_one_dataset(
+def dataset_bias(
     mean: float, splits: Floats, test_ratio: float, redrawn: Sequence[float], alpha: float
 ) -> DatasetBias:
+    """`splits` has two columns: the audited scores and the reference's."""
     splits = splits[~np.isnan(splits).all(axis=1)]
     n = len(splits)
     draws = (mean, *redrawn) if redrawn else ()
@@ -105,10 +121,11 @@ def _conservative(mean: float, parts: Sequence[DatasetBias]) -> Interval | None:
     return Interval(mean - margin, mean + margin)
 
 
-def _luck(parts: Sequence[DatasetBias]) -> Luck | None:
+def _luck(parts: Sequence[DatasetBias], scales: Floats) -> Luck | None:
     count = max(len(part.draws) for part in parts)
     if not count:
         return None
-    draws = np.mean([list(islice(cycle(part.draws or (part.mean,)), count)) for part in parts], axis=0)
-    mean = np.mean([np.mean(part.draws or part.mean) for part in parts])
+    own = [np.array(part.draws or (part.mean,)) * scale for part, scale in zip(parts, scales, strict=True)]
+    draws = np.mean([np.resize(values, count) for values in own], axis=0)
+    mean = np.mean([values.mean() for values in own])
     return Luck(tuple(draws.tolist()), float(mean), float(draws.min()), float(draws.max()))

@@ -53,12 +53,14 @@ class Luck:
 class Bias:
     """How much better a method scores under a protocol than under the reference.
 
-    `interval` is the t interval over data sets or, for one data set, the paired one over its splits.
-    `conservative` is Nadeau and Bengio's, for these very data sets. `at_most` is the upper limit to quote.
-    `relative` is the bias in percent of the reference score, for scores on different scales.
-    `p` is the signed-rank test's, and `holm_p` decides `flatters`. They test `averaged`, the bias averaged
-    over draws of the selection, where there is one. `skew_guarded` says that the protocol rests on one draw
-    that was not averaged, so that `p` allows for skew. `message` says all this in plain sentences.
+    `interval` is the t interval over data sets or, for one data set, the paired one over its splits. Where
+    the protocol reuses one selection, its lower limit allows for skew. `conservative` is Nadeau and Bengio's,
+    for these very data sets. `at_most` is the upper limit to quote.
+    `p` is the signed-rank test's, and `holm_p` decides `flatters`. They and `at_most` are about `averaged`,
+    the bias averaged over draws of the selection, where there is one. `skew_guarded` says that the protocol
+    rests on one draw that was not averaged, so that `p` allows for skew.
+    The `relative` fields are in percent of the reference score, for scores on different scales.
+    `unchanged` says that the protocol changed no score. `message` says all this in plain sentences.
     """
 
     method: str
@@ -75,8 +77,11 @@ class Bias:
     datasets: Mapping[str, DatasetBias] = field(repr=False, hash=False)
     relative: Estimate | None = None
     averaged: Estimate | None = None
+    relative_averaged: Estimate | None = None
     skew_guarded: bool = False
+    unchanged: bool = False
     luck: Luck | None = None
+    relative_luck: Luck | None = None
     message: str = field(default="", repr=False)
 
 
@@ -97,7 +102,8 @@ class BreakEven:
     """The smallest constant that, charged to `better` on every data set, ends its significant win.
 
     `bias` is None where no constant would: the win rests on missing cells. `at_risk` is None without a
-    `measured` bias. `message` says so in plain sentences, and `request` is a paragraph for a referee.
+    `measured` bias in the same units. `message` says so in plain sentences, and `request` is a paragraph
+    for a referee.
     """
 
     comparison: str

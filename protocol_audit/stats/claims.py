@@ -7,7 +7,7 @@ from protocol_audit.errors import AuditError, suggest
 from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats.analysis import Answer, Claim, Outcome
 from protocol_audit.stats.layout import Layout
-from protocol_audit.stats.pair_findings import Narrator, describe_test
+from protocol_audit.stats.pair_findings import Narrator
 from protocol_audit.stats.results import Comparison, Pair
 from protocol_audit.stats.table import Key
 from protocol_audit.stats.wording import firmness_sentence, sentences
@@ -17,7 +17,7 @@ _LEADS: Mapping[Outcome, str] = {
     "spurious": "is spurious",
     "fragile": "is fragile",
     "masked": "is true, but hidden by the protocol",
-    "not-significant": "is not significant even as published",
+    "not-significant": "is not supported",
     "reversed": "is contradicted",
     "unverifiable": "cannot be verified",
     "too-few": "cannot be tested",
@@ -89,19 +89,19 @@ def answer(question: Question, narrator: Narrator) -> Answer:
 
 
 def _outcome(question: Question, within: Comparison, pair: Pair, narrator: Narrator) -> tuple[Outcome, str]:
-    as_claimed, test = pair.better == question.better.label, describe_test(within, pair)
+    as_claimed, test = pair.better == question.better.label, narrator.describe_test(within, pair)
     verdict = narrator.finding(within, pair).message if pair.verdict else ""
     if not within.testable and not pair.significant:
         wins, losses = (pair.wins, pair.losses) if as_claimed else (pair.losses, pair.wins)
-        return "too-few", f"There are too few data sets to test: it wins on {wins} and loses on {losses}."
+        return "too-few", f"There are too few data sets: it wins on {wins} and loses on {losses}."
     if not as_claimed and (pair.significant or pair.verdict):
         return "reversed", verdict or f"{pair.better} beats {pair.worse} ({test})."
     if pair.verdict:
         return _OUTCOMES[pair.verdict], verdict
     if not pair.significant:
         ranks = " and ".join(f"{within.ranks[key.label]:.2f}" for key in (question.better, question.worse))
-        return "not-significant", f"The mean ranks are {ranks} ({test})."
-    reason = sentences(f"The difference is significant ({test}).", firmness_sentence(pair.firmness))
+        return "not-significant", f"Their mean ranks, {ranks}, do not differ significantly ({test})."
+    reason = sentences(f"The difference is significant ({test}).", firmness_sentence(pair.firmness, "It"))
     if question.better.protocol == question.worse.protocol == REFERENCE:
         return "holds", reason
     return "unverifiable", f"{reason} But there are no scores under {REFERENCE} to check it against."

@@ -107,7 +107,7 @@ class Comparer:
             method=lineup.method,
             test=test,
             n_datasets=n,
-            testable=n >= self.needed(lineup),
+            testable=n >= self.needed(lineup) or bool(beats.any()),
             ranks={labels[index]: float(mean_ranks[index]) for index in order},
             friedman=omnibus,
             critical_difference=critical_difference(k, n, alpha) if omnibus and test == "nemenyi" else None,
@@ -124,8 +124,7 @@ class Comparer:
         """The fewest data sets with which anything in this comparison can be significant."""
         layout, alpha, k = self.judge.layout, self.judge.alpha, len(lineup.columns)
         if lineup.role == "self":
-            skewed = layout.twins[layout.twin_of[lineup.columns[0]]].skew_guarded
-            return datasets_needed(len(layout.twins), alpha, skewed=skewed)
+            return layout.datasets_needed(layout.twins[layout.twin_of[lineup.columns[0]]], alpha)
         if k == 2 or self.judge.test == "wilcoxon":
             return datasets_needed(k * (k - 1) // 2, alpha)
         for_friedman = special.chdtri(k - 1, alpha) / (k - 1)

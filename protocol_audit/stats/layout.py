@@ -1,27 +1,35 @@
-"""Which columns are compared with which: fixed by their names, before any score is looked at."""
+"""Which columns are compared with which. Their names decide it, never their scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
-from protocol_audit.stats.ranking import Bools
+from protocol_audit.stats.ranking import Bools, difference
 from protocol_audit.stats.results import Role
-from protocol_audit.stats.table import Key
-
-SINGLE_DRAW = ("first-split", "tune-once")
-"""Protocols that reuse one selection on every split."""
+from protocol_audit.stats.signed_rank import datasets_needed
+from protocol_audit.stats.skew import LUCKY_SHARE
+from protocol_audit.stats.table import Key, Table
 
 
 @dataclass(frozen=True)
 class Twin:
-    """An audited column, its method's reference column, and the column whose bias is `tested`."""
+    """An audited column, its method's reference column, and the column whose bias is `tested`.
+
+    A `single_draw` column reuses one selection on every split. An `unchanged` one has the reference's very
+    scores, as a method without a search does.
+    """
 
     column: int
     reference: int
     tested: int
-    skew_guarded: bool
+    single_draw: bool
+    unchanged: bool
+
+    @property
+    def skew_guarded(self) -> bool:
+        return self.single_draw and self.tested == self.column
 
 
 @dataclass(frozen=True)
@@ -39,7 +47,9 @@ class Lineup:
 class Layout:
     """The reference holds every column that is not audited, including any without a reference twin."""
 
-    def __init__(self, keys: Sequence[Key]) -> None:
+    def __init__(
+        self, keys: Sequence[Key], single_draw: Collection[str] = (), unchanged: Collection[Key] = ()
+    ) -> None:
         self.keys = tuple(keys)
         self.position = position = {key: index for index, key in enumerate(keys)}
         self.twins = tuple(
@@ -47,7 +57,8 @@ class Layout:
                 column=position[key],
                 reference=position[Key(key.method, REFERENCE)],
                 tested=position.get(key._replace(averaged=True), position[key]),
-                skew_guarded=key.protocol in SINGLE_DRAW and key._replace(averaged=True) not in position,
+                single_draw=key.protocol in single_draw or key._replace(averaged=True) in position,
+                unchanged=key in unchanged,
             )
             for key in sorted(keys, key=lambda key: (key.protocol, key.method))
             if is_suspect(key.protocol) and not key.averaged and Key(key.method, REFERENCE) in position
@@ -63,6 +74,21 @@ class Layout:
         self.verifiable: Bools = honest[:, None] & honest
         self.mixed: Bools = (protocols[:, None] != protocols) | borrowed[:, None] | borrowed
         np.fill_diagonal(self.mixed, False)
+
+    @classmethod
+    def of(cls, table: Table) -> "Layout":
+        position = {key: index for index, key in enumerate(table.keys)}
+        changed = set()
+        for key, scores in zip(table.keys, table.values.T, strict=True):
+            reference = table.values[:, position.get(Key(key.method, REFERENCE), position[key])]
+            if difference(scores, reference, table.noise.scores).any():
+                changed.add(key._replace(averaged=False))
+        return cls(table.keys, table.single_draw, {*table.keys} - changed)
+
+    def datasets_needed(self, twin: Twin, alpha: float) -> int:
+        """The fewest data sets with which a test of this twin's bias can be the first to reject."""
+        n_tests = max(1, sum(not other.unchanged for other in self.twins))
+        return datasets_needed(n_tests, alpha, LUCKY_SHARE if twin.skew_guarded else 0.5)
 
     def _standard_lineups(self) -> Iterable[Lineup]:
         protocols = {self.keys[index].protocol for index in self.base}
@@ -92,7 +118,7 @@ class Layout:
         return tuple(audited.get(column, column) for column in self.base)
 
     def lineup_with(self, first: int, second: int) -> Lineup | None:
-        """The comparison of these two columns, added if need be. Two audited twins of one method have none."""
+        """The comparison of these two columns, added if need be. Two twins of one method have none."""
         for lineup in self.lineups:
             if first in lineup.columns and second in lineup.columns:
                 return lineup

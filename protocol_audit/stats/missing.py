@@ -35,17 +35,19 @@ def resolve_missing(
     gaps = np.isinf(table.values) & [not key.averaged for key in table.keys]
     if not gaps.any():
         return table, None
-    if choice is None:
-        row, column = np.argwhere(gaps)[0]
-        raise AuditError(
-            f"The table lacks {count(int(gaps.sum()), 'score')}, such as that of {table.labels[column]} on "
-            f"{table.datasets[row]}. Fill in what is missing, or choose a treatment: {listed(CHOICES, 'or')}."
-        )
     tables = {option: _treat(table, option) for option in CHOICES}
+    if choice is None:
+        offers = [f"--missing {option} ({_leaves(option, table, tables[option])})" for option in CHOICES]
+        row, column = np.argwhere(gaps)[0]
+        more = f", and lacks {count(int(gaps.sum()) - 1, 'more score')}" if gaps.sum() > 1 else ""
+        raise AuditError(
+            f"The table has no score for {table.labels[column]} on {table.datasets[row]}{more}. "
+            f"Fill in what is missing, or choose what to do: {listed(offers, 'or')}."
+        )
     treated = tables[choice]
     if treated is None:
         raise AuditError(
-            f"{_DOING[choice]} leaves nothing to compare. Choose another treatment, such as worst."
+            f"{_DOING[choice]} leaves nothing to compare. Choose another treatment, such as --missing worst."
         )
     outcomes = {option: _outcome(tables[option], option, test, alpha) for option in CHOICES}
     dropped = sorted({*table.datasets} - {*treated.datasets}) + sorted({*table.labels} - {*treated.labels})
@@ -66,13 +68,27 @@ def resolve_missing(
     )
 
 
+def _leaves(choice: Missing, table: Table, treated: Table | None) -> str:
+    if treated is None:
+        return "leaves nothing to compare"
+    if choice == "drop-datasets":
+        return f"keeps {len(treated.datasets):,} of {len(table.datasets):,} data sets"
+    if choice == "drop-methods":
+        return f"keeps {len(set(treated.labels)):,} of {len(set(table.labels)):,} columns"
+    return "ranks missing cells last"
+
+
 def _treat(table: Table, choice: Missing) -> Table | None:
     present = np.isfinite(table.values)
     rows, columns = np.arange(len(table.datasets)), np.arange(len(table.keys))
     if choice == "drop-datasets":
         rows = rows[present.all(axis=1)]
     elif choice == "drop-methods":
-        columns = columns[present.all(axis=0)]
+        complete = present.all(axis=0)
+        # Without its reference, an audited column would pass into the reference comparison.
+        for twin in Layout(table.keys).twins:
+            complete[[twin.column, twin.tested]] &= complete[twin.reference]
+        columns = columns[complete]
     shown = sum(not table.keys[column].averaged for column in columns)
     return table.subset(rows, columns) if len(rows) and shown > 1 else None
 
@@ -80,7 +96,7 @@ def _treat(table: Table, choice: Missing) -> Table | None:
 def _outcome(table: Table | None, choice: Missing, test: Test, alpha: float) -> _Outcome:
     if table is None:
         return _Outcome(MissingChoice(choice, 0, 0, (), 0, 0), set(), set())
-    layout, variants = Layout(table.keys), observed(table)
+    layout, variants = Layout.of(table), observed(table)
     judge = Judge(layout, variants, test, alpha)
     verdicts = set()
     for lineup in layout.lineups:

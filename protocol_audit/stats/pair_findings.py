@@ -8,8 +8,9 @@ from typing import Any
 
 from protocol_audit.findings import Finding
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.bias_messages import size, unlike_protocols
+from protocol_audit.stats.bias_messages import BiasWords
 from protocol_audit.stats.bias_results import Bias, BreakEven
+from protocol_audit.stats.break_even_messages import unlike_protocols
 from protocol_audit.stats.results import Comparison, Pair
 from protocol_audit.stats.table import Key, Table
 from protocol_audit.stats.verdicts import Judge
@@ -45,6 +46,7 @@ class Narrator:
     def findings(self) -> tuple[list[Finding], Counter[str]]:
         """The findings, and how many of each kind were left out for number. Every flag is kept."""
         judged = [(within, pair) for within in self.comparisons for pair in within.pairs if pair.verdict]
+        judged = [(within, pair) for within, pair in judged if not self._repeats(within)]
         judged.sort(key=lambda item: self._importance(*item))
         findings: list[Finding] = []
         counts: Counter[str] = Counter()
@@ -64,6 +66,19 @@ class Narrator:
                 firsts.setdefault((finding.kind, *methods), finding)
         return tuple(firsts.values())[:MOST_HEADLINES]
 
+    def _repeats(self, within: Comparison) -> bool:
+        """Whether this is the reference over again, beside a comparison with every method audited."""
+        if (
+            within.role != "one"
+            or not self.biases[Key(str(within.method), str(within.protocol)).label].unchanged
+        ):
+            return False
+        return within.protocol in self._audited_together
+
+    @cached_property
+    def _audited_together(self) -> set[str | None]:
+        return {within.protocol for within in self.comparisons if within.role == "all"}
+
     def _importance(self, within: Comparison, pair: Pair) -> tuple[float, ...]:
         break_even = self._break_evens.get((pair.better, pair.worse))
         return (
@@ -79,15 +94,26 @@ class Narrator:
 
     def finding(self, within: Comparison, pair: Pair) -> Finding:
         assert pair.verdict is not None
+        subject = "The win" if pair.verdict == "mixed-protocols" else "This verdict"
         return Finding(
             kind=pair.verdict,
-            message=sentences(self._explain(within, pair), firmness_sentence(pair.firmness)),
+            message=sentences(self._explain(within, pair), firmness_sentence(pair.firmness, subject)),
             comparison=within.id,
             protocol=within.protocol or self.keys[pair.better].protocol or None,
             better=pair.better,
             worse=pair.worse,
             evidence=self._evidence(within, pair),
         )
+
+    def describe_test(self, within: Comparison, pair: Pair) -> str:
+        """The test that decided a pair, and its p-value."""
+        alpha = self.judge.alpha
+        if within.friedman and not within.friedman.rejects:
+            return f"Friedman {p_value(within.friedman.p, alpha)}"
+        if within.test == "nemenyi":
+            return f"Nemenyi {p_value(pair.p, alpha)}"
+        corrected = pair.p != pair.wilcoxon_p or len(within.ranks) > 2
+        return f"Wilcoxon{'–Holm' * corrected} {p_value(pair.p, alpha)}"
 
     def _honest(self, within: Comparison, pair: Pair) -> Pair:
         return self._honest_pairs[
@@ -101,7 +127,7 @@ class Narrator:
                 return self.biases[worse].message
             same = f"{better} beats {worse}, which is the same method: only the protocol differs."
             return sentences(same, self.biases[better].message)
-        beats = f"{better} beats {worse} ({describe_test(within, pair)})"
+        beats = f"{better} beats {worse} ({self.describe_test(within, pair)})"
         if pair.verdict == "mixed-protocols":
             break_even = self._break_evens.get((better, worse)) if within.role == "reference" else None
             return sentences(
@@ -110,7 +136,7 @@ class Narrator:
                 break_even.message if break_even else "",
             )
         honest = self._honest(within, pair)
-        honestly = describe_test(self.comparisons[0], honest)
+        honestly = self.describe_test(self.comparisons[0], honest)
         if better not in self.biases and worse not in self.biases:
             return self._bystanders(within, pair, honestly)
         audited = [self.keys[label].method for label in (better, worse) if label in self.biases]
@@ -123,19 +149,20 @@ class Narrator:
         else:
             lead = (
                 f"{honest.better} beats {honest.worse} ({honestly}), but {better} and {worse} do not differ "
-                f"significantly ({describe_test(within, pair)})."
+                f"significantly ({self.describe_test(within, pair)})."
             )
             lifted, other = worse, better
         if pair.verdict == "fragile":
             return sentences(lead, self._why_fragile(lifted, other))
         bias = self.biases[lifted]
-        flatters = f"The {bias.protocol} protocol flatters {bias.method} by {size(bias, self.table, self.judge.alpha)}"
-        if other in self.biases:
+        size = BiasWords(bias, self.table, self.judge.alpha).size()
+        flatters = f"The {bias.protocol} protocol flatters {bias.method} by {size}"
+        if other in self.biases and not self.biases[other].unchanged:
             flatters += f", significantly more than {self.keys[other].method}"
         return f"{lead} {flatters}{', and so hides a real difference' * (pair.verdict == 'masked')}."
 
     def _bystanders(self, within: Comparison, pair: Pair, honestly: str) -> str:
-        names, test = f"{pair.better} beats {pair.worse}", describe_test(within, pair)
+        names, test = f"{pair.better} beats {pair.worse}", self.describe_test(within, pair)
         here, there = f'in "{within.name}" ({test})', f"in the reference comparison ({honestly})"
         if pair.verdict == "confirmed":
             return f"{names} {here}, as it does {there}."
@@ -144,8 +171,15 @@ class Narrator:
 
     def _why_fragile(self, lifted: str, other: str) -> str:
         method, rival = self.keys[lifted].method, self.keys[other].method
-        bias = self.biases.get(lifted)
-        if bias is None:
+        bias, theirs = self.biases.get(lifted), self.biases.get(other)
+        if (
+            theirs
+            and theirs.holm_p <= self.judge.alpha
+            and not theirs.flatters
+            and not (bias and bias.flatters)
+        ):
+            return f"The protocol makes {rival} score worse, and is not shown to flatter {method}."
+        if bias is None or bias.unchanged:
             reason = f"the scores of {method} did not change"
         elif not bias.testable:
             reason = f"there are too few data sets to test whether the protocol flatters {method}"
@@ -185,12 +219,3 @@ class Narrator:
 def bias_evidence(bias: Bias) -> dict[str, Any]:
     interval = bias.interval and [bias.interval.low, bias.interval.high]
     return {"mean": bias.mean, "interval": interval, "p": bias.p, "holm_p": bias.holm_p}
-
-
-def describe_test(within: Comparison, pair: Pair) -> str:
-    """The test that decided a pair, and its p-value."""
-    if within.friedman and not within.friedman.rejects:
-        return f"Friedman {p_value(within.friedman.p)}"
-    if within.test == "nemenyi":
-        return f"Nemenyi {p_value(pair.p)}"
-    return f"Wilcoxon{'–Holm' * (pair.p != pair.wilcoxon_p or len(within.ranks) > 2)} {p_value(pair.p)}"

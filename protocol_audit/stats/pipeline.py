@@ -1,6 +1,6 @@
 """From the scores table to an `Analysis`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import get_args
 
@@ -13,9 +13,10 @@ from protocol_audit.scores import REFERENCE
 from protocol_audit.stats import table_findings
 from protocol_audit.stats.analysis import Analysis, Claim, Missing
 from protocol_audit.stats.bias import Redrawn, measure_bias, redrawn_biases
-from protocol_audit.stats.bias_messages import describe_bias, judge_break_even
+from protocol_audit.stats.bias_messages import BiasWords
 from protocol_audit.stats.bias_results import Bias, BreakEven, MeasuredBias
 from protocol_audit.stats.break_even import Handicap
+from protocol_audit.stats.break_even_messages import judge_break_even
 from protocol_audit.stats.claims import answer, pose
 from protocol_audit.stats.comparisons import Comparer, find_control
 from protocol_audit.stats.firmness import measure_firmness
@@ -23,7 +24,6 @@ from protocol_audit.stats.layout import Layout, is_suspect
 from protocol_audit.stats.missing import CHOICES, resolve_missing
 from protocol_audit.stats.pair_findings import Narrator
 from protocol_audit.stats.results import Column, Comparison, Test
-from protocol_audit.stats.signed_rank import datasets_needed
 from protocol_audit.stats.table import Key, Table, read_scores, tidy
 from protocol_audit.stats.variants import observed
 from protocol_audit.stats.verdicts import Judge
@@ -40,6 +40,7 @@ def analyse(
     control: str | None = None,
     seed: int = 0,
     averaged: pd.DataFrame | None = None,
+    single_draw: Collection[str] = (),
     redraws: pd.DataFrame | None = None,
     claims: Iterable[Claim] = (),
     bias_from: Sequence[MeasuredBias] | None = None,
@@ -57,6 +58,8 @@ def analyse(
         seed: For the altered tables that measure firmness. No verdict depends on it.
         averaged: `dataset, method, protocol, split, score`, averaged over draws of the selection, for
             protocols that rest on one. Bias is tested on these.
+        single_draw: Protocols, beside first-split and tune-once, that reuse one selection on every split.
+            Without `averaged` scores, their test allows for skew.
         redraws: `dataset, method, protocol, draw, split, score` with other groups of selections.
         claims: A paper's claims, to be answered.
         bias_from: Biases of an earlier run, to hold break-even biases against.
@@ -66,9 +69,10 @@ def analyse(
     """
     _check_options(alpha, test, missing)
     scores = tidy(scores, "scores", "higher_is_better")
-    table = read_scores(scores, None if averaged is None or averaged.empty else tidy(averaged, "averaged"))
+    averaged = None if averaged is None or averaged.empty else tidy(averaged, "averaged")
+    table = read_scores(scores, averaged, single_draw)
     table, gaps = resolve_missing(table, missing, test, alpha)
-    layout = Layout(table.keys)
+    layout = Layout.of(table)
     questions = pose(claims, layout)
     judge = Judge(layout, observed(table), test, alpha)
     redrawn: Redrawn = {}
@@ -144,8 +148,8 @@ def _biases(table: Table, judge: Judge, redrawn: Redrawn, seen: Mapping[str, flo
                 "measured. Check that the data sets have the same names under both protocols."
             )
         bias = measure_bias(table, judge, number, redrawn)
-        needed = datasets_needed(len(judge.layout.twins), judge.alpha, skewed=twin.skew_guarded)
-        message = describe_bias(bias, table, judge.alpha, needed, seen.get(bias.protocol))
+        needed = judge.layout.datasets_needed(twin, judge.alpha)
+        message = BiasWords(bias, table, judge.alpha).describe(needed, seen.get(bias.protocol))
         biases[label] = replace(bias, message=message)
     return biases
 
@@ -184,8 +188,8 @@ def _cuts(unlisted: Mapping[str, int], unpriced: int, skipped: Sequence[str]) ->
         messages.append(f"Another {kinds} verdicts are given with their pairs, and not listed as findings.")
     if unpriced:
         messages.append(
-            f"The break-even bias is given for {MOST_BREAK_EVENS} wins of the best-ranked columns, and not for "
-            f"{count(unpriced, 'other')}. To see those, compare fewer columns."
+            f"The break-even bias is given for {MOST_BREAK_EVENS} wins of the best-ranked columns, and not "
+            f"for {count(unpriced, 'other')}. To see those, compare fewer columns."
         )
     if skipped:
         messages.append(

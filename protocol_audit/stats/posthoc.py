@@ -14,7 +14,7 @@ _GRID = np.arange(-8, 8 + _STEP, _STEP)
 
 
 def holm(p: Floats) -> Floats:
-    """Holm-adjusted p-values along the last axis. None is below an earlier one, so the first failure stops it."""
+    """Adjusted p-values along the last axis. They never fall, so the first failure stops the procedure."""
     order = np.argsort(p, axis=-1)
     scaled = np.take_along_axis(p, order, -1) * np.arange(p.shape[-1], 0, -1)
     adjusted = np.empty(p.shape)

@@ -1,8 +1,8 @@
 """The scores table as arrays, paired by name."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from protocol_audit.errors import AuditError
 from protocol_audit.scores import label
 from protocol_audit.stats.ranking import Floats, Indices, Noise, typical_sizes
 
+SINGLE_DRAW = ("first-split", "tune-once")
 CELL = ["dataset", "method", "protocol"]
 _HAS_UNITS = re.compile(
     r"mse|mae\b|squared|absolute[ _]error|max[ _]error|deviance|pinball|time", re.IGNORECASE
@@ -38,6 +39,7 @@ class Table:
     Scores are oriented: higher is better. `values` holds the means, and −inf for a missing cell. `splits`
     holds each data set's splits × columns, with NaN for a missing score. `errors` and `resolution` are as
     printed, and `test_ratio` is each data set's test rows per training row; all NaN where unknown.
+    `single_draw` names the protocols that reuse one selection on every split.
     """
 
     datasets: tuple[str, ...]
@@ -49,6 +51,7 @@ class Table:
     test_ratio: Floats
     metrics: tuple[str, ...]
     higher_is_better: bool
+    single_draw: frozenset[str]
 
     @cached_property
     def noise(self) -> Noise:
@@ -82,7 +85,8 @@ class Table:
 
     def subset(self, rows: Sequence[int] | Indices, columns: Sequence[int] | Indices) -> "Table":
         cells = np.ix_(rows, columns)
-        return Table(
+        return replace(
+            self,
             datasets=tuple(self.datasets[row] for row in rows),
             keys=tuple(self.keys[column] for column in columns),
             values=self.values[cells],
@@ -90,8 +94,6 @@ class Table:
             errors=self.errors[cells],
             resolution=self.resolution[cells],
             test_ratio=self.test_ratio[rows],
-            metrics=self.metrics,
-            higher_is_better=self.higher_is_better,
         )
 
 
@@ -122,7 +124,7 @@ def tidy(frame: pd.DataFrame, name: str, *extra: str) -> pd.DataFrame:
     return frame
 
 
-def read_scores(scores: pd.DataFrame, averaged: pd.DataFrame | None = None) -> Table:
+def read_scores(scores: pd.DataFrame, averaged: pd.DataFrame | None, single_draw: Collection[str]) -> Table:
     """Pivot a `tidy` scores table."""
     if scores.empty:
         raise AuditError("The scores table is empty. Give at least one score.")
@@ -169,6 +171,7 @@ def read_scores(scores: pd.DataFrame, averaged: pd.DataFrame | None = None) -> T
         test_ratio=np.fmax.reduce(cell_means(spread_out("n_test") / spread_out("n_train")), axis=1),
         metrics=tuple(sorted(str(metric) for metric in metrics if metric)) or ("score",),
         higher_is_better=bool(directions[0]),
+        single_draw=frozenset((*SINGLE_DRAW, *single_draw)),
     )
 
 

@@ -12,7 +12,7 @@ from protocol_audit.stats.pair_findings import bias_evidence
 from protocol_audit.stats.ranking import typical_sizes
 from protocol_audit.stats.results import Comparison
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.wording import listed, number
+from protocol_audit.stats.wording import listed, number, shortfall
 
 
 def protocol_findings(layout: Layout) -> Iterator[Finding]:
@@ -34,15 +34,22 @@ def protocol_findings(layout: Layout) -> Iterator[Finding]:
     elif is_suspect(protocol := next(iter(methods))):
         yield Finding(
             "warning",
-            f"Every column is under {protocol} and none under {REFERENCE}, so the bias of {protocol} cannot be "
-            f"measured, and it need not be the same for each method. Add the scores under {REFERENCE}.",
+            f"Every column is under {protocol} and none under {REFERENCE}, so the bias of {protocol} "
+            f"cannot be measured{', and it need not be the same for each method' * (len(layout.base) > 1)}. "
+            f"Add the scores under {REFERENCE}.",
             protocol=protocol,
+        )
+    elif len(layout.keys) == 1:
+        yield Finding(
+            "warning",
+            f"There are scores only for {layout.keys[0].label}, so there is nothing to compare. "
+            "Add another method, or the same one under another protocol.",
         )
 
 
 def too_few_for_bias(biases: Iterable[Bias]) -> Iterator[Finding]:
     for bias in biases:
-        if not bias.testable:
+        if not bias.testable and not bias.unchanged:
             evidence = {"method": bias.method, "n_datasets": len(bias.datasets), **bias_evidence(bias)}
             yield Finding("warning", bias.message, protocol=bias.protocol, evidence=evidence)
 
@@ -50,8 +57,8 @@ def too_few_for_bias(biases: Iterable[Bias]) -> Iterator[Finding]:
 def too_few_to_compare(reference: Comparison, needed: int) -> Finding:
     return Finding(
         "warning",
-        f"There are too few data sets to test the differences between methods: {reference.n_datasets}, where "
-        f"the test needs {needed}. The ranks and mean differences only describe these scores.",
+        "There are too few data sets to test the differences between methods: "
+        f"{shortfall(reference.n_datasets, needed)}. The ranks and mean differences only describe these scores.",
         comparison=reference.id,
         evidence={"n_datasets": reference.n_datasets, "needed": needed},
     )

@@ -12,7 +12,8 @@ from protocol_audit.stats.layout import Layout, Lineup
 from protocol_audit.stats.posthoc import critical_difference, holm
 from protocol_audit.stats.ranking import Bools, Floats, Noise, between_columns, difference, friedman_rejects
 from protocol_audit.stats.results import Test, Verdict
-from protocol_audit.stats.signed_rank import SignedRank, signed_rank, skewed_p
+from protocol_audit.stats.signed_rank import SignedRank, signed_rank
+from protocol_audit.stats.skew import skewed_p
 from protocol_audit.stats.variants import Variants
 
 Codes = NDArray[np.int8]
@@ -86,7 +87,10 @@ class Judge:
                 for count in np.unique(counts[counts > 0]).tolist():
                     at = (counts == count) & (balance[:, number] > 0), number
                     p[at] = np.maximum(p[at], skewed_p(balance[at], count))
-        adjusted = holm(p)
+        # An unchanged column can never reject, so it needs no share of alpha.
+        live = np.array([not twin.unchanged for twin in self.layout.twins], dtype=bool)
+        adjusted = np.ones(p.shape)
+        adjusted[:, live] = holm(p[:, live])
         rejects = adjusted <= self.alpha
         return Gate(p, adjusted, rejects & (balance > 0), rejects & (balance < 0))
 

@@ -1,8 +1,7 @@
 """Numbers and lists as they read in a sentence."""
 
+import math
 from collections.abc import Sequence
-
-import numpy as np
 
 from protocol_audit.stats.results import Comparison, Firmness
 
@@ -10,22 +9,27 @@ from protocol_audit.stats.results import Comparison, Firmness
 def number(value: float) -> str:
     """Two significant digits below 1 and three above, without an exponent where that is readable."""
     size = abs(value)
-    if size and not 1e-5 <= size < 1e9:
-        text = f"{value:.2g}"
+    if not size:
+        return "0"
+    if 1e-5 <= size < 1e9:
+        digits = 2 if size < 1 else 3
+        magnitude = math.floor(math.log10(float(f"{size:.{digits}g}")))
+        text = f"{size:.{max(0, digits - 1 - magnitude)}f}"
     else:
-        digits = 2 if size < 1 else max(3, len(str(int(size))))
-        text = np.format_float_positional(value + 0.0, precision=digits, fractional=False, trim="-")
-    return text.replace("-", "−", value < 0)
+        text = f"{size:.2g}"
+    return f"−{text}" if value < 0 else text
 
 
 def amount(value: float, unit: str) -> str:
     return f"{number(value)}{unit}" if unit.startswith("%") else f"{number(value)} {unit}".strip()
 
 
-def p_value(p: float) -> str:
-    # Near a usual alpha, two digits could print a significant p and one that is not alike.
-    digits = 4 if f"{p:.2g}" in ("0.1", "0.05", "0.01") else 2
-    return "p < 0.0001" if p < 1e-4 else f"p = {p:.{digits}g}"
+def p_value(p: float, alpha: float) -> str:
+    """Two digits, or as many as it takes to stay on the same side of alpha."""
+    if p < 1e-4 <= alpha:
+        return "p < 0.0001"
+    digits = next((d for d in range(2, 9) if (float(f"{p:.{d}g}") - alpha) * (p - alpha) > 0), 2)
+    return f"p = {number(p) if digits == 2 and 0 < p < 1 else format(p, f'.{digits}g')}"
 
 
 def share(value: float) -> str:
@@ -45,24 +49,32 @@ def listed(names: Sequence[str], word: str = "and", most: int = 4) -> str:
     return f"{', '.join(names[:-1])} {word} {names[-1]}" if len(names) > 1 else "".join(names)
 
 
-def firmness_sentence(firmness: Firmness | None) -> str:
+def shortfall(n: int, needed: int, why: str = "") -> str:
+    return f"the test needs {needed}{why}, and there {'is' if n == 1 else 'are'} {n}"
+
+
+def firmness_sentence(firmness: Firmness | None, subject: str = "This verdict") -> str:
     """Empty if no check applies."""
     if firmness is None:
         return ""
-    parts = []
+    survived = ["the rounding of the printed digits"] * bool(firmness.survives_rounding)
+    survived += ["leaving out any one data set"] * bool(firmness.survives_leaving_one_out)
+    parts = [f"survives {listed(survived)}"] if survived else []
     if firmness.resampled is not None:
-        parts.append(f"holds in {share(firmness.resampled)} of resamples of the splits")
-    if firmness.survives_rounding:
-        parts.append("survives the rounding of the printed digits")
-    elif firmness.rounding is not None:
+        parts.insert(0, f"holds in {share(firmness.resampled)} of resamples of the splits")
+    if firmness.rounding is not None and not firmness.survives_rounding:
         parts.append(f"holds in {share(firmness.rounding)} of the tables that round to the printed digits")
-    if firmness.standard_errors is not None:
-        parts.append(f"holds in {share(firmness.standard_errors)} of tables redrawn from the standard errors")
     if firmness.hinges_on:
-        parts.append(f"is lost without {listed(firmness.hinges_on, 'or', 3)}")
-    elif firmness.hinges_on is not None:
-        parts.append("survives leaving out any one data set")
-    return f"This {listed(parts)}." if parts else ""
+        which = "any one of " * (len(firmness.hinges_on) > 1) + listed(firmness.hinges_on, most=3)
+        parts.append(f"is lost if {which} is left out")
+    text = f"{subject} {listed(parts)}." if parts else ""
+    if firmness.standard_errors is None:
+        return text
+    return sentences(
+        text,
+        f"{'It' if text else subject} holds in {share(firmness.standard_errors)} of tables redrawn from the "
+        "standard errors, a harsh check if the columns share their splits.",
+    )
 
 
 def describe_firmness(comparison: Comparison) -> str:

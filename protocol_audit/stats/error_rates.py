@@ -1,0 +1,110 @@
+"""How often the rules err on simulated audits. They are the rules that `analyse` applies."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from protocol_audit.seeds import derive_seed
+from protocol_audit.stats.bias import dataset_bias, mean_limits
+from protocol_audit.stats.layout import Layout
+from protocol_audit.stats.ranking import Bools, Noise
+from protocol_audit.stats.simulation import Audits, Scenario, simulate_audits
+from protocol_audit.stats.table import SINGLE_DRAW
+from protocol_audit.stats.variants import Stack
+from protocol_audit.stats.verdicts import Code, Judge
+
+AT_ONCE = 1000
+ROWS, TEST_ROWS, SPLITS = 200, 60, 20
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Shares of audits, but for the last three, which are shares of intervals.
+
+    `false_alarm`: a win of a learner without bias is called spurious. `false_alarm_between`: such a win over
+    another learner. `changed`: such a learner gains a significant win, which is what a rule without the test
+    of bias would flag. `found`: the first learner is called flattered.
+    `covers` and `bounded` ask whether the interval, and the "at most" limit, hold the mean bias of the audit's
+    own data sets; `covers_new` and `bounded_new` ask it of the bias over all data sets like them.
+    """
+
+    scenario: str
+    n_learners: int
+    n_datasets: int
+    false_alarm: float
+    false_alarm_between: float
+    changed: float
+    found: float
+    covers: float
+    bounded: float
+    covers_new: float
+    bounded_new: float
+
+
+@dataclass(frozen=True)
+class SplitCoverage:
+    """How often one data set's two intervals cover, if this share of the noise belongs to its rows."""
+
+    row_share: float
+    paired: float
+    conservative: float
+
+
+def measure_rates(
+    scenario: Scenario, n_learners: int, n_datasets: int, trials: int, seed: int, alpha: float
+) -> Rates:
+    rng = np.random.default_rng(derive_seed(seed, scenario.name, n_learners, n_datasets))
+    totals: dict[str, float] = {}
+    for start in range(0, trials, AT_ONCE):
+        audits = simulate_audits(scenario, n_learners, n_datasets, min(AT_ONCE, trials - start), rng)
+        for name, happened in outcomes(audits, alpha).items():
+            totals[name] = totals.get(name, 0.0) + float(happened.sum()) / happened[0].size
+    return Rates(scenario.name, n_learners, n_datasets, **{name: n / trials for name, n in totals.items()})
+
+
+def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
+    """For each field of `Rates`, what happened in each audit."""
+    layout = Layout(audits.keys, SINGLE_DRAW)
+    judge = Judge(layout, Stack(audits.scores, Noise.of(audits.scores[0])), "nemenyi", alpha)
+    unbiased = [twin.column for twin, bias in zip(layout.twins, audits.expected, strict=True) if not bias]
+    itself, between, changed = np.zeros((3, len(audits.scores)), dtype=bool)
+    for lineup in layout.lineups:
+        codes, beats = judge.codes(lineup)
+        innocent = np.isin(lineup.columns, unbiased)
+        flagged = (codes[:, innocent] == Code.SPURIOUS).any(axis=(1, 2))
+        if lineup.role == "self":
+            itself |= flagged
+        else:
+            between |= flagged
+            changed |= (beats & ~judge.honestly_beats)[:, innocent].any(axis=(1, 2))
+
+    # Learners that are flattered are the ones whose intervals are of interest, if there are any.
+    shown = np.flatnonzero(audits.expected == audits.expected.max())
+    low, high = mean_limits(judge.biases[:, shown], alpha, skewed=layout.twins[0].skew_guarded)
+    own, new = audits.truth[:, shown].mean(axis=2), audits.expected[shown]
+    return {
+        "false_alarm": itself | between,
+        "false_alarm_between": between,
+        "changed": changed,
+        "found": judge.gate.flatters[:, 0],
+        "covers": (low <= own) & (own <= high),
+        "bounded": own <= high,
+        "covers_new": (low <= new) & (new <= high),
+        "bounded_new": new <= high,
+    }
+
+
+def measure_split_coverage(row_share: float, trials: int, seed: int, alpha: float) -> SplitCoverage:
+    """Random splits of one data set without bias. A row's own noise returns whenever it is tested."""
+    rng = np.random.default_rng(derive_seed(seed, "splits", row_share))
+    covered = np.zeros(2)
+    for _ in range(trials):
+        tested = rng.permuted(np.tile(rng.standard_normal(ROWS), (SPLITS, 1)), axis=1)[:, :TEST_ROWS]
+        fresh = rng.standard_normal(SPLITS) / np.sqrt(TEST_ROWS)
+        gaps = np.sqrt(row_share) * tested.mean(axis=1) + np.sqrt(1 - row_share) * fresh
+        scores = np.column_stack([gaps, np.zeros(SPLITS)])
+        bias = dataset_bias(float(gaps.mean()), scores, TEST_ROWS / (ROWS - TEST_ROWS), (), alpha)
+        covered += [
+            bool(limits and limits.low <= 0 <= limits.high) for limits in (bias.interval, bias.conservative)
+        ]
+    return SplitCoverage(row_share, *(covered / trials).tolist())
