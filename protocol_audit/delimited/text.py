@@ -25,23 +25,16 @@ class Row(NamedTuple):
 
 def decode(data: bytes, name: str, encoding: str | None = None) -> tuple[str, list[str]]:
     """The text of a file, with every line end as ``\\n``, and a note if it was not Unicode."""
-    notes = []
-    if encoding:
-        try:
-            text = data.decode(encoding)
-        except (LookupError, UnicodeError) as error:
-            raise AuditError(f"{name} cannot be read as {encoding}: {error}. Check the encoding.") from None
-    else:
-        decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]) if data else None
-        text = (decoded and decoded.unicode_markup) or ""
-        if decoded and not str(decoded.original_encoding).startswith("utf"):
-            notes.append(f"{name}: read as {decoded.original_encoding}, since it is not UTF-8.")
-    if text.count("\0") > 1 + len(text) // 50:
-        raise AuditError(f"{name} is not plain text. Save it as CSV in UTF-8.")
-    text = text.replace("\0", "").lstrip("\ufeff").removesuffix("\x1a")
-    if not text.strip():
+    if not data.strip(b"\xef\xbb\xbf \t\r\n"):
         raise AuditError(f"{name} is empty. Check that it was saved completely.")
-    return text.replace("\r\n", "\n").replace("\r", "\n"), notes
+    decoded = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
+    text, used = decoded.unicode_markup, str(decoded.original_encoding)
+    if encoding and len(decoded.tried_encodings) > 1:
+        raise AuditError(f"{name} cannot be read as {encoding}. Check the encoding.")
+    if not text or "\0" in text:
+        raise AuditError(f"{name} is not plain text. Save it as CSV in UTF-8.")
+    notes = [] if encoding or used.startswith("utf") else [f"{name}: read as {used}, since it is not UTF-8."]
+    return io.StringIO(text.lstrip("\ufeff"), newline=None).read(), notes
 
 
 def declared_separator(text: str) -> tuple[str | None, str]:

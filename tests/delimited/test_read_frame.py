@@ -105,3 +105,9 @@ def test_floats_come_back(read, separator, decimal):
     values = np.random.default_rng(0).normal(size=(300, 3)) * [1e-9, 1, 1e9]
     frame, _ = read(pd.DataFrame(values).to_csv(index=False, sep=separator, decimal=decimal))
     np.testing.assert_allclose(frame.to_numpy(), values, rtol=1e-11)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "no-such-encoding"])
+def test_a_stated_encoding_that_does_not_fit_is_refused(read, encoding):
+    with pytest.raises(AuditError, match=f"cannot be read as {encoding}"):
+        read(CLEAN.encode("cp1252"), encoding=encoding)
