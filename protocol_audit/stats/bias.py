@@ -1,6 +1,7 @@
 """How large each protocol's bias is. Whether it is significant is decided in `verdicts`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -67,7 +68,11 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
     overall = estimate(biases, alpha, skewed=twin.single_draw)
     conservative = _conservative(overall.mean, parts)
     averages = judge.biases[0, number, rows] if twin.tested != twin.column else None
-    averaged = None if averages is None else estimate(averages, alpha)
+    averaged = None
+    if averages is not None:
+        averaged = estimate(averages, alpha)
+        for name, average in zip(datasets, averages.tolist(), strict=True):
+            datasets[name] = replace(datasets[name], averaged=average)
     percent = 100 / np.abs(reference) if reference.all() else None
     # Splits share rows, so the paired interval of a lone data set is too narrow to promise anything.
     limit = (averaged or overall).interval or conservative

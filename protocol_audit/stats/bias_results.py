@@ -26,6 +26,7 @@ class DatasetBias:
 
     `conservative` is Nadeau and Bengio's interval, which allows for overlapping training sets.
     `draws` is the bias with each group of selections, the reported one first; empty without redraws.
+    `averaged` is the bias averaged over draws of the selection, which is then the value tested.
     """
 
     mean: float
@@ -34,6 +35,7 @@ class DatasetBias:
     interval: Interval | None = None
     conservative: Interval | None = None
     draws: tuple[float, ...] = ()
+    averaged: float | None = None
 
 
 @dataclass(frozen=True)

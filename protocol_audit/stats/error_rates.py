@@ -8,7 +8,7 @@ from protocol_audit.seeds import derive_seed
 from protocol_audit.stats.bias import dataset_bias, mean_limits
 from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.ranking import Bools, Noise
-from protocol_audit.stats.simulation import Audits, Scenario, simulate_audits
+from protocol_audit.stats.simulation import BIASED, UNBIASED, Audits, Scenario, simulate_audits
 from protocol_audit.stats.table import SINGLE_DRAW
 from protocol_audit.stats.variants import Stack
 from protocol_audit.stats.verdicts import Code, Judge
@@ -19,12 +19,12 @@ ROWS, TEST_ROWS, SPLITS = 200, 60, 20
 
 @dataclass(frozen=True)
 class Rates:
-    """Shares of audits, but for the last three, which are shares of intervals.
+    """Four shares of audits, then four shares of intervals.
 
     `false_alarm`: a win of a learner without bias is called spurious. `false_alarm_between`: such a win over
     another learner. `changed`: such a learner gains a significant win, which is what a rule without the test
     of bias would flag. `found`: the first learner is called flattered.
-    `covers` and `bounded` ask whether the interval, and the "at most" limit, hold the mean bias of the audit's
+    `covers` and `bounded` ask whether the interval, and its upper limit, hold the mean bias of the audit's
     own data sets; `covers_new` and `bounded_new` ask it of the bias over all data sets like them.
     """
 
@@ -48,6 +48,31 @@ class SplitCoverage:
     row_share: float
     paired: float
     conservative: float
+
+
+@dataclass(frozen=True)
+class ErrorRates:
+    """`trials` is the number of simulated audits behind each of the `rates`."""
+
+    trials: int
+    seed: int
+    alpha: float
+    rates: tuple[Rates, ...]
+    splits: tuple[SplitCoverage, ...]
+
+    def of(self, *scenarios: Scenario) -> list[Rates]:
+        names = [scenario.name for scenario in scenarios]
+        return [rates for rates in self.rates if rates.scenario in names]
+
+    def margin(self, rate: float) -> float:
+        """Two standard errors of a rate that is truly this."""
+        return float(2 * np.sqrt(rate * (1 - rate) / self.trials))
+
+    @property
+    def excess(self) -> list[Rates]:
+        """Where false alarms exceed alpha by more than simulation error, though the rules promise not to."""
+        limit = self.alpha + self.margin(self.alpha)
+        return [rates for rates in self.of(*UNBIASED, *BIASED) if rates.false_alarm > limit]
 
 
 def measure_rates(

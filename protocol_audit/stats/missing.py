@@ -84,7 +84,7 @@ def _treat(table: Table, choice: Missing) -> Table | None:
     if choice == "drop-datasets":
         rows = rows[present.all(axis=1)]
     elif choice == "drop-methods":
-        complete = present.all(axis=0)
+        complete = np.asarray(present.all(axis=0))
         # Without its reference, an audited column would pass into the reference comparison.
         for twin in Layout(table.keys).twins:
             complete[[twin.column, twin.tested]] &= complete[twin.reference]

@@ -37,7 +37,7 @@ def typical_sizes(values: Floats) -> Floats:
     sizes = np.sort(np.where(np.isfinite(values) & (values != 0), np.abs(values), np.inf), axis=1)
     counts = np.isfinite(sizes).sum(axis=1)
     medians: Floats = sizes[np.arange(len(sizes)), (counts - 1) // 2]
-    return medians[counts > 0]
+    return np.asarray(medians[counts > 0])
 
 
 def difference(first: Floats, second: Floats, floor: float) -> Floats:

@@ -14,7 +14,7 @@ from protocol_audit.stats.table import Key
 PUBLISHED_BIAS = (0.226, 0.351, 0.143, 0.128, 0.16, 1.01, 0.188, 0.04, 0.014, 0.187, 0.076, -0.022, -0.029)
 PUBLISHED_SE = (0.034, 0.195, 0.074, 0.082, 0.067, 0.186, 0.095, 0.01, 0.055, 0.1, 0.077, 0.014, 0.02)
 
-SPLITS, AVERAGED_DRAWS = 100, 20
+SPLITS = 100
 LEARNER_SPREAD, LEARNER_STEP = 0.15, 0.1
 MEDIAN_OF_FIVE_VARIANCE = 0.2868
 
@@ -23,7 +23,7 @@ Luck = Literal["even", "one-selection", "averaged", "median-of-five"]
 
 @dataclass(frozen=True)
 class Scenario:
-    """`promised` says that the bound on false alarms is meant to hold here."""
+    """The rules see only the `protocol`'s name and the scores. `draws` is the number that are averaged."""
 
     name: str
     title: str
@@ -31,26 +31,30 @@ class Scenario:
     luck: Luck
     learners_differ: bool = False
     flattered: Literal["none", "first", "all"] = "none"
-    promised: bool = True
+    draws: int = SPLITS
 
 
-SCENARIOS = (
+UNBIASED = (
     Scenario("even", "Symmetric noise", "median", "even"),
     Scenario("even-differ", "Symmetric noise, learners differ", "median", "even", True),
     Scenario("skewed", "One selection", "tune-once", "one-selection"),
     Scenario("skewed-differ", "One selection, learners differ", "tune-once", "one-selection", True),
     Scenario("averaged", "One selection, averaged", "first-split", "averaged"),
     Scenario("averaged-differ", "One selection, averaged, learners differ", "first-split", "averaged", True),
+)
+BIASED = (
     Scenario("one-flattered", "One learner flattered", "median", "even", flattered="first"),
     Scenario("all-flattered", "Every learner flattered", "median", "even", flattered="all"),
-    Scenario(
-        "guarded", "One learner flattered, test allows for skew", "tune-once", "even", flattered="first"
-    ),
-    Scenario("undeclared", "One selection, not declared as such", "other", "one-selection", promised=False),
-    Scenario(
-        "median-luck", "Median of five, its gain subtracted", "median", "median-of-five", promised=False
-    ),
+    Scenario("guarded", "One learner flattered, under tune-once", "tune-once", "even", flattered="first"),
 )
+BEYOND = (
+    Scenario("undeclared", "One selection, not declared as such", "other", "one-selection"),
+    Scenario("few-draws", "One selection, averaged over five draws", "first-split", "averaged", draws=5),
+    Scenario("median-luck", "Median of five, its gain subtracted", "median", "median-of-five"),
+)
+"""Unbiased too, but with a skew that the rules are not told of."""
+
+SCENARIOS = (*UNBIASED, *BIASED, *BEYOND)
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,7 @@ def simulate_audits(
 
     skill = rng.uniform(65, 98, like.shape) + rng.normal(0, LEARNER_SPREAD, shape)
     skill += scenario.learners_differ * LEARNER_STEP * np.arange(n_learners)
-    honest, audited, *averaged = _luck(scenario.luck, np.abs(published), se, shape, rng)
+    honest, audited, *averaged = _luck(scenario, np.abs(published), se, shape, rng)
     blocks = [skill + honest, *(skill + truth + luck for luck in (audited, *averaged))]
     kinds = [(REFERENCE, False), (scenario.protocol, False), (scenario.protocol, True)][: len(blocks)]
     return Audits(
@@ -89,22 +93,22 @@ def simulate_audits(
 
 
 def _luck(
-    kind: Luck, cost: Floats, se: Floats, shape: tuple[int, ...], rng: np.random.Generator
+    scenario: Scenario, cost: Floats, se: Floats, shape: tuple[int, ...], rng: np.random.Generator
 ) -> list[Floats]:
     """What chance adds to the reference score, the audited one and, if any, the averaged one.
 
     A selection that misses the best hyperparameter by z standard deviations loses `cost` × z².
     """
     even = list(rng.standard_normal((2, *shape)) * se / np.sqrt(2))
-    if kind == "even":
+    if scenario.luck == "even":
         return even
-    if kind == "median-of-five":
+    if scenario.luck == "median-of-five":
         # Scaled so that averaging alone would gain the published bias. That gain is then taken away.
         miss = np.median(rng.standard_normal((5, *shape)), axis=0)
         return [even[0], even[1] + cost * (MEDIAN_OF_FIVE_VARIANCE - miss**2) / (1 - MEDIAN_OF_FIVE_VARIANCE)]
     first = rng.standard_normal(shape) ** 2
     losses = [(first + rng.chisquare(SPLITS - 1, shape)) / SPLITS, first]
-    if kind == "one-selection":
+    if scenario.luck == "one-selection":
         return [-cost * loss for loss in losses]
-    losses.append((first + rng.chisquare(AVERAGED_DRAWS - 1, shape)) / AVERAGED_DRAWS)
+    losses.append((first + rng.chisquare(scenario.draws - 1, shape)) / scenario.draws)
     return [-cost * loss for loss in losses]

@@ -83,7 +83,7 @@ class Table:
             return True
         return bool(sizes.max() <= 100) and not _HAS_UNITS.search(self.metric)
 
-    def subset(self, rows: Sequence[int] | Indices, columns: Sequence[int] | Indices) -> "Table":
+    def subset(self, rows: Indices, columns: Indices) -> "Table":
         cells = np.ix_(rows, columns)
         return replace(
             self,

@@ -58,7 +58,7 @@ def too_few_to_compare(reference: Comparison, needed: int) -> Finding:
     return Finding(
         "warning",
         "There are too few data sets to test the differences between methods: "
-        f"{shortfall(reference.n_datasets, needed)}. The ranks and mean differences only describe these scores.",
+        f"{shortfall(reference.n_datasets, needed)}. The ranks only describe these scores.",
         comparison=reference.id,
         evidence={"n_datasets": reference.n_datasets, "needed": needed},
     )

@@ -1,0 +1,227 @@
+"""The report on the auditor's own error rates."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from protocol_audit.report import style
+from protocol_audit.report.document import Bullets, Code, Details, Document, Figure, Paragraph, Section, Table
+from protocol_audit.stats import error_rates, simulation
+from protocol_audit.stats.error_rates import ErrorRates, Rates
+from protocol_audit.stats.simulation import BEYOND, BIASED, UNBIASED, Scenario
+from protocol_audit.stats.wording import count
+
+if TYPE_CHECKING:
+    import matplotlib.figure
+
+_PUBLISHED_MEAN = sum(simulation.PUBLISHED_BIAS) / len(simulation.PUBLISHED_BIAS)
+_ONE_FLATTERED, _, _GUARDED = BIASED
+_NONE_TESTED = "Audits with a false alarm. Where it is 0%, there are too few data sets to test."
+
+
+def calibration_document(measured: ErrorRates) -> Document:
+    audits = count(measured.trials, "simulated audit")
+    return Document(
+        title="Calibration of the auditor",
+        subtitle=f"{audits} for each scenario and size, α = {measured.alpha:g}",
+        tone="bad" if measured.excess else "good",
+        verdict=_verdict(measured),
+        sections=[part(measured) for part in (_false_alarms, _power, _coverage, _limits, _method)],
+        data=asdict(measured) | {"scenarios": [asdict(scenario) for scenario in simulation.SCENARIOS]},
+    )
+
+
+def _span(cells: Iterable[Rates], name: str) -> str:
+    values = [getattr(rates, name) for rates in cells]
+    return f"{min(values):.1%} to {max(values):.1%}"
+
+
+def _verdict(measured: ErrorRates) -> list[str]:
+    unbiased, alpha = measured.of(*UNBIASED), measured.alpha
+    bound = f"{alpha:.0%} by more than simulation error ({100 * measured.margin(alpha):.1f} points)"
+    kept = f"No rate exceeds {bound}."
+    if measured.excess:
+        kept = f"In {count(len(measured.excess), 'setting')} the rate exceeds {bound}."
+    found = {(rates.n_learners, rates.n_datasets): rates.found for rates in measured.of(_ONE_FLATTERED)}
+    return [
+        f"An unbiased protocol is called spurious in {_span(unbiased, 'false_alarm')} of audits, over "
+        f"{len(unbiased)} settings. {kept}",
+        f"A bias of the published size ({_PUBLISHED_MEAN:.2f} points on average) is found on 13 data sets in "
+        f"{found[1, 13]:.0%} of audits of one learner, {found[3, 13]:.0%} of three and "
+        f"{found[6, 13]:.0%} of six.",
+        f"The {1 - alpha:.0%} interval covers the mean bias of the audited data sets in "
+        f"{_span(measured.of(*UNBIASED, *BIASED), 'covers')} of cases. Where a bias is as uneven as the "
+        f"published one, it covers the bias on new data sets in {_span(measured.of(*BIASED), 'covers_new')}.",
+        "The bound does not hold under skewed luck that the auditor is not told of: there, false alarms are "
+        f"{_span(measured.of(*BEYOND), 'false_alarm')}.",
+    ]
+
+
+def _grid(measured: ErrorRates, scenarios: Sequence[Scenario], name: str, caption: str) -> Table:
+    """One row for each scenario and number of learners; one column for each number of data sets."""
+    sizes = sorted({rates.n_datasets for rates in measured.rates})
+    rows: dict[tuple[str, int], list[str]] = {}
+    for scenario in scenarios:
+        for rates in sorted(measured.of(scenario), key=attrgetter("n_learners", "n_datasets")):
+            rows.setdefault((scenario.title, rates.n_learners), []).append(f"{getattr(rates, name):.1%}")
+    return Table(
+        ["Scenario", "Learners", *(f"{n} data sets" for n in sizes)],
+        [[title, str(k), *cells] for (title, k), cells in rows.items()],
+        caption,
+    )
+
+
+def _spans(
+    measured: ErrorRates, scenarios: Sequence[Scenario], columns: dict[str, str], caption: str
+) -> Table:
+    rows = [[item.title, *(_span(measured.of(item), name) for name in columns)] for item in scenarios]
+    return Table(["Scenario", *columns.values()], rows, caption)
+
+
+def _false_alarms(measured: ErrorRates) -> Section:
+    several = replace(measured, rates=tuple(rates for rates in measured.rates if rates.n_learners > 1))
+    columns = {"false_alarm_between": "Called spurious", "changed": "Became significant"}
+    return Section(
+        "False alarms",
+        [
+            Figure(
+                "false-alarms",
+                "Share of audits of an unbiased protocol in which anything is called spurious. Hollow marks: "
+                "the learners really differ. The dashed line is α.",
+                partial(_panels, measured, UNBIASED[::2], attrgetter("false_alarm"), UNBIASED[1::2]),
+            ),
+            Details("The rates", [_grid(measured, UNBIASED, "false_alarm", _NONE_TESTED)]),
+            Paragraph(
+                "Most false alarms are a method beating itself. Between different learners they are rarer. A "
+                "rule without the test of bias would flag every win that became significant:"
+            ),
+            _spans(
+                several, UNBIASED, columns, "Audits with such a win over another learner, over all sizes."
+            ),
+        ],
+    )
+
+
+def _power(measured: ErrorRates) -> Section:
+    others = [rates for rates in measured.of(_ONE_FLATTERED, _GUARDED) if rates.n_learners > 1]
+    return Section(
+        "Finding a bias of the published size",
+        [
+            Figure(
+                "power",
+                "Share of audits in which a given flattered learner is found to be flattered.",
+                partial(_panels, measured, BIASED, attrgetter("found")),
+            ),
+            Details("The rates", [_grid(measured, BIASED, "found", "Audits that find the bias.")]),
+            Paragraph(
+                "Under tune-once the test allows for skew, which costs power; 0% means too few data sets to "
+                "test. Where one learner is flattered, a win of another is wrongly called spurious in "
+                f"{_span(others, 'false_alarm')} of audits."
+            ),
+        ],
+    )
+
+
+def _coverage(measured: ErrorRates) -> Section:
+    columns = {
+        "covers": "Interval, these data sets",
+        "bounded": "“At most”, these data sets",
+        "covers_new": "Interval, new data sets",
+        "bounded_new": "“At most”, new data sets",
+    }
+    rows = [[f"{s.row_share:.0%}", f"{s.paired:.1%}", f"{s.conservative:.1%}"] for s in measured.splits]
+    return Section(
+        "Coverage",
+        [
+            _spans(
+                measured,
+                [*UNBIASED[::2], *BIASED],
+                columns,
+                "Limits that hold the true mean bias, over all sizes.",
+            ),
+            Paragraph(
+                "One of the 13 published biases is five times their mean. An audit that has no such data set "
+                "cannot know of it, so its limits speak for the audited data sets, and less for new ones."
+            ),
+            Table(
+                ["Noise that belongs to the rows", "Paired interval", "Conservative interval"],
+                rows,
+                f"Coverage on one data set of {error_rates.ROWS} rows, with {error_rates.SPLITS} random "
+                f"splits that each test {error_rates.TEST_ROWS}.",
+            ),
+        ],
+    )
+
+
+def _limits(measured: ErrorRates) -> Section:
+    return Section(
+        "Where the bound does not hold",
+        [
+            Paragraph(
+                "The signed-rank test takes luck to be symmetric unless the protocol is known to rest on one "
+                "selection. These protocols have no bias on average, but their luck is skewed."
+            ),
+            _grid(measured, BEYOND, "false_alarm", "Audits with a false alarm."),
+            Paragraph(
+                "The last is a stress test. A real median of five has this skew only together with the gain "
+                "that was subtracted here, and is then truly flattering."
+            ),
+        ],
+    )
+
+
+def _method(measured: ErrorRates) -> Section:
+    notes = [
+        "Simulated tables of mean scores pass through the code that decides every verdict and interval.",
+        "Each data set is drawn like one of the 13 for which Cawley (2012) gives the bias of kernel ridge "
+        "regression under the median protocol, and takes that bias and its standard error as its scale.",
+        f"Learners vary on each data set with a standard deviation of {simulation.LEARNER_SPREAD} points. "
+        f"Where they really differ, each is {simulation.LEARNER_STEP} points better than the last.",
+        "Symmetric noise: the measured bias is the true one plus normal noise with that standard error.",
+        "One selection: a selection loses in proportion to the square of a normal error. The reference has "
+        f"the mean loss of {simulation.SPLITS} selections, and the protocol the loss of the first. Averaged, "
+        "it has one draw for each split, as in a run.",
+    ]
+    command = f"protocol-audit simulate calibration --trials {measured.trials} --seed {measured.seed}"
+    return Section("Method", [Bullets(notes), Code(command)])
+
+
+def _panels(
+    measured: ErrorRates,
+    scenarios: Sequence[Scenario],
+    rate: Callable[[Rates], float],
+    twins: Sequence[Scenario] = (),
+) -> matplotlib.figure.Figure:
+    """A panel for each scenario. With `twins`, which are drawn hollow, the rates are of false alarms."""
+    from matplotlib.ticker import PercentFormatter
+
+    figure = style.new_figure(height=2.7)
+    axes = figure.subplots(1, len(scenarios), sharey=True)
+    learners = sorted({rates.n_learners for rates in measured.rates})
+    sizes = sorted({rates.n_datasets for rates in measured.rates})
+    for panel, (ax, scenario) in enumerate(zip(axes, scenarios, strict=True)):
+        for series, k in enumerate(learners):
+            look = {"color": style.PALETTE[series], "marker": style.MARKERS[series], "clip_on": False}
+            places = [place + 0.1 * (series - 1) for place in range(len(sizes))]
+            own, *other = (
+                [rate(rates) for rates in measured.of(item) if rates.n_learners == k]
+                for item in (scenario, *twins[panel : panel + 1])
+            )
+            ax.plot(places, own, label=count(k, "learner"), **look)
+            for values in other:
+                ax.plot(places, values, linestyle="none", markerfacecolor="none", markersize=7, **look)
+        if twins:
+            ax.axhline(measured.alpha, color=style.INK, linestyle="--", linewidth=1)
+        ax.set_xticks(range(len(sizes)), [str(n) for n in sizes])
+        ax.set_title(scenario.title.replace(", under", ",\nunder"), fontsize=style.FONT_SIZE)
+        ax.set_xlabel("Data sets")
+        ax.grid(axis="y")
+    axes[0].set_ylim(0, None if twins else 1)
+    axes[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes[0].set_ylabel("False alarms" if twins else "Bias found")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=len(learners))
+    return figure
