@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from protocol_audit.stats import Claim, analyse
+
+
+def pair_of(n, gain, splits=10, protocol="median"):
+    rng = np.random.default_rng(n)
+    honest = rng.normal(20, 2, (n, splits))
+    return {"A (internal)": honest, f"A ({protocol})": honest - rng.normal(gain, 0.3, honest.shape)}
+
+
+def errors(scores, columns, metric="error (%)"):
+    return scores(columns, higher_is_better=False, metric=metric, n_train=80, n_test=20)
+
+
+def limits(interval):
+    return pytest.approx((interval.low, interval.high))
+
+
+def test_intervals(scores):
+    columns = pair_of(9, 0.5)
+    honest, audited = columns.values()
+    (bias,) = analyse(errors(scores, columns)).bias
+    gaps = honest - audited
+    assert bias.mean == pytest.approx(gaps.mean())
+    assert tuple(stats.ttest_1samp(gaps.mean(axis=1), 0).confidence_interval()) == limits(bias.interval)
+    first = bias.datasets["set00"]
+    assert first.se == pytest.approx(stats.sem(gaps[0]))
+    assert tuple(stats.ttest_rel(honest[0], audited[0]).confidence_interval()) == limits(first.interval)
+    nadeau_bengio = np.sqrt((1 / 10 + 20 / 80) * gaps[0].var(ddof=1))
+    assert stats.t.interval(0.95, 9, gaps[0].mean(), nadeau_bengio) == limits(first.conservative)
+
+
+def test_splits_pair_by_number(scores):
+    frame = errors(scores, pair_of(7, 0.5))
+    assert analyse(frame.sample(frac=1, random_state=0)).bias == analyse(frame).bias
+
+
+def test_unpaired_splits_get_a_warning_and_no_paired_error(scores):
+    analysis = analyse(errors(scores, pair_of(7, 0)).iloc[1:])
+    assert [name for name, part in analysis.bias[0].datasets.items() if part.se is None] == ["set00"]
+    assert "On set00 the columns do not all have the same splits" in analysis.findings[-1].message
+
+
+@pytest.mark.parametrize(("n", "kind"), [(1, "warning"), (5, "warning"), (6, "spurious")])
+def test_too_few_data_sets_are_never_spurious(scores, n, kind):
+    (finding,) = analyse(errors(scores, pair_of(n, 5))).findings
+    assert finding.kind == kind
+    assert ("too few data sets to test" in finding.message) == (n < 6)
+
+
+def test_one_data_set_gets_the_shift_its_range_and_the_share_seen(scores):
+    honest = np.array([[20.0, 22, 21, 23]])
+    frame = errors(scores, {"A (internal)": honest, "A (median)": honest - [1, 0, 1, 0]})
+    redraws = pd.concat(
+        errors(scores, {"A (median)": honest - gain}).assign(draw=draw)
+        for draw, gain in [(2, -0.25), (3, 0.75)]
+    )
+    (bias,) = analyse(frame, redraws=redraws, seen={"median": 0.96}).bias
+    assert bias.luck.draws == bias.datasets["set00"].draws == (0.5, -0.25, 0.75)
+    assert bias.at_most == bias.conservative.high > bias.interval.high
+    for words in ("shift is 0.50 points", "from −0.25 to 0.75 points", "saw 96% of the test rows"):
+        assert words in bias.message
+
+
+@pytest.mark.parametrize("test", ["nemenyi", "wilcoxon"])
+@pytest.mark.parametrize("k", [2, 3, 7])
+def test_testable_means_that_a_clean_sweep_is_significant(scores, test, k):
+    for n in range(1, 12):
+        values = np.outer(np.arange(1, n + 1), np.arange(k))
+        analysis = analyse(scores(values), test=test, claims=[Claim("M00", "M01")], firmness=False)
+        (comparison,) = analysis.comparisons
+        assert comparison.testable == any(pair.significant for pair in comparison.pairs)
+        assert comparison.testable != any("too few" in item.message for item in analysis.findings)
+        assert comparison.testable != (analysis.answers[0].outcome == "too-few")
+
+
+def test_one_column(scores):
+    analysis = analyse(scores({"A (internal)": [1, 2]}))
+    assert analysis.comparisons == ()
+    assert "nothing to compare" in analysis.findings[0].message
+
+
+def test_regression_on_different_scales_is_told_in_percent(scores):
+    honest = 10.0 ** np.arange(-3, 5)
+    frame = errors(scores, {"A (internal)": honest, "A (median)": honest * np.tile([0.9, 0.8], 4)}, "MSE")
+    analysis = analyse(frame)
+    assert not analysis.commensurable
+    assert analysis.bias[0].relative.mean == pytest.approx(15)
+    assert "by 15.0% of the internal score" in analysis.bias[0].message
+    assert "different scales" in analysis.findings[-1].message
+
+
+def test_error_rates_have_one_scale(published):
+    assert analyse(published, firmness=False).commensurable
+
+
+# Twelve small gains and one large loss: what a single unbiased selection typically gives.
+LUCKY = np.array([*np.linspace(0.2, 0.9, 12), -0.85])
+
+
+def test_one_selection_is_tested_for_skew(scores):
+    def bias(protocol, **options):
+        return analyse(scores({"A (internal)": 0 * LUCKY + 5, f"A ({protocol})": 5 + LUCKY}), **options).bias[
+            0
+        ]
+
+    plain = bias("own-plan")
+    assert plain.flatters
+    for guarded in (bias("tune-once"), bias("first-split"), bias("own-plan", single_draw=["own-plan"])):
+        assert guarded.skew_guarded
+        assert not guarded.flatters
+        assert guarded.interval.low < plain.interval.low
+        assert guarded.at_most == plain.at_most
+
+
+@pytest.mark.parametrize(
+    ("average", "flatters"), [(LUCKY * np.resize([1, -1], 13), False), (abs(LUCKY), True)]
+)
+def test_the_average_over_draws_is_what_is_tested(scores, average, flatters):
+    frame = scores({"A (internal)": 0 * LUCKY + 5, "A (first-split)": 5 + LUCKY})
+    analysis = analyse(frame, averaged=scores({"A (first-split)": 5 + average}))
+    (bias,) = analysis.bias
+    assert (bias.flatters, bias.skew_guarded) == (flatters, False)
+    assert (bias.mean, bias.averaged.mean) == pytest.approx((LUCKY.mean(), average.mean()))
+    assert [part.averaged for part in bias.datasets.values()] == pytest.approx(average)
+    assert bias.at_most == pytest.approx(stats.ttest_1samp(average, 0).confidence_interval().high)
+    assert analysis.comparisons[0].pairs[0].significant == flatters
+    assert [column.label for column in analysis.columns] == ["A (internal)", "A (first-split)"]
