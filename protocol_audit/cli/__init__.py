@@ -1,10 +1,13 @@
 """The command line. Commands import the scientific stack only once they run."""
 
+import traceback
 from typing import Any
 
 import click
 
 from protocol_audit import __version__
+from protocol_audit.cli.report import report
+from protocol_audit.cli.run import run
 from protocol_audit.errors import AuditError
 
 
@@ -13,7 +16,14 @@ class CouldNotRun(click.ClickException):
 
 
 class Commands(click.Group):
-    """Turns expected failures into one message and exit status 2, since 1 means a finding."""
+    """Turns every failure into one message and exit status 2, since 1 means a finding."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["arguments"] = list(args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -25,9 +35,20 @@ class Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(130)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            raise CouldNotRun(
+                "This is a bug in protocol-audit. Please report it with the lines above."
+            ) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="protocol-audit")
 def main() -> None:
     """Tell whether a result is real or was made by the way it was evaluated."""
+
+
+main.add_command(run)
+main.add_command(report)

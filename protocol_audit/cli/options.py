@@ -1,7 +1,9 @@
 """Options and endings that several commands share."""
 
+import shlex
 import sys
 from collections.abc import Callable, Collection, Iterable
+from functools import reduce
 from pathlib import Path
 from shutil import get_terminal_size
 from textwrap import fill
@@ -9,6 +11,13 @@ from textwrap import fill
 import click
 
 from protocol_audit.findings import KINDS, Finding
+
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+
+
+def _together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
 
 out = click.option(
     "--out",
@@ -38,7 +47,7 @@ learner = click.option(
 scoring = click.option(
     "--scoring", metavar="NAME", help="A scikit-learn scorer.  [default: error in percent; r2 for regression]"
 )
-_DATA = (
+data = _together(
     click.option(
         "--data",
         multiple=True,
@@ -74,13 +83,26 @@ _DATA = (
     ),
     click.option("--splits", type=click.IntRange(min=1), metavar="N", help="At most N splits per data set."),
 )
+"""The arguments of `load_datasets`, under the same names."""
+
+analysis = _together(
+    click.option("--alpha", type=float, metavar="A", help="The level of every test.  [default: 0.05]"),
+    click.option(
+        "--test",
+        type=click.Choice(["nemenyi", "wilcoxon"], case_sensitive=False),
+        help="What decides a pair among three or more methods.  [default: nemenyi]",
+    ),
+    click.option("--control", metavar="METHOD", help="Also test every method against this one."),
+)
 
 
-def data(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that are arguments of `load_datasets`, under the same names."""
-    for option in reversed(_DATA):
-        command = option(command)
-    return command
+def command_line() -> str:
+    """The command as it was typed, for the report."""
+    return shlex.join(["protocol-audit", *click.get_current_context().meta["arguments"]])
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
 
 
 def announce(verdict: Iterable[str], folder: Path) -> None:

@@ -20,8 +20,9 @@ def split_warnings(dataset: Dataset) -> Iterator[str]:
             repeats.append((number, first))
     if repeats:
         yield (
-            f"{dataset.name}: only {total - len(repeats)} of its {total} splits are distinct (split "
-            f"{repeats[0][0]} repeats split {repeats[0][1]}). All are kept, so its standard errors are a little too small."
+            f"{dataset.name}: only {total - len(repeats)} of its {total} splits are distinct (split"
+            f" {repeats[0][0]} repeats split {repeats[0][1]}). All are kept, so its standard errors are a"
+            " little too small."
         )
     shared_rows = [int(np.isin(test, train).sum()) for train, test in dataset.splits]
     if any(shared_rows):

@@ -62,7 +62,7 @@ def _is_unset(value: Any) -> bool:
 
 
 def _sources(data: Any) -> list[Data]:
-    if _is_unset(data):
+    if data is None or (isinstance(data, tuple) and not data):
         return [Data(name) for name in SUITE]
     if isinstance(data, Mapping):
         return [replace(_as_data(source), name=str(name)) for name, source in data.items()]

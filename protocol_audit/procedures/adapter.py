@@ -23,8 +23,8 @@ _CROSS_FITTERS = ("CalibratedClassifierCV",)  # cross-validates, but chooses not
 class Selection:
     """What one run of a search chose. `score` is its own criterion, for which higher is better.
 
-    `model` is fitted on all the rows that the search saw. `tuned_itself` is set when an estimator
-    that we took for a baseline turns out to have searched.
+    `model` is fitted on all the rows that the search saw, and `search` is the fitted search itself.
+    `tuned_itself` is set when an estimator that we took for a baseline turns out to have searched.
     """
 
     params: Params
@@ -34,6 +34,7 @@ class Selection:
     candidates: tuple[Candidate, ...] = field(default=(), repr=False)
     warnings: tuple[str, ...] = ()
     tuned_itself: bool = False
+    search: Any = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,11 +52,11 @@ class Procedure:
     def hidden_tuners(self) -> list[str]:
         """Parts that tune themselves where no protocol can reach."""
         last = _last_step(self.estimator)[1]
-        wrapped = [part for part in _parts(last) if _is_wrapped_by(last, part)]
+        wrapped = [part for part in parts_of(last) if _is_wrapped_by(last, part)]
         return sorted(
             {
                 type(part).__name__
-                for part in _parts(self.estimator)
+                for part in parts_of(self.estimator)
                 if _tunes_itself(part) and not (self.search and any(part is ours for ours in wrapped))
             }
         )
@@ -65,8 +66,8 @@ class Procedure:
         _last_step(changed)[1].set_params(**settings)
         return Procedure(changed)
 
-    def select(self, X: Any, y: Any, groups: Any = None, seed: int = 0) -> Selection:
-        """Run the search on these rows and no others."""
+    def select(self, X: Any, y: Any, groups: Any = None, seed: int = 0, *, refit: bool = True) -> Selection:
+        """Run the search on these rows and no others. Without `refit`, the selection may have no model."""
         fitted = _fit(seeded(self.estimator, seed), X, y, groups, seed)
         last = _last_step(fitted)[1]
         search = read_search(last)
@@ -79,15 +80,20 @@ class Procedure:
                 "and that its folds are large enough."
             )
         params = dict(last.best_params_)
-        refitted = hasattr(last, "best_estimator_")
-        model = (
-            _ending_in(fitted, last.best_estimator_)
-            if refitted
-            else self.fit_with(params, X, y, groups, seed)
-        )
+        if hasattr(last, "best_estimator_"):
+            model = _ending_in(fitted, last.best_estimator_)
+        else:
+            model = self.fit_with(params, X, y, groups, seed) if refit else None
+        doubts = tuple(search.warnings())
         return Selection(
-            params, model, search.best_score(), search.branch(), candidates, tuple(search.warnings())
+            params, model, search.best_score(), search.branch(params), candidates, doubts, search=last
         )
+
+    def estimator_for(self, params: Params) -> Any:
+        """The unfitted learner with these hyperparameters and no search, its pipeline included."""
+        estimator = clone(self.estimator)
+        search = read_search(_last_step(estimator)[1])
+        return _ending_in(estimator, search.estimator_for(params)) if search else estimator
 
     def fit_with(
         self, params: Params, X: Any, y: Any, groups: Any = None, seed: int = 0, *, reseed: bool = False
@@ -96,9 +102,7 @@ class Procedure:
 
         With `reseed`, the seed also replaces any `random_state` that the user has fixed.
         """
-        estimator = seeded(self.estimator, seed)
-        if search := read_search(_last_step(estimator)[1]):
-            estimator = _ending_in(estimator, search.estimator_for(params))
+        estimator = Procedure(seeded(self.estimator, seed)).estimator_for(params)
         return _fit(seeded(estimator, seed, replace=True) if reseed else estimator, X, y, groups, seed)
 
 
@@ -113,7 +117,7 @@ def adapt(estimator: Any) -> Procedure:
             f"it is a {type(estimator).__name__}, not a scikit-learn estimator. "
             "Pass a search such as GridSearchCV(...), or a dict of them by name."
         )
-    for part in _parts(estimator):
+    for part in parts_of(estimator):
         if type(part).__name__ == "FrozenEstimator":
             raise AuditError(
                 "it holds a FrozenEstimator, which was fitted beforehand, perhaps on test rows. "
@@ -156,14 +160,14 @@ def _fit(estimator: Any, X: Any, y: Any, groups: Any, seed: int) -> Any:
     return estimator
 
 
-def _parts(estimator: Any) -> Iterator[Any]:
+def parts_of(estimator: Any) -> Iterator[Any]:
     """The estimator, every estimator inside it, and those that its searches choose from."""
     nested = [value for value in estimator.get_params(deep=True).values() if _is_estimator(value)]
     for part in (estimator, *nested):
         yield part
         if search := read_search(part):
             for choice in filter(_is_estimator, search.choices()):
-                yield from _parts(choice)
+                yield from parts_of(choice)
 
 
 def _is_estimator(value: Any) -> bool:

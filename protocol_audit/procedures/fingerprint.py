@@ -45,8 +45,13 @@ _BOOKKEEPING |= {
 
 
 def fingerprint(*objects: Any) -> str:
-    versions = [sys.version_info[:2], *(import_module(name).__version__ for name in _CORE)]
-    return _Walk().digest((versions, objects))
+    return _Walk().digest((core_versions(), objects))
+
+
+def core_versions() -> dict[str, str]:
+    """What every result depends on."""
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return {"Python": python, **{name: import_module(name).__version__ for name in _CORE}}
 
 
 class _Walk:

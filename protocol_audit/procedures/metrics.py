@@ -27,7 +27,8 @@ class Metric:
             score = 100 * float(np.mean(np.ravel(model.predict(X)) != y))
         if not math.isfinite(score):
             raise AuditError(
-                f"{self.name} is {score} on these {len(y)} rows. Use larger test sets (--cv) or another --scoring."
+                f"{self.name} is {score} on these {len(y)} rows. Use larger test sets (--cv) or another"
+                " --scoring."
             )
         return score
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), sysconfig.get_path("platstdlib"))
+_OURS = Path(__file__).parents[1]
 
 
 def is_installed(file: str) -> bool:
@@ -13,10 +14,11 @@ def is_installed(file: str) -> bool:
     )
 
 
-def is_users_module(module: Any) -> bool:
+def is_users_file(file: str) -> bool:
     """Whether this is Python source outside every installed package, ours included."""
-    namespace = getattr(module, "__dict__", {})
-    file, name = namespace.get("__file__"), namespace.get("__name__", "")
-    if not isinstance(file, str) or name.partition(".")[0] == "protocol_audit":
-        return False
-    return file.endswith(".py") and not is_installed(file)
+    return file.endswith(".py") and not is_installed(file) and not Path(file).is_relative_to(_OURS)
+
+
+def is_users_module(module: Any) -> bool:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return isinstance(file, str) and is_users_file(file)

@@ -10,6 +10,7 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSample
 from sklearn.model_selection._search import BaseSearchCV
 
 from protocol_audit.errors import AuditError
+from protocol_audit.procedures.optuna_search import OptunaSearch
 
 Params = dict[str, Any]
 
@@ -84,8 +85,10 @@ class Search:
         results = self.search.cv_results_
         return list(map(Candidate, results["params"], map(float, results["mean_test_score"])))
 
-    def branch(self) -> str:
-        """The part of a conditional space that the winner lies in."""
+    def branch(self, params: Params) -> str:
+        """The part of a conditional space that a candidate lies in, beyond what its names say."""
+        if hasattr(self.search, "branch_of"):
+            return str(self.search.branch_of(params))
         return str(getattr(self.search, "best_branch_", ""))
 
     def warnings(self) -> Iterator[str]:
@@ -176,13 +179,12 @@ class ScikitSearch(_Wrapping):
             else list(map(Candidate, self.search.cv_results_["params"], map(float, scores)))
         )
 
-    def branch(self) -> str:
-        best = self.search.best_params_
+    def branch(self, params: Params) -> str:
         holders = (
             str(number)
             for number, grid in enumerate(self._grids)
-            if grid.keys() == best.keys() - {getattr(self.search, "resource", None)}
-            and all(_offers(values, best[name]) for name, values in grid.items())
+            if grid.keys() == params.keys() - {getattr(self.search, "resource", None)}
+            and all(_offers(values, params[name]) for name, values in grid.items())
         )
         return next(holders, "")
 
@@ -206,6 +208,10 @@ class OptunaIntegrationSearch(_Wrapping):
                 "and so leak. Leave out study=; to choose the sampler, use protocol_audit.OptunaSearch."
             )
 
+    @property
+    def scores_folds(self) -> bool:
+        return bool(self.search.subsample == 1.0)
+
     def choices(self) -> list[Any]:
         distributions = self.search.param_distributions.values()
         return [value for distribution in distributions for value in getattr(distribution, "choices", ())]
@@ -217,8 +223,21 @@ class OptunaIntegrationSearch(_Wrapping):
         ]
 
 
+class ObjectiveSearch(Search):
+    """Our `OptunaSearch`, whose objective is the user's own."""
+
+    def check(self) -> None:
+        self.search.check_settings()
+
+    @property
+    def scoring(self) -> Any:
+        return self.search.scoring
+
+
 def read_search(estimator: Any) -> Search | None:
     """The reader for this search, or None if it is no search that we know."""
+    if isinstance(estimator, OptunaSearch):
+        return ObjectiveSearch(estimator)
     if hasattr(type(estimator), "estimator_for"):
         return Search(estimator)
     if isinstance(estimator, BaseSearchCV):

@@ -56,7 +56,8 @@ def task_of(specs: Any) -> Literal["classification", "regression"] | None:
                 tasks["classification" if is_classifier(model) else "regression"] = name
     if len(tasks) > 1:
         raise AuditError(
-            f"{tasks['classification']!r} is a classifier and {tasks['regression']!r} a regressor. Audit them apart."
+            f"{tasks['classification']!r} is a classifier and {tasks['regression']!r} a regressor. Audit them"
+            " apart."
         )
     return next(iter(tasks), None)
 
@@ -97,7 +98,8 @@ def _import_object(spec: str) -> tuple[str, Any]:
             module = _import_file(Path(where).resolve()) if where.endswith(".py") else _import_module(where)
     except (Exception, SystemExit) as error:
         raise AuditError(
-            f"Importing {where} failed with {type(error).__name__}: {error}. Mend it so that Python can import it."
+            f"Importing {where} failed with {type(error).__name__}: {error}. Mend it so that Python can"
+            " import it."
         ) from error
     if not hasattr(module, attribute):
         offered = [key for key, value in vars(module).items() if _could_be_learner(key, value)]

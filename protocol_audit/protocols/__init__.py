@@ -1,20 +1,20 @@
 """Protocols as plain data: which rows each selection sees, and how selections combine."""
 
 from protocol_audit.protocols.combining import Chosen, combine, most_central
-from protocol_audit.protocols.names import INTERNAL, resolve_protocols
-from protocol_audit.protocols.plan import Plan, Sample, draw_plans, plan_for, rotated_plan
+from protocol_audit.protocols.names import resolve_protocols
+from protocol_audit.protocols.plan import Plan, Sample, averaged_plans, fresh_plans, plan_for, redrawn_plans
 from protocol_audit.protocols.protocol import Protocol
 
 __all__ = [
-    "INTERNAL",
     "Chosen",
     "Plan",
     "Protocol",
     "Sample",
+    "averaged_plans",
     "combine",
-    "draw_plans",
+    "fresh_plans",
     "most_central",
     "plan_for",
+    "redrawn_plans",
     "resolve_protocols",
-    "rotated_plan",
 ]

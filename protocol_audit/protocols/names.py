@@ -46,7 +46,8 @@ def _by_name(text: str) -> Protocol:
         return protocol
     if max(protocol.seeds, protocol.selections) == 1 or not number.isdecimal() or int(number) < 1:
         raise AuditError(
-            f"Unknown protocol {text!r}. Only median, median-fresh and best-seed take a count, as in median:10."
+            f"Unknown protocol {text!r}. Only median, median-fresh and best-seed take a count, as in"
+            " median:10."
         )
     counted = replace(protocol, name=f"{name}:{int(number)}")
     return (

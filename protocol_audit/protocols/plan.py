@@ -1,7 +1,8 @@
 """A protocol laid out on one data set: the rows behind the hyperparameters of every split."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -11,8 +12,7 @@ from protocol_audit.errors import AuditError
 from protocol_audit.protocols.protocol import Protocol
 from protocol_audit.seeds import derive_seed
 
-STEADY_SELECTIONS = 5
-"""A combination of fewer selections than this errs so unevenly that its bias is tested over several draws."""
+Purpose = Literal["reported", "averaged", "redrawn", "fresh"]
 
 _NO_ROWS = np.empty(0, dtype=np.int32)
 
@@ -38,11 +38,17 @@ class Sample:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`samples[i]` are the selections that combine into the hyperparameters of the data set's i-th split."""
+    """`samples[i]` are the selections that combine into the hyperparameters of the data set's i-th split.
+
+    Its `purpose` is to give the scores that a paper would have "reported", those scores "averaged" over
+    groups of selections, or one further `draw` of the group: "redrawn" as the protocol does, or "fresh".
+    """
 
     protocol: Protocol
     dataset: Dataset
     samples: tuple[tuple[Sample, ...], ...] = field(repr=False)
+    purpose: Purpose = "reported"
+    draw: int = 1
 
     @cached_property
     def exposure(self) -> float:
@@ -64,13 +70,14 @@ def _check_suits(protocol: Protocol, dataset: Dataset) -> None:
     if protocol.select_on == "first-splits" and count < protocol.selections:
         fewer = f"median:{count}" if count > 1 else "tune-once"
         raise AuditError(
-            f"The protocol {protocol.name} selects on the first {protocol.selections} splits, and data set "
-            f"{dataset.name!r} has only {count}. Give more with --splits or --cv, or audit --protocol {fewer}."
+            f"The protocol {protocol.name} selects on the first {protocol.selections} splits, and data set"
+            f" {dataset.name!r} has only {count}. Give more with --splits or --cv, or audit --protocol"
+            f" {fewer}."
         )
     if protocol.select_on == "fresh-rows" and dataset.generate is None:
         raise AuditError(
-            f"The protocol {protocol.name} needs newly generated rows, which data set {dataset.name!r} cannot "
-            "give. Use --data ringnorm, twonorm or waveform."
+            f"The protocol {protocol.name} needs newly generated rows, which data set {dataset.name!r} cannot"
+            " give. Use --data ringnorm, twonorm or waveform."
         )
 
 
@@ -78,32 +85,46 @@ def plan_for(protocol: Protocol, dataset: Dataset, seed: int = 0) -> Plan:
     """The protocol as a paper would run it."""
     _check_suits(protocol, dataset)
     if protocol.shares_selections:
-        return draw_plans(protocol, dataset, seed, 1)[0]
+        return _draws(protocol, dataset, seed, 1, "reported")[0]
     numbers = range(1, len(dataset.splits) + 1)
     return Plan(protocol, dataset, tuple((_sample(protocol, dataset, number, seed),) for number in numbers))
 
 
-def draw_plans(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[Plan]:
-    """The protocol with its first group of selections, then with the next ones, as far as there are any."""
-    groups = _groups(protocol, dataset, seed, draws)
-    return [Plan(protocol, dataset, (group,) * len(dataset.splits)) for group in groups]
+def redrawn_plans(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[Plan]:
+    """The protocol with its second group of selections, its third and so on, as far as there are any."""
+    return _draws(protocol, dataset, seed, draws, "redrawn")[1:] if protocol.shares_selections else []
 
 
-def rotated_plan(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> Plan | None:
+def fresh_plans(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[Plan]:
+    """The protocol with newly generated rows in place of its first splits: averaging without leakage."""
+    if protocol.select_on != "first-splits" or protocol.validate_on == "test" or dataset.generate is None:
+        return []
+    return _draws(replace(protocol, select_on="fresh-rows"), dataset, seed, draws, "fresh")
+
+
+def averaged_plans(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[Plan]:
     """A plan whose splits take different groups in turn, so that their mean is an average over draws.
 
-    None if the protocol is steady without that, or has only one group to draw.
+    There is none if the protocol is steady without that, or has only one group to draw.
     """
-    if not protocol.shares_selections or protocol.selections >= STEADY_SELECTIONS:
-        return None
+    if not protocol.rests_on_one_draw:
+        return []
     count = len(dataset.splits)
     # The reference has paid for a selection on every split; other samples cost a search each.
     paid_for = protocol.select_on == "first-splits" and protocol.validate_on == "inner"
     groups = _groups(protocol, dataset, seed, count if paid_for else min(draws, count))
     if len(groups) < 2:
-        return None
+        return []
     # Starting from the second group keeps a split from meeting its own selection every time.
-    return Plan(protocol, dataset, tuple(groups[(index + 1) % len(groups)] for index in range(count)))
+    in_turn = tuple(groups[(index + 1) % len(groups)] for index in range(count))
+    return [Plan(protocol, dataset, in_turn, "averaged")]
+
+
+def _draws(protocol: Protocol, dataset: Dataset, seed: int, draws: int, purpose: Purpose) -> list[Plan]:
+    return [
+        Plan(protocol, dataset, (group,) * len(dataset.splits), purpose, draw)
+        for draw, group in enumerate(_groups(protocol, dataset, seed, draws), start=1)
+    ]
 
 
 def _groups(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[tuple[Sample, ...]]:

@@ -10,6 +10,8 @@ ValidateOn = Literal["inner", "test"]
 Combine = Literal["median", "mode", "best"]
 Report = Literal["test-score", "selection-score"]
 
+STEADY_SELECTIONS = 5
+
 _CHOICES = {"select_on": SelectOn, "validate_on": ValidateOn, "combine": Combine, "report": Report}
 _COMBINED = {
     "median": "each hyperparameter's median",
@@ -69,22 +71,29 @@ class Protocol:
         return self.select_on != "own-training"
 
     @property
+    def rests_on_one_draw(self) -> bool:
+        """Whether so few selections are shared that their luck skews the protocol's bias."""
+        return self.shares_selections and self.selections < STEADY_SELECTIONS
+
+    @property
     def description(self) -> str:
         """The protocol in plain sentences."""
         count = f"{self.selections} " * (self.selections > 1)
         plural = "s" * (self.selections > 1)
+        shares = f"{100 * (1 - self.holdout):g}/{100 * self.holdout:g}"
         rows = {
             "own-training": "in every split, on its training rows",
             "first-splits": f"on the training rows of the first {count}split{plural}",
             "all-rows": "once, on all the rows",
-            "holdout": f"on {count or 'one '}random {100 * (1 - self.holdout):g}/{100 * self.holdout:g} split{plural} of the rows",
+            "holdout": f"on {count or 'one '}random {shares} split{plural} of the rows",
             "fresh-rows": f"on {count or 'one '}newly generated training set{plural}",
         }[self.select_on]
         text = f"Hyperparameters are selected {rows}"
         if self.validate_on == "test":
             text += ", by their score on the test side"
         if self.shares_selections:
-            text += f", and {_COMBINED[self.combine] if self.selections > 1 else 'that choice'} is used on every split"
+            shared = _COMBINED[self.combine] if self.selections > 1 else "that choice"
+            text += f", and {shared} is used on every split"
         if self.report == "selection-score":
             return f"{text}. The score that won the search is reported."
         if self.seeds > 1:
@@ -103,7 +112,10 @@ class Protocol:
         if not isinstance(self.holdout, float) or not 0 < self.holdout < 1:
             return f"holdout is {self.holdout!r}. It must be a share between 0 and 1, such as 0.5."
         if self.selections > 1 and self.select_on in ("own-training", "all-rows"):
-            return f"{self.select_on!r} makes one selection. For {self.selections}, set select_on to 'first-splits'."
+            return (
+                f"{self.select_on!r} makes one selection. For {self.selections}, set select_on to"
+                " 'first-splits'."
+            )
         if self.holdout != Protocol.holdout and self.select_on != "holdout":
             return "holdout has no effect unless select_on is 'holdout'. Set that, or leave holdout out."
         if self.validate_on == "test" and self.select_on in ("all-rows", "fresh-rows"):

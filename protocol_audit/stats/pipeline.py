@@ -67,7 +67,7 @@ def analyse(
         seen: By protocol, the share of test rows that its selections saw.
         firmness: False saves the time of measuring it.
     """
-    _check_options(alpha, test, missing)
+    check_options(alpha, test, missing)
     scores = tidy(scores, "scores", "higher_is_better")
     averaged = None if averaged is None or averaged.empty else tidy(averaged, "averaged")
     table = read_scores(scores, averaged, single_draw)
@@ -128,7 +128,7 @@ def analyse(
     )
 
 
-def _check_options(alpha: float, test: str, missing: str | None) -> None:
+def check_options(alpha: float, test: str, missing: str | None) -> None:
     if not 0 < alpha < 1:
         raise AuditError(f"alpha is {alpha}, but must lie between 0 and 1. The usual choice is 0.05.")
     if test not in get_args(Test):

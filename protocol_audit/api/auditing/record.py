@@ -1,0 +1,122 @@
+"""All that a run's report is made from, as JSON values. The store keeps it, to make the report again."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from protocol_audit.api.auditing.design import Design
+from protocol_audit.api.result import Result, build_result
+from protocol_audit.datasets import Dataset
+from protocol_audit.datasets.inspection import split_warnings, twin_share
+from protocol_audit.engine.collecting import Measurements
+from protocol_audit.findings import Finding
+from protocol_audit.procedures.describing import describe_learner, libraries_of
+from protocol_audit.protocols import Protocol
+from protocol_audit.report.causes import causes_section
+from protocol_audit.report.context import Context
+from protocol_audit.scores import COLUMNS
+from protocol_audit.stats import Claim
+from protocol_audit.stats.causes import split_bias
+
+Record = dict[str, Any]
+
+
+def record_of(design: Design, measured: Measurements, command: str) -> Record:
+    study = design.study
+    odd_splits = [Finding("warning", text) for dataset in design.datasets for text in split_warnings(dataset)]
+    learners = {cell.name: cell.method.procedure.estimator for cell in design.cells}
+    return {
+        "title": study.title,
+        "command": command,
+        "analysis": {"alpha": study.alpha, "test": study.test, "control": study.control, "seed": study.seed},
+        "claims": [asdict(claim) for claim in design.claims],
+        "protocols": [asdict(protocol) for protocol in design.protocols],
+        "settings": {
+            "seed": int(study.seed),
+            "scoring": design.metric.name,
+            **{f"learner {name}": describe_learner(learner) for name, learner in learners.items()},
+        },
+        "versions": libraries_of(list(learners.values())),
+        "datasets": [_facts(dataset) for dataset in design.datasets],
+        "notes": [
+            f"{dataset.name}: {note.rstrip('.')}." for dataset in design.datasets for note in dataset.notes
+        ],
+        "caveats": list(measured.losses),
+        "findings": [finding.to_dict() for finding in (*measured.findings, *odd_splits)],
+        "self_tuning": list(measured.self_tuning),
+        "baselines": list(measured.baselines),
+        "scores": measured.scores.to_dict("list"),
+        "selections": measured.selections.to_dict("list"),
+        "exposure": measured.exposure.to_dict("list"),
+    }
+
+
+def result_of(record: Record, **analysis: Any) -> Result:
+    """The result, with any of `alpha`, `test` and `control` in place of the recorded ones."""
+    options = record["analysis"] | analysis
+    rows = pd.DataFrame(record["scores"])
+    scores = rows.loc[rows["purpose"] == "reported", list(COLUMNS)].reset_index(drop=True)
+    protocols = [Protocol(**fields) for fields in record["protocols"]]
+    claims, unanswerable = _claims(record, scores)
+    causes = split_bias(rows, options["alpha"])
+    context = Context(
+        title=record["title"],
+        from_run=True,
+        findings=[Finding(**finding) for finding in record["findings"]],
+        caveats=[*record["caveats"], *unanswerable],
+        notes=record["notes"],
+        protocols={protocol.name: protocol.description for protocol in protocols},
+        exposure=pd.DataFrame(record["exposure"]),
+        selections=pd.DataFrame(record["selections"]),
+        self_tuning=record["self_tuning"],
+        baselines=record["baselines"],
+        command=record["command"],
+        settings=record["settings"],
+        versions=record["versions"],
+        datasets=record["datasets"],
+        sections=[causes_section(causes, options["alpha"])] if causes else [],
+        data={"causes": [asdict(cause) for cause in causes]} if causes else {},
+    )
+    return build_result(
+        scores,
+        context,
+        averaged=rows[rows["purpose"] == "averaged"],
+        redraws=rows[rows["purpose"] == "redrawn"],
+        single_draw=[protocol.name for protocol in protocols if protocol.rests_on_one_draw],
+        claims=claims,
+        **options,
+    )
+
+
+def _claims(record: Record, scores: pd.DataFrame) -> tuple[list[Claim], list[str]]:
+    """The claims that these scores can answer, and a sentence on each of the others."""
+    columns = {
+        *zip(scores["method"], scores["protocol"], strict=True),
+        *((name, None) for name in scores["method"]),
+    }
+    claims, unanswerable = [], []
+    for claim in (Claim(**fields) for fields in record["claims"]):
+        if {(claim.better, claim.better_protocol), (claim.worse, claim.worse_protocol)} <= columns:
+            claims.append(claim)
+        else:
+            unanswerable.append(
+                f"The claim that {claim.better} beats {claim.worse} has no scores to answer it."
+            )
+    return claims, unanswerable
+
+
+def _facts(dataset: Dataset) -> dict[str, Any]:
+    twins = twin_share(dataset)
+    return {
+        "name": dataset.name,
+        "rows": len(dataset.y),
+        "features": int(np.prod(dataset.X.shape[1:])),
+        "classes": None if dataset.regression else len(pd.unique(dataset.y)),
+        "splits": len(dataset.splits),
+        "training rows": round(float(np.mean([len(split.train) for split in dataset.splits]))),
+        "test rows": round(float(np.mean([len(split.test) for split in dataset.splits]))),
+        "features prepared": "no" if dataset.preparation is None else "on training rows",
+        "test rows with a twin in training": None if twins is None else f"{twins:.0%}",
+    }

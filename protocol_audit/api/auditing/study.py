@@ -1,0 +1,92 @@
+"""What an audit is to measure."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Any
+
+from protocol_audit.datasets.source import Preprocess, Task
+from protocol_audit.protocols import Protocol
+from protocol_audit.stats import Test
+
+if TYPE_CHECKING:
+    from protocol_audit.api.auditing.preview import Preview
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Learners, data, protocols and claims: all that decides the scores and the verdict. `audit` runs it.
+
+    Parameters
+    ----------
+    learners
+        A dict of names to searches or estimators; or one of them, a built-in name, a
+        ``"file.py:object"``, or a list of these. By default, ``"krr"``.
+    data
+        A path, a built-in set's name, a DataFrame, ``(X, y)`` or a `Data`; or a list of these, or a dict
+        of them by name. By default, the built-in suite.
+    protocols
+        Names or `Protocol` objects, each audited against ``internal``.
+    claims
+        Sentences such as ``"A beats B"`` or ``"A (median) beats B (internal)"``, which the report answers.
+    target, groups, drop, categorical, max_rows, cv, preprocess, encoding
+        As in `Data`, for every source that does not have its own.
+    task
+        ``"classification"`` or ``"regression"``. By default the learners say, or else the target.
+    splits
+        At most this many for each data set.
+    scoring
+        A scikit-learn scorer or its name. By default the error in percent, or R² for regression.
+    seed
+        For the splits that are drawn, and for every `random_state` that is not set.
+    explain
+        Also measure why a protocol flatters: its bias with other groups of selections and, on generated
+        data, with selections on fresh rows.
+    draws
+        How many such groups.
+    alpha, test, control
+        The level of the tests, what decides a pair (``"nemenyi"`` or ``"wilcoxon"``), and a method to
+        set every other against as well.
+    title
+        Of the report.
+    """
+
+    learners: Any = None
+    data: Any = None
+    _: KW_ONLY
+    protocols: str | Protocol | Sequence[str | Protocol] = ("median",)
+    claims: str | Sequence[str] = ()
+    target: str | None = None
+    groups: Any = None
+    drop: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    max_rows: int | None = None
+    cv: Any = None
+    preprocess: Preprocess | None = None
+    encoding: str | None = None
+    task: Task | None = None
+    splits: int | None = None
+    scoring: Any = None
+    seed: int = 0
+    explain: bool = False
+    draws: int = 5
+    alpha: float = 0.05
+    test: Test = "nemenyi"
+    control: str | None = None
+    title: str = ""
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Study:
+        """The study in a TOML file. Its paths are relative to that file."""
+        from protocol_audit.api.auditing.study_file import read_study_file
+
+        return cls(**read_study_file(path))
+
+    def preview(self, *, jobs: int | None = None, timeout: float | None = None) -> Preview:
+        """The plans, what their selections would see, the work, and its time as a short trial suggests."""
+        from protocol_audit.api.auditing.design import design_of
+        from protocol_audit.api.auditing.preview import preview_of
+
+        return preview_of(design_of(self), jobs=jobs, timeout=timeout)

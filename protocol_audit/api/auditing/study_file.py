@@ -1,0 +1,172 @@
+"""Reads a study file: TOML, in which every error names its key."""
+
+import os
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from protocol_audit.datasets import SUITE, Data
+from protocol_audit.errors import AuditError, suggest
+from protocol_audit.protocols import Protocol, resolve_protocols
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_tables(key: str) -> BeforeValidator:
+    """One entry or a list of them, where plain text is short for a table with that one key."""
+    return BeforeValidator(
+        lambda value: [{key: entry} if isinstance(entry, str) else entry for entry in _as_list(value)]
+    )
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _as_learners(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [{"name": name, "spec": spec} for name, spec in value.items()]
+    return _as_tables("spec").func(value)  # type: ignore[call-arg]
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_list)]
+Word = Annotated[str, BeforeValidator(_lower)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    def given(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class _DataSettings(_Table):
+    target: str | None = None
+    groups: str | None = None
+    drop: Texts = []
+    categorical: Texts = []
+    max_rows: int | None = Field(None, ge=2)
+    cv: Annotated[str | None, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = (
+        None
+    )
+    preprocess: Annotated[Literal["auto", "standard", "none"], BeforeValidator(_lower)] = "auto"
+    encoding: str | None = None
+
+
+class _Data(_DataSettings):
+    path: str
+    name: str | None = None
+
+
+class _Learner(_Table):
+    spec: str
+    name: str | None = None
+
+
+class _Protocol(_Table):
+    name: str
+    select_on: Word | None = None
+    selections: int | None = None
+    validate_on: Word | None = None
+    holdout: float | None = None
+    combine: Word | None = None
+    report: Word | None = None
+    seeds: int | None = None
+
+
+class _Study(_DataSettings):
+    format: Literal[1] = 1
+    title: str = ""
+    learners: Annotated[list[_Learner], BeforeValidator(_as_learners)] = Field([], min_length=1)
+    data: Annotated[list[_Data], _as_tables("path")] = Field([], min_length=1)
+    protocols: Annotated[list[_Protocol], _as_tables("name")] = []
+    claims: Texts = []
+    task: Annotated[Literal["classification", "regression"] | None, BeforeValidator(_lower)] = None
+    splits: int | None = Field(None, ge=1)
+    scoring: str | None = None
+    seed: int = Field(0, ge=0)
+    explain: bool = False
+    draws: int = Field(5, ge=1)
+    alpha: float = Field(0.05, gt=0, lt=1)
+    test: Annotated[Literal["nemenyi", "wilcoxon"], BeforeValidator(_lower)] = "nemenyi"
+    control: str | None = None
+
+
+_TABLES: dict[str, type[_Table]] = {"learners": _Learner, "data": _Data, "protocols": _Protocol}
+
+
+def read_study_file(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """The arguments of `Study` that the file gives."""
+    file = Path(path).expanduser()
+    try:
+        parsed = _Study.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise AuditError(f"Cannot read the study file {file}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise AuditError(f"{file} is not UTF-8 text, as TOML must be. Save it again as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise AuditError(
+            f"{file} is not a valid study file in TOML: {error}. Mend that place; to audit a data file, use"
+            " --data."
+        ) from error
+    except ValidationError as error:
+        raise AuditError("\n".join(f"{file}, {problem}" for problem in _problems(error))) from error
+
+    settings = parsed.given()
+    settings.pop("format", None)
+    if parsed.learners:
+        specs = [(entry.name, _spec(entry.spec, file.parent)) for entry in parsed.learners]
+        settings["learners"] = [spec if name is None else {name: spec} for name, spec in specs]
+    if parsed.data:
+        settings["data"] = [_data(entry, file.parent) for entry in parsed.data]
+    if "protocols" in settings:
+        settings["protocols"] = [
+            _protocol(entry, f"{file}, protocols[{number}]")
+            for number, entry in enumerate(parsed.protocols, 1)
+        ]
+    return settings
+
+
+def _problems(error: ValidationError) -> Iterator[str]:
+    for problem in error.errors():
+        place = problem["loc"]
+        key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place)[1:]
+        if problem["type"] == "extra_forbidden":
+            table, name = _Study if len(place) == 1 else _TABLES[str(place[0])], str(place[-1])
+            misplaced = table is not _Study and name in _Study.model_fields
+            fix = (
+                "Move it above the first [table] heading." if misplaced else suggest(name, table.model_fields)
+            )
+            yield f"{key}: there is no such key. {fix}"
+        elif problem["type"] == "missing":
+            yield f"{key}: this key is missing. Add it."
+        else:
+            expected = (
+                "Input should be text or a table" if problem["type"] == "model_type" else problem["msg"]
+            )
+            yield f"{key}: it is {problem['input']!r}. {expected.replace('Input', 'It')}."
+
+
+def _spec(spec: str, folder: Path) -> str:
+    where, _, attribute = spec.rpartition(":")
+    return f"{folder / Path(where).expanduser()}:{attribute}" if where.endswith(".py") else spec
+
+
+def _data(entry: _Data, folder: Path) -> Data:
+    settings, beside = entry.given(), folder / Path(entry.path).expanduser()
+    name = settings.pop("path").lower()
+    is_path = not name.startswith("openml:") and (name not in SUITE or beside.exists())
+    return Data(beside if is_path else entry.path, **settings)
+
+
+def _protocol(entry: _Protocol, place: str) -> Protocol:
+    try:
+        given = entry.given()
+        return resolve_protocols(entry.name if given.keys() == {"name"} else Protocol(**given))[-1]
+    except AuditError as error:
+        raise AuditError(f"{place}: {error}") from error

@@ -1,0 +1,25 @@
+"""`protocol-audit report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from protocol_audit.cli import options
+
+
+@click.command(short_help="Make a stored run's report again.")
+@click.argument("folder", type=click.Path(path_type=Path))
+@options.analysis
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="[default: FOLDER]")
+@options.fail_on
+def report(folder: Path, out: Path | None, fail_on: tuple[str, ...], **analysis: Any) -> None:
+    """Make the report of the last run in FOLDER again, perhaps with another alpha or test.
+
+    It fits nothing, and needs neither the learners nor the data.
+    """
+    from protocol_audit.api.audit import load_audit
+
+    result = load_audit(folder, **analysis)
+    options.announce(result.verdict.splitlines(), result.save(out or folder))
+    options.gate(result.findings, fail_on)

@@ -1,0 +1,179 @@
+"""One method on one data set: the tasks that its plans call for, and the scores that come of them."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+import cloudpickle
+
+from protocol_audit.datasets import Dataset
+from protocol_audit.engine.tasks import Failure, Fit, Method, Outcome, Select, Task, describe_error
+from protocol_audit.engine.worker import Parcel
+from protocol_audit.errors import AuditError
+from protocol_audit.procedures.settings import Setting
+from protocol_audit.procedures.validation import estimates_itself
+from protocol_audit.protocols import Chosen, Plan, Protocol, Sample, combine, most_central
+from protocol_audit.seeds import derive_seed
+
+AnyTask = TypeVar("AnyTask", bound=Task)
+
+
+class Scored(NamedTuple):
+    score: float
+    setting: Setting
+
+
+@dataclass(eq=False)
+class Cell:
+    """`plans` starts with the reference's. The keys are digests of the data set's rows and of the method.
+
+    `outcomes` and `failures` fill up as tasks end, by the task's key. `stand_ins` holds what replaces
+    each combined setting that could not be fitted.
+    """
+
+    name: str
+    method: Method
+    dataset: Dataset
+    plans: Sequence[Plan]
+    seed: int
+    dataset_key: str
+    method_key: str
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    failures: dict[str, Failure] = field(default_factory=dict)
+    stand_ins: dict[str, Setting] = field(default_factory=dict)
+    _selects: dict[tuple[Sample, bool], Select] = field(default_factory=dict, init=False)
+
+    @property
+    def key(self) -> str:
+        return self.dataset_key[:16] + self.method_key[:16]
+
+    @cached_property
+    def has_search(self) -> bool:
+        return self.method.procedure.search is not None
+
+    @property
+    def parcels(self) -> tuple[Parcel, Parcel]:
+        rows = replace(self.dataset, splits=())  # each task brings its own
+        return (
+            Parcel(self.dataset_key, lambda: _pickled(rows, f"Data set {rows.name!r}")),
+            Parcel(self.method_key, lambda: _pickled(self.method, f"Learner {self.name!r}")),
+        )
+
+    def reference(self, index: int) -> Select:
+        """The honest selection of the split at this index, which also scores its winner."""
+        return self._select(self.plans[0].samples[index][0], self.plans[0].protocol)
+
+    def selections(self) -> list[Select]:
+        """Every selection once, the reference's first. Without a search, these are plain fits."""
+        plans = self.plans if self.has_search else self.plans[:1]
+        return _distinct(
+            self._select(sample, plan.protocol)
+            for plan in plans
+            for group in plan.samples
+            for sample in group
+        )
+
+    def fits(self) -> list[Fit]:
+        """Every further fit once, given the selections that have finished."""
+        indices = range(len(self.dataset.splits))
+        tasks = (task for plan in self.plans for index in indices for task in self._behind(plan, index))
+        return _distinct(task for task in tasks if isinstance(task, Fit))
+
+    def tasks(self) -> list[Task]:
+        return [*self.selections(), *self.fits()]
+
+    def most_fits(self) -> int:
+        """A bound on the number of `fits`. A setting that a split meets twice is fitted once."""
+        protocols = [plan.protocol for plan in self.plans if plan.protocol.report == "test-score"]
+        choose_anew = sum(
+            protocol.shares_selections or protocol.validate_on == "test" for protocol in protocols
+        )
+        reseeded = sum(protocol.seeds - 1 for protocol in protocols)
+        return (choose_anew * self.has_search + reseeded) * len(self.dataset.splits)
+
+    def scored(self, plan: Plan, index: int) -> Scored | None:
+        """What the plan reports for the split at this index, or None if a task behind it failed."""
+        metric, results = self.method.metric, []
+        for task in self._behind(plan, index):
+            if (outcome := self.outcomes.get(task.key)) is None:
+                return None
+            score = outcome.score
+            if plan.protocol.report == "selection-score" and self.has_search and not self._estimates_itself:
+                assert outcome.selection_score is not None
+                score = metric.from_scorer(outcome.selection_score)
+            assert score is not None
+            results.append(Scored(score, outcome.setting))
+        best = max if metric.higher_is_better else min
+        return best(results, key=lambda result: result.score, default=None)
+
+    def replace_unfittable(self) -> None:
+        """Values that are each valid can be invalid together. Such a median gives way to a real selection."""
+        failed: dict[str, bool] = {}
+        for fit in self.fits():
+            raised = fit.key in self.failures and self.failures[fit.key].raised
+            failed[_text(fit.setting)] = raised and failed.get(_text(fit.setting), True)
+        for plan in self.plans:
+            for group in dict.fromkeys(plan.samples) if plan.protocol.selections > 1 else ():
+                if chosen := self._chosen(plan.protocol, group):
+                    combined = _text(combine(chosen, plan.protocol.combine))
+                    if failed.get(combined) and combined not in [_text(each.setting) for each in chosen]:
+                        self.stand_ins[combined] = most_central(chosen)
+
+    @cached_property
+    def _estimates_itself(self) -> bool:
+        search = self.method.procedure.search
+        return search is not None and estimates_itself(search)
+
+    def _select(self, sample: Sample, protocol: Protocol) -> Select:
+        held_out = protocol.report == "selection-score" and sample.validate is None and self._estimates_itself
+        if (sample, held_out) not in self._selects:
+            self._selects[sample, held_out] = Select(sample, self._seed_of(sample.name), held_out)
+        return self._selects[sample, held_out]
+
+    def _seed_of(self, *names: object) -> int:
+        return derive_seed(self.seed, self.dataset.name, self.name, *names)
+
+    def _chosen(self, protocol: Protocol, group: Sequence[Sample]) -> list[Chosen]:
+        outcomes = (self.outcomes.get(self._select(sample, protocol).key) for sample in group)
+        return [Chosen(found.setting, found.branch, found.selection_score) for found in outcomes if found]
+
+    def _behind(self, plan: Plan, index: int) -> list[Task]:
+        """The tasks whose best score the plan reports for a split. Empty if they cannot be known."""
+        protocol, group, reference = plan.protocol, plan.samples[index], self.reference(index)
+        if (own := self.outcomes.get(reference.key)) is None:
+            return []
+        setting = own.setting
+        if self.has_search:
+            if protocol.report == "selection-score":
+                return [self._select(group[0], protocol)]
+            if not (chosen := self._chosen(protocol, group)):
+                return []
+            setting = combine(chosen, protocol.combine)
+            setting = self.stand_ins.get(_text(setting), setting)
+        name, split = reference.name, self.dataset.splits[index]
+        first = (
+            reference if _text(setting) == _text(own.setting) else Fit(name, split, setting, reference.seed)
+        )
+        others = (self._seed_of(name, "seed", number) for number in range(2, protocol.seeds + 1))
+        return [first, *(Fit(name, split, setting, seed, reseed=True) for seed in others)]
+
+
+def _distinct(tasks: Iterable[AnyTask]) -> list[AnyTask]:
+    return list({task.key: task for task in tasks}.values())
+
+
+def _text(setting: Setting) -> str:
+    """Settings are compared as text, in which 1, 1.0 and True differ as they do to a learner."""
+    return json.dumps(setting, sort_keys=True)
+
+
+def _pickled(value: object, called: str) -> bytes:
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except Exception as error:
+        raise AuditError(
+            f"{called} cannot be sent to a worker ({describe_error(error)}). Open files, locks and "
+            "connections inside fit() instead or, from Python, pass jobs=1."
+        ) from error

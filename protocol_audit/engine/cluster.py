@@ -1,0 +1,98 @@
+"""Runs tasks on a Dask cluster."""
+
+import multiprocessing
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.executors import Executor
+from protocol_audit.engine.tasks import Failure, Outcome, Task
+from protocol_audit.engine.worker import Parcel, Worker
+from protocol_audit.errors import AuditError
+from protocol_audit.procedures.fingerprint import core_versions
+
+BACKLOG = 1000
+CONNECT_SECONDS = 10
+
+
+@contextmanager
+def dask_workers(client: Any, timeout: float | None) -> Iterator[Executor]:
+    """`client` is a `distributed.Client`, or a scheduler's address."""
+    with ExitStack() as stack:
+        if isinstance(client, str):
+            client = stack.enter_context(_connect(client))
+        executor = client.get_executor(pure=False)
+        stack.callback(executor.shutdown, wait=False)
+        sent: dict[str, Any] = {}
+        versions = core_versions()
+
+        def send(parcel: Parcel) -> Any:
+            if parcel.key not in sent:
+                # As a task, which the scheduler keeps: scattered data would die with its worker.
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Sending large graph")
+                    sent[parcel.key] = client.submit(bytes, parcel.pack(), pure=False)
+            return sent[parcel.key]
+
+        def submit(cell: Cell, task: Task) -> Future[Outcome | Failure]:
+            keys = [parcel.key for parcel in cell.parcels]
+            future: Future[Outcome | Failure] = executor.submit(
+                perform_task, task, timeout, versions, keys, *map(send, cell.parcels)
+            )
+            return future
+
+        from distributed import KilledWorker
+
+        try:
+            yield Executor(submit, max(sum(client.nthreads().values()), 1), BACKLOG)
+        except (CancelledError, KilledWorker, OSError) as error:
+            raise AuditError(
+                f"The Dask cluster dropped the work ({type(error).__name__}). Check its scheduler and"
+                " workers. The same command then goes on from the work that is stored."
+            ) from error
+
+
+def _connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise AuditError(
+            "--scheduler needs Dask. Install it with: pip install 'protocol-audit[dask]'"
+        ) from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise AuditError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Check the address that `dask scheduler`"
+            " prints."
+        ) from error
+
+
+# The rest runs on a Dask worker.
+
+_thread = threading.local()
+
+
+def perform_task(
+    task: Task, timeout: float | None, versions: dict[str, str], keys: Sequence[str], *contents: bytes
+) -> Outcome | Failure:
+    """Each of Dask's threads hands its tasks to a process of its own, which a time limit can kill."""
+    for name, version in core_versions().items():
+        if version != versions[name]:
+            raise AuditError(
+                f"A Dask worker has {name} {version} and this machine has {versions[name]}, so their results "
+                "could differ. Install the same versions on both."
+            )
+    if not hasattr(_thread, "worker"):
+        multiprocessing.current_process().daemon = (
+            False  # Dask's workers are daemons, which may start no process
+        )
+        _thread.worker = Worker()
+    parcels = [Parcel(key, partial(bytes, content)) for key, content in zip(keys, contents, strict=True)]
+    outcome: Outcome | Failure = _thread.worker.perform(task, parcels, timeout)
+    return outcome

@@ -1,0 +1,62 @@
+"""Estimates a run's time from a cut-down selection in every cell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.executors import Executor
+from protocol_audit.engine.failures import describe_failures
+from protocol_audit.engine.running import Runner
+from protocol_audit.engine.store import open_store
+from protocol_audit.engine.tasks import Fit, Method
+from protocol_audit.errors import AuditError
+
+TRIAL_CANDIDATES = 3
+
+
+def estimate_seconds(cells: Sequence[Cell], executor: Executor) -> float:
+    """The time of all the cells' tasks on one worker. It raises if a trial fails."""
+    trials = [_cut_down(cell) for cell in cells]
+    with open_store(None) as store:
+        runner = Runner(executor, store)
+        runner.run([(trial, trial.reference(0)) for trial in trials], "Trial selections")
+        if failures := describe_failures(trials):
+            raise AuditError(f"The trial on each data set's first split failed.\n{failures}")
+        fits = [_refit(trial) for trial in trials]
+        runner.run(list(zip(trials, fits, strict=True)), "Trial fits")
+    return sum(map(_scaled_up, cells, trials, fits))
+
+
+def _candidates(cell: Cell) -> int | None:
+    search = cell.method.procedure.search
+    return search.n_candidates if search else None
+
+
+def _cut_down(cell: Cell) -> Cell:
+    procedure = cell.method.procedure
+    if procedure.search and (_candidates(cell) or 0) > TRIAL_CANDIDATES:
+        procedure = procedure.with_search_settings(**procedure.search.cut_to(TRIAL_CANDIDATES))
+    method = Method(procedure, cell.method.metric)
+    return replace(
+        cell,
+        method=method,
+        plans=cell.plans[:1],
+        method_key=f"trial {cell.method_key}",
+        outcomes={},
+        failures={},
+    )
+
+
+def _refit(trial: Cell) -> Fit:
+    first = trial.reference(0)
+    return Fit(first.name, trial.dataset.splits[0], trial.outcomes[first.key].setting, first.seed)
+
+
+def _scaled_up(cell: Cell, trial: Cell, fit: Fit) -> float:
+    selecting = trial.outcomes[trial.reference(0).key].seconds
+    fitting = trial.outcomes[fit.key].seconds if fit.key in trial.outcomes else 0.0
+    searching = max(selecting - fitting, 0) * (_candidates(cell) or 1) / (_candidates(trial) or 1)
+    n_train = len(cell.dataset.splits[0].train)
+    # Most learners' time grows between linearly and cubically with the rows.
+    sizes = sum(((len(task.sample.learn) + task.sample.fresh) / n_train) ** 2 for task in cell.selections())
+    return sizes * (searching + fitting) + cell.most_fits() * fitting

@@ -1,0 +1,58 @@
+"""Where tasks run: in this process, or in worker processes on this machine."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from queue import LifoQueue
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.tasks import Failure, Outcome, Task, perform
+from protocol_audit.engine.worker import Worker
+
+
+class Executor(NamedTuple):
+    """`backlog` is how many tasks to keep submitted, so that no worker waits."""
+
+    submit: Callable[[Cell, Task], Future[Outcome | Failure]]
+    workers: int
+    backlog: int
+
+
+@contextmanager
+def this_process() -> Iterator[Executor]:
+    """For debuggers, and for learners that cannot be pickled."""
+
+    def submit(cell: Cell, task: Task) -> Future[Outcome | Failure]:
+        future: Future[Outcome | Failure] = Future()
+        future.set_result(perform(task, cell.dataset, cell.method))
+        return future
+
+    with threadpool_limits(1):
+        yield Executor(submit, workers=1, backlog=1)
+
+
+@contextmanager
+def local_workers(count: int, timeout: float | None) -> Iterator[Executor]:
+    workers = [Worker() for _ in range(count)]
+    idle: LifoQueue[Worker] = LifoQueue()  # last in, first out: a short run starts few processes
+    for worker in workers:
+        idle.put(worker)
+
+    def run(cell: Cell, task: Task) -> Outcome | Failure:
+        worker = idle.get()
+        try:
+            return worker.perform(task, cell.parcels, timeout)
+        finally:
+            idle.put(worker)
+
+    threads = ThreadPoolExecutor(count)
+    try:
+        yield Executor(lambda cell, task: threads.submit(run, cell, task), count, backlog=2 * count)
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for worker in workers:
+            worker.close()
+        threads.shutdown()

@@ -1,0 +1,100 @@
+"""Finished work, in one SQLite file. It holds only JSON, so opening it executes nothing."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from protocol_audit.engine.tasks import Outcome
+from protocol_audit.errors import AuditError
+
+FILE = "store.sqlite"
+FORMAT = 1
+_APPLICATION = int.from_bytes(b"PAUD")
+_SCHEMA = f"""
+    BEGIN;
+    CREATE TABLE outcomes (cell TEXT, task TEXT, outcome TEXT NOT NULL, PRIMARY KEY (cell, task));
+    CREATE TABLE last_run (id INTEGER PRIMARY KEY CHECK (id = 1), record TEXT NOT NULL);
+    PRAGMA application_id = {_APPLICATION};
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+"""
+
+
+class Store:
+    """Outcomes by cell and task, whose keys are digests of all that went into them."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def outcomes(self, cell: str) -> dict[str, Outcome]:
+        rows = self._connection.execute("SELECT task, outcome FROM outcomes WHERE cell = ?", (cell,))
+        return {task: Outcome(**json.loads(outcome)) for task, outcome in rows}
+
+    def add(self, cell: str, task: str, outcome: Outcome) -> None:
+        self._connection.execute(
+            "REPLACE INTO outcomes VALUES (?, ?, ?)", (cell, task, json.dumps(asdict(outcome)))
+        )
+
+    def last_run(self) -> dict[str, Any] | None:
+        row = self._connection.execute("SELECT record FROM last_run").fetchone()
+        return None if row is None else dict(json.loads(row[0]))
+
+    def set_last_run(self, record: dict[str, Any]) -> None:
+        self._connection.execute("REPLACE INTO last_run VALUES (1, ?)", (json.dumps(record),))
+
+
+@contextmanager
+def open_store(folder: Path | None) -> Iterator[Store]:
+    """The store in this folder, locked against other runs. Without a folder it lives in memory."""
+    path = None if folder is None else folder / FILE
+    try:
+        if folder is not None:
+            folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise AuditError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another --out."
+        ) from error
+    try:
+        with closing(sqlite3.connect(path or ":memory:", timeout=1, isolation_level=None)) as connection:
+            _prepare(connection, path)
+            yield Store(connection)
+    except sqlite3.Error as error:
+        raise AuditError(_explain(error, path)) from error
+
+
+def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:
+    # The lock is the operating system's, so it ends with the process however that ends. Held from the
+    # start, it also lets the log work without shared memory, which network file systems lack.
+    connection.execute("PRAGMA locking_mode = EXCLUSIVE")
+    connection.execute("PRAGMA trusted_schema = OFF")
+    connection.executescript("BEGIN EXCLUSIVE; COMMIT;")
+    application, version, tables = (
+        connection.execute(query).fetchone()[0]
+        for query in ("PRAGMA application_id", "PRAGMA user_version", "SELECT count(*) FROM sqlite_master")
+    )
+    if tables and application != _APPLICATION:
+        raise AuditError(f"{path} is not a store of protocol-audit. Move it away, or choose another --out.")
+    if version > FORMAT:
+        raise AuditError(
+            f"{path} has format {version}, from a newer protocol-audit. Upgrade, or choose another --out."
+        )
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = NORMAL")
+    if not tables:
+        connection.executescript(_SCHEMA)
+
+
+def _explain(error: sqlite3.Error, path: Path | None) -> str:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if code == sqlite3.SQLITE_BUSY:
+        return f"Another run is using {path}. Wait for it to end, or choose another --out."
+    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return f"{path} is damaged or is no store ({error}). Move it away, and the run starts afresh."
+    return (
+        f"Cannot write to {path}: {error}. Make room on the disk, or check the folder's permissions. "
+        "The same command then goes on from the work that is stored."
+    )

@@ -1,0 +1,201 @@
+"""The two units of work, a selection and a fit, as a worker carries them out."""
+
+import json
+import logging
+import re
+import time
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+
+from protocol_audit.datasets import Dataset, Indices, Split
+from protocol_audit.errors import AuditError
+from protocol_audit.procedures import Metric, Procedure, Selection
+from protocol_audit.procedures.ownership import is_users_file
+from protocol_audit.procedures.seeding import pinned_randomness
+from protocol_audit.procedures.settings import Setting, decode, encode
+from protocol_audit.procedures.validation import held_out_score, select_on_validation
+from protocol_audit.protocols import Sample
+
+# About the code, not about the result.
+_CHATTER = re.compile("Deprecat|Future|Experimental|Resource")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a task found, in values that JSON can carry.
+
+    `score` is in the audit's metric, and `selection_score` is the search's own criterion.
+    """
+
+    setting: Setting
+    score: float | None = None
+    selection_score: float | None = None
+    branch: str = ""
+    tuned_itself: bool = False
+    warnings: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Failure:
+    """`raised` is False when the task hung or took its worker down."""
+
+    reason: str
+    raised: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Method:
+    """A procedure with the metric that scores it."""
+
+    procedure: Procedure
+    metric: Metric
+
+    @cached_property
+    def choices(self) -> list[Any]:
+        search = self.procedure.search
+        return search.choices() if search else []
+
+
+@dataclass(frozen=True, eq=False)
+class Select:
+    """Run the search on a sample. With `held_out`, the score is the search's own estimate, not a test."""
+
+    sample: Sample
+    seed: int
+    held_out: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.sample.name
+
+    @cached_property
+    def key(self) -> str:
+        sample = self.sample
+        return _digest(
+            ["select", self.seed, sample.fresh, self.held_out], sample.learn, sample.validate, sample.test
+        )
+
+    def run(self, dataset: Dataset, method: Method) -> dict[str, Any]:
+        sample, procedure = self.sample, method.procedure
+        if sample.validate is not None:
+            _, both = dataset.prepare(sample.learn, sample.seen)
+            return _found(
+                select_on_validation(
+                    procedure, both.X, both.y, both.groups, len(sample.learn), method.metric, self.seed
+                ),
+                method,
+            )
+        if sample.fresh:
+            rows, tests = dataset.prepare_fresh(sample.fresh, self.seed), []
+        else:
+            rows, *tests = dataset.prepare(sample.learn, *([] if sample.test is None else [sample.test]))
+        selection = procedure.select(*rows, self.seed)
+        found = _found(selection, method)
+        if self.held_out:
+            found["score"] = method.metric.from_scorer(held_out_score(selection, rows.X, rows.y))
+        elif tests:
+            found["score"] = method.metric(selection.model, tests[0].X, tests[0].y)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Fit one setting on a split and score it. With `reseed`, the seed overrides the learner's own."""
+
+    name: str
+    split: Split
+    setting: Setting
+    seed: int
+    reseed: bool = False
+
+    @cached_property
+    def key(self) -> str:
+        return _digest(["fit", self.seed, self.reseed, self.setting], *self.split)
+
+    def run(self, dataset: Dataset, method: Method) -> dict[str, Any]:
+        train, test = dataset.prepare(*self.split)
+        params = decode(self.setting, method.choices)
+        model = method.procedure.fit_with(params, *train, self.seed, reseed=self.reseed)
+        return {"setting": self.setting, "score": method.metric(model, test.X, test.y)}
+
+
+Task = Select | Fit
+
+
+def perform(task: Task, dataset: Dataset, method: Method) -> Outcome | Failure:
+    """Carry out a task. Whatever goes wrong in the learner comes back as a value."""
+    started = time.perf_counter()
+    try:
+        with _quiet() as caught, joblib.parallel_config("sequential"), pinned_randomness(task.seed):
+            found = task.run(dataset, method)
+    except (Exception, SystemExit) as error:
+        return Failure(describe_error(error))
+    raised = (
+        f"{warning.category.__name__}: {_first_sentence(str(warning.message))}"
+        for warning in caught
+        if not _CHATTER.search(warning.category.__name__)
+    )
+    found["warnings"] = tuple(dict.fromkeys([*found.get("warnings", ()), *raised]))
+    return Outcome(**found, seconds=time.perf_counter() - started)
+
+
+def describe_error(error: BaseException) -> str:
+    """One line, with the place in the user's own code where there is one."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    if isinstance(error, AuditError):
+        return " ".join(lines)
+    if "Traceback (most recent call last):" in lines:
+        # A search whose every fit failed quotes their tracebacks.
+        causes = [line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)]
+        return f"every fit of the search failed with {(causes or lines)[-1]}"
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
+    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}{place}: {' '.join(lines)[:400]}"
+
+
+def _found(selection: Selection, method: Method) -> dict[str, Any]:
+    return {
+        "setting": encode(selection.params, method.choices),
+        "selection_score": selection.score,
+        "branch": selection.branch,
+        "tuned_itself": selection.tuned_itself,
+        "warnings": selection.warnings,
+    }
+
+
+@contextmanager
+def _quiet() -> Iterator[list[warnings.WarningMessage]]:
+    """Collects warnings for the report, and holds back log lines such as Optuna's one per trial."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            yield caught
+    finally:
+        logging.disable(level)
+
+
+def _first_sentence(message: str) -> str:
+    return re.split(r"(?<=\.)\s|:?\s*\n|: \[", message.strip())[0][:200]
+
+
+def _digest(values: list[Any], *rows: Indices | None) -> str:
+    hashed = sha256(
+        json.dumps([values, [None if part is None else len(part) for part in rows]], sort_keys=True).encode()
+    )
+    for part in rows:
+        if part is not None:
+            hashed.update(np.ascontiguousarray(part, dtype="<i4").data)
+    return hashed.hexdigest()[:32]

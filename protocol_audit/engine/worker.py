@@ -1,0 +1,113 @@
+"""One worker process that can be killed, so that a hang or a crash costs one task."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from typing import Any, NamedTuple
+
+import cloudpickle
+import psutil
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
+
+from protocol_audit.engine.tasks import Failure, Outcome, Task, describe_error, perform
+
+_ONE_THREAD = dict.fromkeys(
+    (
+        "OMP_NUM_THREADS",
+        "OPENBLAS_NUM_THREADS",
+        "MKL_NUM_THREADS",
+        "BLIS_NUM_THREADS",
+        "VECLIB_MAXIMUM_THREADS",
+        "NUMEXPR_NUM_THREADS",
+        "LOKY_MAX_CPU_COUNT",
+    ),
+    "1",
+)
+
+
+class Parcel(NamedTuple):
+    """A data set or a method on its way to a worker, which is pickled only if the worker lacks it."""
+
+    key: str
+    pack: Callable[[], bytes]
+
+
+class Worker:
+    """Starts its process when first needed, and again after a loss. It holds one data set at a time."""
+
+    def __init__(self) -> None:
+        self._process: ProcessPoolExecutor | None = None
+        self._held: dict[int, str] = {}
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def perform(self, task: Task, parcels: Sequence[Parcel], timeout: float | None) -> Outcome | Failure:
+        try:
+            for slot, parcel in enumerate(parcels):
+                if self._held.get(slot) != parcel.key:
+                    # Apart from the task, so that imports do not count against its time limit.
+                    if problem := self._submit(_unpack, slot, parcel.pack()).result():
+                        return Failure(f"a worker could not load it: {problem}")
+                    self._held[slot] = parcel.key
+            outcome: Outcome | Failure = self._submit(_perform_on_held, task).result(timeout)
+            return outcome
+        except TimeoutError:
+            reason = f"it ran past the --timeout of {timeout:g} s"
+        except TerminatedWorkerError:
+            reason = "its worker died, as happens when memory runs out or native code crashes"
+        self._kill()
+        return Failure(reason, raised=False)
+
+    def close(self) -> None:
+        self._closed = True
+        self._kill()
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        with self._lock:
+            if self._closed:
+                raise CancelledError
+            if self._process is None:
+                self._process = ProcessPoolExecutor(
+                    1, initializer=_settle_in, initargs=(os.getpid(),), env=_ONE_THREAD
+                )
+            return self._process.submit(function, *arguments)
+
+    def _kill(self) -> None:
+        with self._lock:
+            if self._process is not None:
+                self._process.shutdown(kill_workers=True)
+            self._process, self._held = None, {}
+
+
+# The rest runs in the worker process.
+
+_held: dict[int, Any] = {}
+
+
+def _settle_in(owner: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the owner answers Ctrl-C
+    os.dup2(2, 1)  # standard output is for verdicts
+    threading.Thread(target=_leave_with, args=(owner,), daemon=True).start()
+
+
+def _leave_with(owner: int) -> None:
+    parent = os.getppid()
+    while os.getppid() == parent and psutil.pid_exists(owner):
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _unpack(slot: int, content: bytes) -> str | None:
+    try:
+        _held[slot] = cloudpickle.loads(content)
+    except Exception as error:
+        return describe_error(error)
+    return None
+
+
+def _perform_on_held(task: Task) -> Outcome | Failure:
+    return perform(task, _held[0], _held[1])
