@@ -6,27 +6,49 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from protocol_audit.api.audit import audit, load_audit
     from protocol_audit.api.auditing.study import Study
+    from protocol_audit.api.simulate import simulate
+    from protocol_audit.api.tuning_curve import tuning_curve
+    from protocol_audit.api.tuning_log import corrected_score
+    from protocol_audit.api.tuning_results import CorrectedScore, Simulation, TuningCurve
     from protocol_audit.datasets import Data
     from protocol_audit.errors import AuditError
     from protocol_audit.findings import Finding
     from protocol_audit.procedures.optuna_search import OptunaSearch
     from protocol_audit.protocols import Protocol
+    from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
+    from protocol_audit.tuning.estimators.final_selection import FinalSelection
 
 __version__ = "0.1.0"
 
 __all__ = [
     "AuditError",
+    "CorrectedScore",
     "Data",
+    "EvolutionaryFeatureSearch",
+    "FinalSelection",
     "Finding",
     "OptunaSearch",
     "Protocol",
+    "Simulation",
     "Study",
+    "TuningCurve",
     "audit",
+    "corrected_score",
     "load_audit",
+    "simulate",
+    "tuning_curve",
 ]
 
 # Names load on first use, so that `--help` answers without the scientific stack.
 _HOMES = {
+    "tuning_curve": "api.tuning_curve",
+    "corrected_score": "api.tuning_log",
+    "simulate": "api.simulate",
+    "TuningCurve": "api.tuning_results",
+    "CorrectedScore": "api.tuning_results",
+    "Simulation": "api.tuning_results",
+    "EvolutionaryFeatureSearch": "tuning.estimators.features",
+    "FinalSelection": "tuning.estimators.final_selection",
     "AuditError": "errors",
     "audit": "api.audit",
     "load_audit": "api.audit",

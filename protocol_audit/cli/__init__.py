@@ -8,6 +8,8 @@ import click
 from protocol_audit import __version__
 from protocol_audit.cli.report import report
 from protocol_audit.cli.run import run
+from protocol_audit.cli.simulate import simulate
+from protocol_audit.cli.tuning import tuning
 from protocol_audit.errors import AuditError
 
 
@@ -52,3 +54,5 @@ def main() -> None:
 
 main.add_command(run)
 main.add_command(report)
+main.add_command(tuning)
+main.add_command(simulate)

@@ -5,8 +5,9 @@ rows of out-of-fold predictions; Paraschakis et al. (2024) draw folds, which nee
 Higher scores are better throughout.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,21 @@ class Correction:
     tied: NDArray[np.bool_]
 
 
+class _Draws(NamedTuple):
+    """For each usable draw: all scores in the bag and, out of it, those of its pick and of the real winner."""
+
+    in_bag: Floats
+    picked: Floats
+    winner: Floats
+
+    def corrected(self, best: float) -> float:
+        """The picks' mean score out of the bag.
+
+        There the winner averages its `best` score, so going by the difference removes the noise of drawing.
+        """
+        return float(best - max(np.mean(self.winner - self.picked), 0))
+
+
 def correct_by_folds(scores: Floats, repeats: int = 1, seed: int = 0, draws: int = DRAWS) -> Correction:
     """Correct from a folds × candidates table, in which each repeat's folds are consecutive.
 
@@ -47,19 +63,17 @@ def correct_by_folds(scores: Floats, repeats: int = 1, seed: int = 0, draws: int
     means = scores.mean(axis=0)
     winner = int(np.argmax(means))
     folds = len(scores) // repeats
-    held_out = np.concatenate(
-        [
-            _winners_out_of_bag(weighted_mean(repeat), counts)[1]
-            for repeat in np.split(scores, repeats)
-            for counts in _resamples(folds, max(draws // repeats, 1), len(means), rng)
-        ]
+    drawn = _joined(
+        _draw(weighted_mean(repeat), counts, winner)
+        for repeat in np.split(scores, repeats)
+        for counts in _resamples(folds, max(draws // repeats, 1), len(means), rng)
     )
-    corrected = float(held_out.mean())
+    corrected = drawn.corrected(means[winner])
 
     # Percentiles cannot leave the range of the folds' scores, which for few folds is too narrow.
     t = stats.t.ppf(TAILS[1], folds - 1)
     margin = t * scores[:, winner].std(ddof=1) / np.sqrt(folds)
-    low, high = np.quantile(held_out, TAILS)
+    low, high = np.quantile(drawn.picked, TAILS)
     interval = (
         float(min(low, corrected - margin)),
         float(min(max(high, corrected + margin), _ceiling(scores))),
@@ -79,20 +93,19 @@ def correct_by_rows(
     rng = np.random.default_rng(seed)
     means = score(np.ones((1, len(units))))[0]
     winner = int(np.argmax(means))
-    blocks = [
-        _winners_out_of_bag(score, counts[:, units])
+    drawn = _joined(
+        _draw(score, counts[:, units], winner)
         for counts in _resamples(int(units.max()) + 1, draws, max(len(units), len(means)), rng)
-    ]
-    in_bag, held_out = (np.concatenate(part) for part in zip(*blocks, strict=True))
-    if len(held_out) < draws / 2:
+    )
+    if len(drawn.picked) < draws / 2:
         raise AuditError(
-            f"The score is undefined in {1 - len(held_out) / draws:.0%} of the resamples, as happens when a "
+            f"The score is undefined in {1 - len(drawn.picked) / draws:.0%} of the resamples, as happens when a "
             "class has very few rows. Give predictions for more rows, or choose another --scoring."
         )
-    low, high = np.quantile(held_out, TAILS)
-    smallest_gap = np.quantile(in_bag[:, [winner]] - in_bag, TAILS[0], axis=0)
-    tied = smallest_gap <= _noise(means)
-    return Correction(means, winner, float(held_out.mean()), (float(low), float(high)), tied)
+    corrected, (low, high) = drawn.corrected(means[winner]), np.quantile(drawn.picked, TAILS)
+    interval = float(min(low, corrected)), float(max(high, corrected))
+    smallest_gap = np.quantile(drawn.in_bag[:, [winner]] - drawn.in_bag, TAILS[0], axis=0)
+    return Correction(means, winner, corrected, interval, smallest_gap <= _noise(means))
 
 
 def weighted_mean(values: Floats) -> WeightedScores:
@@ -108,8 +121,11 @@ def _resamples(units: int, draws: int, width: int, rng: np.random.Generator) -> 
         yield np.bincount(cells.ravel(), minlength=size * units).reshape(size, units).astype(float)
 
 
-def _winners_out_of_bag(score: WeightedScores, counts: Floats) -> tuple[Floats, Floats]:
-    """For each usable draw, all scores in the bag, and its winner's score out of the bag."""
+def _joined(blocks: Iterable[_Draws]) -> _Draws:
+    return _Draws(*map(np.concatenate, zip(*blocks, strict=True)))
+
+
+def _draw(score: WeightedScores, counts: Floats, winner: int) -> _Draws:
     with np.errstate(invalid="ignore", divide="ignore"):
         in_bag, out_of_bag = score(counts), score((counts == 0).astype(float))
     usable = np.isfinite(in_bag).all(axis=1) & np.isfinite(out_of_bag).all(axis=1)
@@ -117,7 +133,7 @@ def _winners_out_of_bag(score: WeightedScores, counts: Floats) -> tuple[Floats, 
     # Equal winners share the draw, so that the order of the candidates does not matter.
     best = in_bag.max(axis=1, keepdims=True)
     winners = in_bag >= best - 1e-12 * np.abs(best)
-    return in_bag, (out_of_bag * winners).sum(axis=1) / winners.sum(axis=1)
+    return _Draws(in_bag, (out_of_bag * winners).sum(axis=1) / winners.sum(axis=1), out_of_bag[:, winner])
 
 
 def _ceiling(scores: Floats) -> float:

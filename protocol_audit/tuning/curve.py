@@ -1,7 +1,7 @@
 """The over-fitting curve: what a search would have returned after each number of evaluations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -56,7 +56,11 @@ class Turn:
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """The leader's scores, with one row per run and one column per budget."""
+    """The leader's scores, with one row per run and one column per budget.
+
+    Splits of one data set share rows. Taken as independent, twenty of them can find a loss in two searches
+    of five where there is none, so every interval is stretched by `widening`.
+    """
 
     budgets: Indices
     selection: Floats
@@ -64,9 +68,12 @@ class Curve:
     retest: Floats | None
     selection_scale: Scale
     test_scale: Scale
+    widening: float = 1.0
 
     @classmethod
-    def of(cls, traces: Sequence[Trace], selection_scale: Scale, test_scale: Scale) -> Self:
+    def of(
+        cls, traces: Sequence[Trace], selection_scale: Scale, test_scale: Scale, widening: float = 1.0
+    ) -> Self:
         selection = stack([trace.selection for trace in traces])
         retests = [trace.retest for trace in traces if trace.retest is not None]
         # The curve starts once every run has had a candidate that did not fail.
@@ -78,7 +85,13 @@ class Curve:
             retest=stack(retests)[:, start:] if len(retests) == len(traces) else None,
             selection_scale=selection_scale,
             test_scale=test_scale,
+            widening=widening,
         )
+
+    @property
+    def paired(self) -> Self:
+        """The same curve with intervals that describe these rows only."""
+        return replace(self, widening=1.0)
 
     def turn(self) -> Turn:
         losses = self.test_scale.loss(self.test)
@@ -88,15 +101,17 @@ class Curve:
         return Turn(
             enough=int(self.budgets[enough]),
             best=int(self.budgets[best]),
-            gained=Band.of_mean(losses[:, :1] - losses, simultaneous=True).at(best),
-            lost=Band.of_mean(losses[:, -1:] - losses, simultaneous=True).at(best),
+            gained=Band.of_mean(losses[:, :1] - losses, self.widening, simultaneous=True).at(best),
+            lost=Band.of_mean(losses[:, -1:] - losses, self.widening, simultaneous=True).at(best),
         )
 
     def optimism(self) -> Estimate | None:
         """How much better the winner's selection score is than the same measure on untouched rows."""
         if self.retest is None:
             return None
-        return Estimate.of(self.selection_scale.loss(self.retest[:, -1] - self.selection[:, -1]))
+        return Estimate.of(
+            self.selection_scale.loss(self.retest[:, -1] - self.selection[:, -1]), self.widening
+        )
 
     def test_at(self, budgets: Indices) -> Floats:
         """Test scores at these budgets. Beyond its last evaluation a search keeps its result."""
@@ -115,7 +130,7 @@ class Race:
         budgets = np.union1d(first.budgets, second.budgets)
         budgets = budgets[budgets >= max(first.budgets[0], second.budgets[0])]
         lead = first.test_scale.loss(second.test_at(budgets) - first.test_at(budgets))
-        return cls(budgets, Band.of_mean(lead, simultaneous=True))
+        return cls(budgets, Band.of_mean(lead, first.widening, simultaneous=True))
 
     @property
     def first_ahead(self) -> Indices:

@@ -22,13 +22,9 @@ class Estimate:
     high: float
 
     @classmethod
-    def of(cls, values: Floats) -> Self:
-        band = Band.of_mean(values[:, None])
+    def of(cls, values: Floats, widening: float = 1.0) -> Self:
+        band = Band.of_mean(values[:, None], widening)
         return cls(float(band.centre[0]), float(band.low[0]), float(band.high[0]))
-
-    def widened(self, factor: float) -> Self:
-        margin = factor * (self.high - self.mean)
-        return type(self)(self.mean, self.mean - margin, self.mean + margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +36,8 @@ class Band:
     high: Floats
 
     @classmethod
-    def of_mean(cls, values: Floats, *, simultaneous: bool = False) -> Self:
-        """The mean and its 95% interval.
+    def of_mean(cls, values: Floats, widening: float = 1.0, *, simultaneous: bool = False) -> Self:
+        """The mean and its 95% interval, times `widening` for runs that are not independent.
 
         A `simultaneous` band holds at all points at once, so one of them may be chosen after looking.
         """
@@ -49,7 +45,7 @@ class Band:
         width = stats.t.ppf((1 + LEVEL) / 2, len(values) - 1)
         if simultaneous:
             width = max(width, _largest_t(values - mean))
-        margin = width * standard_error(values)
+        margin = widening * width * standard_error(values)
         return cls(mean, mean - margin, mean + margin)
 
     @classmethod
@@ -59,6 +55,11 @@ class Band:
 
     def at(self, point: int) -> Estimate:
         return Estimate(float(self.centre[point]), float(self.low[point]), float(self.high[point]))
+
+
+def widening_for(splits: int, test_to_train: float) -> float:
+    """Nadeau and Bengio's standard error, as a multiple of the one that takes splits to be independent."""
+    return float(np.sqrt(1 + splits * test_to_train))
 
 
 def standard_error(values: Floats) -> Floats:

@@ -14,6 +14,7 @@ from protocol_audit.tuning.estimates import Floats
 
 Indices = NDArray[np.intp]
 Pick = Literal["fittest", "among_all", "among_leaders"]
+Ties = Literal["fitter", "earlier"]
 
 PICKS: dict[Pick, str] = {
     "fittest": "best selection score",
@@ -66,17 +67,28 @@ class History:
         shortlist = np.unique(self.leading()[self.round_ends])
         return shortlist[~np.isnan(self.losses[shortlist])]
 
-    def picks(self, final: Floats) -> dict[Pick, Indices]:
-        """The three picks after each evaluation, given each candidate's loss on the final-selection rows."""
+    def picks(self, final: Floats, ties: Ties = "fitter") -> dict[Pick, Indices]:
+        """The three picks after each evaluation, given each candidate's loss on the final-selection rows.
+
+        A small set of rows gives many candidates the same loss, so the rule for `ties` matters.
+        """
         final = np.where(np.isnan(self.losses), np.nan, final)
+        if ties == "fitter":
+            rounds = np.zeros(len(final)) if self.comparable or self.rounds is None else self.rounds
+            ranks = np.argsort(np.lexsort((self.losses, -rounds, final)))
+            final = np.where(np.isnan(final), np.nan, ranks)
         shortlist, final_of_leaders = self.shortlist(), np.full(len(final), np.nan)
         final_of_leaders[shortlist] = final[shortlist]
-        # Until the first round ends there is no shortlist, and its leader so far stands in.
-        fittest, waiting = self.leading(), np.isnan(np.fmin.accumulate(final_of_leaders))
+        fittest = self.leading()
+
+        def best_so_far(losses: Floats) -> Indices:
+            # Until a candidate has been scored on the final rows, the search's own leader stands in.
+            return np.where(np.isnan(np.fmin.accumulate(losses)), fittest, leaders(losses))
+
         return {
             "fittest": fittest,
-            "among_all": leaders(final),
-            "among_leaders": np.where(waiting, fittest, leaders(final_of_leaders)),
+            "among_all": best_so_far(final),
+            "among_leaders": best_so_far(final_of_leaders),
         }
 
     def orders(

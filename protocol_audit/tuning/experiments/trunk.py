@@ -12,12 +12,13 @@ from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.evolution import Evolution, Fitness, evolve
 from protocol_audit.tuning.experiments.claims import ALPHA, Claim, is_lower, points, shows_hallmark
 from protocol_audit.tuning.mapping import Mapper, in_turn
-from protocol_audit.tuning.picks import PICKS, History, Indices, Pick
+from protocol_audit.tuning.picks import PICKS, History, Indices, Pick, Ties
 from protocol_audit.tuning.problems.trunk import FixedRows, FreshRows, Trunk
 
 Scenario = Literal["hold-out", "cross-validation", "fresh"]
 TRIALS = 100
 SCENARIOS: tuple[Scenario, ...] = ("hold-out", "cross-validation", "fresh")
+_FIXED: dict[Scenario, str] = {"hold-out": "a hold-out set", "cross-validation": "cross-validation"}
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,14 @@ class Trial:
 
     `ties_to_fittest` holds the last true errors had ties on the final-selection rows gone to the fitter
     candidate and not the earlier one. The paper does not say which it did. `tied` counts the candidates
-    that share the best result on those rows.
+    that share the best result on those rows, and the earliest was born in generation `first_tied`.
     """
 
     fitness: Floats
     true_error: dict[Pick, Floats]
     ties_to_fittest: dict[Pick, float]
     tied: int
+    first_tied: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Trials:
     true_error: dict[Pick, Floats]
     ties_to_fittest: dict[Pick, Floats]
     tied: Indices
+    first_tied: Indices
 
     @classmethod
     def of(cls, trials: list[Trial]) -> Self:
@@ -71,10 +74,11 @@ class Trials:
             Scale("true error (%)"),
         )
         other_way = {pick: np.array([trial.ties_to_fittest[pick] for trial in trials]) for pick in PICKS}
-        return cls(curve, errors, other_way, np.array([trial.tied for trial in trials]))
+        tied, first_tied = np.array([(trial.tied, trial.first_tied) for trial in trials]).T
+        return cls(curve, errors, other_way, tied, first_tied)
 
-    def last(self, pick: Pick) -> Floats:
-        return self.true_error[pick][:, -1]
+    def last(self, pick: Pick, ties: Ties = "earlier") -> Floats:
+        return self.true_error[pick][:, -1] if ties == "earlier" else self.ties_to_fittest[pick]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,52 +89,50 @@ class Outcome:
 
     def claims(self) -> list[Claim]:
         hold_out, folds, fresh = (self.scenarios[name] for name in SCENARIOS)
-        fixed = {"a hold-out set": hold_out, "cross-validation": folds}
         return [
             *(
                 shows_hallmark(
-                    f"With {name}, fitness falls while true error turns up", trials.curve, "generation"
+                    f"With {words}, fitness falls while true error turns up",
+                    self.scenarios[name].curve,
+                    "generation",
                 )
-                for name, trials in fixed.items()
-            ),
-            *(
-                is_lower(
-                    f"Cross-validation beats hold-out, picking by {how}",
-                    folds.last(pick),
-                    hold_out.last(pick),
-                )
-                for pick, how in PICKS.items()
+                for name, words in _FIXED.items()
             ),
             _delays(folds.curve, hold_out.curve),
+            _beats_hold_out("fittest", folds.last("fittest"), hold_out.last("fittest")),
+            _does_not_overfit(fresh.curve),
+            *self.claims_on_final_selection("earlier"),
+        ]
+
+    def claims_on_final_selection(self, ties: Ties) -> list[Claim]:
+        def last(name: Scenario, pick: Pick) -> Floats:
+            return self.scenarios[name].last(pick, ties)
+
+        return [
+            *(
+                _beats_hold_out(pick, last("cross-validation", pick), last("hold-out", pick))
+                for pick in list(PICKS)[1:]
+            ),
             *(
                 is_lower(
-                    f"With {name}, choosing among generations' best beats choosing among all (p < 0.001)",
-                    trials.last("among_leaders"),
-                    trials.last("among_all"),
+                    f"With {words}, choosing among generations' best beats choosing among all (p < 0.001)",
+                    last(name, "among_leaders"),
+                    last(name, "among_all"),
                     alpha=0.001,
                 )
-                for name, trials in fixed.items()
+                for name, words in _FIXED.items()
             ),
-            _does_not_overfit(fresh.curve),
             is_lower(
                 "With fresh data, the fittest beats final selection",
-                fresh.last("fittest"),
-                fresh.last("among_leaders"),
+                last("fresh", "fittest"),
+                min(last("fresh", "among_leaders"), last("fresh", "among_all"), key=np.median),
             ),
             is_lower(
                 "With fresh data, choosing among generations' best still beats choosing among all",
-                fresh.last("among_leaders"),
-                fresh.last("among_all"),
+                last("fresh", "among_leaders"),
+                last("fresh", "among_all"),
             ),
         ]
-
-    def claims_if_ties_went_to_fittest(self) -> dict[Scenario, Claim]:
-        statement = "Choosing among generations' best beats choosing among all (p < 0.001)"
-        errors = {name: trials.ties_to_fittest for name, trials in self.scenarios.items()}
-        return {
-            name: is_lower(statement, error["among_leaders"], error["among_all"], alpha=0.001)
-            for name, error in errors.items()
-        }
 
 
 def run(trials: int = TRIALS, seed: int = 0, mapper: Mapper = in_turn, settings: Settings = PAPER) -> Outcome:
@@ -154,19 +156,17 @@ def run_trial(trial: int, scenario: Scenario, settings: Settings, seed: int) -> 
     history = History(losses, np.repeat(range(len(generations)), [len(each.losses) for each in generations]))
     ends = history.round_ends
 
-    def true_errors(final_losses: Floats, at: Indices) -> dict[Pick, Floats]:
-        picks = history.picks(final_losses)
-        return {
-            name: 100 * problem.true_error(individuals[pick[at]], weights) for name, pick in picks.items()
-        }
+    def true_errors(ties: Ties, at: Indices) -> dict[Pick, Floats]:
+        picks = history.picks(final, ties).items()
+        return {name: 100 * problem.true_error(individuals[pick[at]], weights) for name, pick in picks}
 
-    # Fitness is below 2, so this much of it decides between equal counts of errors and nothing else.
-    tie_broken = true_errors(final + losses / (2 * settings.final_rows), ends[-1:])
+    tie_broken = true_errors("fitter", ends[-1:])
     return Trial(
         fitness=100 * losses[history.leading()[ends]],
-        true_error=true_errors(final, ends),
+        true_error=true_errors("earlier", ends),
         ties_to_fittest={name: float(errors[0]) for name, errors in tie_broken.items()},
         tied=int(np.sum(final == final.min())),
+        first_tied=int(np.searchsorted(ends, np.argmin(final))),
     )
 
 
@@ -182,6 +182,10 @@ def _fitness_and_weights(
     if scenario == "fresh":
         return FreshRows(problem, weights, len(held_out), rng).fitness, weights
     return FixedRows(held_out * weights).fitness, weights
+
+
+def _beats_hold_out(pick: Pick, folds: Floats, hold_out: Floats) -> Claim:
+    return is_lower(f"Cross-validation beats hold-out, picking by {PICKS[pick]}", folds, hold_out)
 
 
 def _delays(folds: Curve, hold_out: Curve) -> Claim:

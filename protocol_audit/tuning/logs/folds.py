@@ -63,7 +63,7 @@ def settle_repeats(splits: int, repeats: int | None) -> tuple[int, tuple[str, ..
     if splits < 2:
         raise AuditError(
             "The log has one score per candidate, from a single validation set, and that cannot be corrected. "
-            "Search with at least three folds, or give each candidate's predictions for the validation rows."
+            "Search with k-fold cross-validation, or give each candidate's predictions for the validation rows."
         )
     if repeats is None:
         if splits > MOST_FOLDS_ASSUMED_DISJOINT:

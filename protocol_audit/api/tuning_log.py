@@ -1,0 +1,44 @@
+"""Corrects a finished search's best score, from its log alone."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from protocol_audit.api.tuning_results import CorrectedScore
+from protocol_audit.report.tuning.log import LogReport
+from protocol_audit.tuning.logs import LogOptions, read_log
+
+
+def corrected_score(
+    log: Any,
+    *,
+    scoring: str | None = None,
+    higher_is_better: bool | None = None,
+    repeats: int | None = None,
+    target: Any = None,
+    groups: Any = None,
+    study: str | None = None,
+    encoding: str | None = None,
+    seed: int = 0,
+) -> CorrectedScore:
+    """The best score of a search, corrected for having been picked. Nothing is fitted again.
+
+    Args:
+        log: A fitted search, its `cv_results_`, an Optuna study with a score for every fold, or out-of-fold
+            predictions with a column for each candidate: as an object, a DataFrame or a file.
+        scoring: Which of several logged metrics chose the winner, or how to score predictions.
+        higher_is_better: The direction, for a log that does not hold it.
+        repeats: How many repeats of cross-validation the folds are, for a log that does not hold it.
+        target: For predictions, the true values or their column.
+        groups: For predictions, values or a column that mark rows to be resampled together.
+        study: Which study to read from an Optuna storage that holds several.
+        encoding: Of a text file. By default UTF-8.
+
+    >>> folds = {"fold1": [0.9, 0.7], "fold2": [0.7, 0.8], "fold3": [0.8, 0.8]}
+    >>> result = corrected_score(folds, higher_is_better=True)
+    >>> round(result.best_score, 2), round(result.corrected_score, 2)
+    (0.8, 0.73)
+    """
+    read = read_log(log, LogOptions(scoring, higher_is_better, repeats, target, groups, study, encoding))
+    source = Path(log).name if isinstance(log, str | os.PathLike) else type(log).__name__
+    return CorrectedScore(LogReport(read, read.correct(seed), source, seed))

@@ -1,0 +1,75 @@
+"""What every report on tuning shares: the wording of estimates, and the keys of `report.json`."""
+
+import math
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+from protocol_audit import __version__
+from protocol_audit.findings import Finding
+from protocol_audit.report.document import Callout, Section
+from protocol_audit.report.phrases import fixed
+from protocol_audit.tuning.curve import Scale
+from protocol_audit.tuning.estimates import Estimate
+
+
+def decimals(value: float, digits: int) -> int:
+    """The decimal places that show so many significant digits of a value."""
+    return max(0, digits - 1 - math.floor(math.log10(abs(value)))) if abs(value) > 1e-12 else 0
+
+
+def score_text(score: float) -> str:
+    return fixed(score, decimals(score, 3))
+
+
+def places_for(*values: float) -> int:
+    """The decimal places that give the largest of these values two digits, or three from 1 up."""
+    largest = max((abs(value) for value in values if math.isfinite(value)), default=0)
+    return decimals(largest, 3 if largest >= 1 else 2)
+
+
+def unit(scale: Scale) -> str:
+    """What follows a difference between two scores."""
+    return " points" if scale.name.endswith("(%)") else ""
+
+
+def cell(estimate: Estimate | None) -> str:
+    """``0.52 (0.10, 0.94)``, for a table."""
+    if estimate is None:
+        return "–"
+    mean, low, high = _texts(estimate)
+    return mean if math.isnan(estimate.low) else f"{mean} ({low}, {high})"
+
+
+def amount(estimate: Estimate, scale: Scale) -> str:
+    """``0.52 points (95% interval 0.10 to 0.94)``, for a sentence."""
+    mean, low, high = _texts(estimate)
+    return mean + unit(scale) + ("" if math.isnan(estimate.low) else f" (95% interval {low} to {high})")
+
+
+def negated(estimate: Estimate) -> Estimate:
+    return Estimate(-estimate.mean, -estimate.high, -estimate.low)
+
+
+def warnings_section(findings: Sequence[Finding]) -> list[Section]:
+    callouts = [Callout(finding.kind, finding.message) for finding in findings]
+    return [Section("Findings", callouts)] if callouts else []
+
+
+def record(findings: Iterable[Finding], settings: Mapping[str, Any], **own: Any) -> dict[str, Any]:
+    """The content of `report.json`, with the keys that every command's has."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    return {
+        **own,
+        "findings": [finding.to_dict() for finding in findings],
+        "comparisons": [],
+        "bias": [],
+        "settings": settings,
+        "versions": {"protocol-audit": __version__, "Python": platform.python_version(), **libraries},
+    }
+
+
+def _texts(estimate: Estimate) -> list[str]:
+    values = (estimate.mean, estimate.low, estimate.high)
+    return [fixed(value, places_for(*values)) for value in values]

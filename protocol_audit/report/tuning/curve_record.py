@@ -1,0 +1,55 @@
+"""The numbers behind the curves, for `report.json`."""
+
+from typing import Any
+
+from protocol_audit.tuning.curve import Curve
+from protocol_audit.tuning.estimates import Band
+from protocol_audit.tuning.profiles import Contest, Profile
+
+
+def curve_record(curve: Curve) -> dict[str, Any]:
+    turn = curve.turn()
+    return {
+        "overfits": turn.overfits,
+        "enough": turn.enough,
+        "best": turn.best,
+        "gained": turn.gained,
+        "lost": turn.lost,
+        "selection_metric": curve.selection_scale.name,
+        "evaluations": curve.budgets,
+        "selection": _band(Band.of_mean(curve.selection)),
+        "test": _band(Band.of_mean(curve.test)),
+    }
+
+
+def profile_record(profile: Profile) -> dict[str, Any]:
+    curve = profile.curve
+    return {
+        "method": profile.method,
+        "dataset": profile.dataset,
+        "runs": profile.runs,
+        "optimism": curve.optimism(),
+        "paired": {"lost": curve.paired.turn().lost, "optimism": curve.paired.optimism()},
+        **curve_record(curve),
+        "picks": {
+            pick: {"gain": profile.gain_from(pick), "test": scores.mean(axis=0)}
+            for pick, scores in profile.picks.items()
+        },
+    }
+
+
+def contest_record(contest: Contest) -> dict[str, Any]:
+    race = contest.race
+    return {
+        "first": contest.first.method,
+        "second": contest.second.method,
+        "dataset": contest.first.dataset,
+        "depends_on_budget": race.order_depends_on_budget,
+        "means_cross": race.means_cross,
+        "evaluations": race.budgets,
+        "lead": _band(race.lead),
+    }
+
+
+def _band(band: Band) -> dict[str, Any]:
+    return {"mean": band.centre, "low": band.low, "high": band.high}

@@ -1,0 +1,176 @@
+"""The report on users' own searches: over-fitting curves, the three picks, and order by budget."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+from protocol_audit.findings import Finding
+from protocol_audit.report.document import Block, Bullets, Document, Figure, Paragraph, Section, Table
+from protocol_audit.report.tuning import curve_verdict
+from protocol_audit.report.tuning.common import cell, record, score_text, warnings_section
+from protocol_audit.report.tuning.curve_record import contest_record, profile_record
+from protocol_audit.report.tuning.drawing import Painter, draw_curve, draw_picks, draw_race, panels
+from protocol_audit.stats.wording import count, listed
+from protocol_audit.tuning.picks import PICKS, SHUFFLES
+from protocol_audit.tuning.profiles import Contest, Profile
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_PANELS = 24
+
+
+@dataclass(frozen=True, eq=False)
+class CurveReport:
+    profiles: Sequence[Profile]
+    contests: Sequence[Contest]
+    settings: Mapping[str, Any]
+    notes: Sequence[str]
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return curve_verdict.findings(self.profiles, self.contests)
+
+    @property
+    def leading(self) -> list[Profile]:
+        return curve_verdict.leading(self.profiles)
+
+    def verdict(self) -> list[str]:
+        return curve_verdict.verdict(self.profiles, self.contests)
+
+    def document(self) -> Document:
+        methods = list(dict.fromkeys(profile.method for profile in self.profiles))
+        datasets = list(dict.fromkeys(profile.dataset for profile in self.profiles if profile.dataset))
+        sections = [Section("The over-fitting curve", list(self._curves(methods)))]
+        if self.profiles[0].picks:
+            sections.append(Section("Three ways to pick the result", list(self._picks())))
+        if self.contests:
+            sections.append(Section("Order by budget", list(self._orders())))
+        scale = self.profiles[0].curve.test_scale
+        return Document(
+            title=f"Over-fitting in the search of {listed(methods)}",
+            subtitle=f"{listed(datasets) if len(datasets) < 4 else count(len(datasets), 'data set')}; {scale.name}",
+            verdict=self.verdict(),
+            tone="bad" if any(each.curve.turn().overfits for each in self.profiles) else "neutral",
+            sections=[*sections, *warnings_section(self.findings), Section("Method", list(self._method()))],
+            data=record(
+                self.findings,
+                self.settings,
+                metric=scale.name,
+                higher_is_better=scale.higher_is_better,
+                curves=[profile_record(profile) for profile in self.profiles],
+                orders=[contest_record(contest) for contest in self.contests],
+                notes=self.notes,
+            ),
+        )
+
+    def _curves(self, methods: list[str]) -> Iterator[Block]:
+        pooled = self.leading[0].dataset is None
+        bands = "data sets, each moved to the same level" if pooled else "these splits"
+        yield _figure(
+            "curve",
+            "After each number of evaluations: the best selection score so far, and that candidate's score on "
+            f"untouched test rows. Bands are 95% intervals of the mean over {bands}.",
+            [(_title(profile), partial(draw_profile, profile=profile)) for profile in self.leading],
+        )
+        rows = []
+        for profile in self.profiles:
+            curve, turn = profile.curve, profile.curve.turn()
+            budgets = (f"{budget:,}" for budget in (curve.budgets[-1], turn.enough, turn.best))
+            rows.append(
+                [*_names(profile), *budgets, cell(turn.gained), cell(turn.lost), cell(curve.optimism())]
+            )
+        yield Table(
+            ["search", "data", "evaluations", "enough", "best", "gained", "lost", "optimism"],
+            rows,
+            "The mean test score is best after “best” evaluations, and within one standard error of that after "
+            "“enough”. “Gained” runs up to the best and “lost” from there on. Optimism is in the units of the "
+            "search's own measure. Brackets hold 95% intervals, and a loss in bold is beyond chance.",
+            {(row, 6) for row, profile in enumerate(self.profiles) if profile.curve.turn().overfits},
+        )
+        for position, method in enumerate(methods if pooled else (), start=1):
+            own = [profile for profile in self.profiles if profile.method == method and profile.dataset]
+            painters = [(str(profile.dataset), partial(draw_profile, profile=profile)) for profile in own]
+            yield _figure(f"curves-{position}", f"{method} on each data set.", painters, columns=3)
+
+    def _picks(self) -> Iterator[Block]:
+        yield Paragraph(
+            f"The search ran a second time with {self.settings['final_size']:.0%} of the training rows set aside "
+            "for final selection. Its result can then be the candidate with the best selection score, the best "
+            "of all candidates on the rows set aside, or the best there of those that were once the leader. "
+            "Every pick was fitted on all the training rows before it was tested."
+        )
+        yield _figure(
+            "picks",
+            "The mean test score of each pick, had the search stopped after so many evaluations.",
+            [(_title(profile), partial(_draw_picks, profile=profile)) for profile in self.leading],
+        )
+        yield Table(
+            ["search", "data", "test score as it is", *PICKS.values()],
+            [
+                [
+                    *_names(profile),
+                    score_text(profile.curve.test[:, -1].mean()),
+                    *(cell(profile.gain_from(pick)) for pick in PICKS),
+                ]
+                for profile in self.profiles
+            ],
+            "What each pick gains over the search as it is, at the full budget. The first shows the price of "
+            "searching on fewer rows.",
+        )
+
+    def _orders(self) -> Iterator[Block]:
+        painters = []
+        for contest in self.contests:
+            if (first := contest.first) in self.leading:
+                names = {"first": first.method, "second": contest.second.method}
+                paint = partial(draw_race, race=contest.race, scale=first.curve.test_scale, **names)
+                painters.append((curve_verdict.place(first).removeprefix("on "), paint))
+        yield _figure(
+            "order",
+            "One search's lead over the other on the same splits, with a 95% band that holds at all budgets at "
+            "once. A search that has ended keeps its result. An evaluation may cost more in one than in the other.",
+            painters,
+        )
+        yield Bullets([curve_verdict.on_order(contest) for contest in self.contests])
+
+    def _method(self) -> Iterator[Block]:
+        yield Paragraph(
+            "Each search ran on each training set alone. Every candidate that led it was then fitted on that "
+            "training set and scored on its test rows, which no choice has seen. Intervals on one data set are "
+            "Nadeau and Bengio's: they allow for the rows that splits share, and are conservative, most of all "
+            "where test sets are larger than training sets. Intervals over several data sets take each as one "
+            "observation. Those of gains and losses also allow for the best budget having been found by looking. "
+            "That budget was found on the test rows, so a score at it is no longer an honest estimate."
+        )
+        grids = dict.fromkeys(profile.method for profile in self.profiles if profile.shuffled)
+        notes = [f"{name} is a grid: its curves are means over {SHUFFLES} shuffled orders." for name in grids]
+        if notes or self.notes:
+            yield Bullets([*notes, *self.notes])
+
+
+def draw_profile(ax: Axes, profile: Profile) -> None:
+    draw_curve(ax, profile.curve, levelled=profile.dataset is None)
+
+
+def _draw_picks(ax: Axes, profile: Profile) -> None:
+    draw_picks(ax, profile.picks, float(profile.curve.test[:, -1].mean()), profile.curve.test_scale)
+
+
+def _figure(name: str, caption: str, painters: Sequence[tuple[str, Painter]], columns: int = 2) -> Figure:
+    if len(painters) > MOST_PANELS:
+        caption += f" The first {MOST_PANELS} of {len(painters)} are shown; report.json has them all."
+    return Figure(
+        name, caption, partial(panels, painters[:MOST_PANELS], columns, 2.6 if columns == 2 else 1.7)
+    )
+
+
+def _title(profile: Profile) -> str:
+    return f"{profile.method} {curve_verdict.place(profile)}"
+
+
+def _names(profile: Profile) -> list[str]:
+    return [profile.method, profile.dataset or f"all {profile.runs}"]

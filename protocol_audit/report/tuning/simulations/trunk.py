@@ -1,0 +1,147 @@
+"""Igel's Figures 1 and 2."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from protocol_audit.report import style
+from protocol_audit.report.document import Figure, Paragraph, Section, Table
+from protocol_audit.report.tuning.drawing import PICK_STYLES, SELECTION_STYLE, panels
+from protocol_audit.report.tuning.simulations.frame import Content, claims_table
+from protocol_audit.tuning.experiments.trunk import Outcome, Scenario, Trials
+from protocol_audit.tuning.picks import PICKS, Pick, Ties
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_FITNESS: dict[Scenario, str] = {
+    "hold-out": "hold-out",
+    "cross-validation": "cross-validation",
+    "fresh": "hold-out, fresh in every generation",
+}
+_PICKS: dict[Pick, str] = {
+    "fittest": "fittest",
+    "among_all": "final selection among all",
+    "among_leaders": "final selection among generations' best",
+}
+
+
+def content(outcome: Outcome) -> Content:
+    scenarios, settings = outcome.scenarios, outcome.settings
+    top = 1.08 * max(
+        np.median(errors, axis=0).max() for each in scenarios.values() for errors in each.true_error.values()
+    )
+    painters = [
+        (_FITNESS[name], partial(_draw, trials=trials, bayes=outcome.bayes_error, top=top))
+        for name, trials in scenarios.items()
+    ]
+    hold_out = scenarios["hold-out"]
+    fittest, evolution = np.median(hold_out.true_error["fittest"], axis=0), settings.evolution
+    return Content(
+        title="Evolutionary feature selection on Trunk's problem",
+        summary=[
+            f"With a fixed hold-out set, the fittest individual's median true error is lowest in generation "
+            f"{fittest.argmin()}, at {fittest.min():.2f}%. By generation {evolution.generations} it is "
+            f"{fittest[-1]:.2f}%, while its fitness says {np.median(hold_out.curve.selection[:, -1]):.2f}%. "
+            f"Final selection among the generations' best ends at {np.median(hold_out.last('among_leaders')):.2f}%, "
+            f"and the fittest on fresh data at {np.median(scenarios['fresh'].last('fittest')):.2f}%.",
+            _on_ties(outcome),
+        ],
+        claims=outcome.claims(),
+        results=[
+            Figure(
+                "fixed-data",
+                "Fixed evaluation data, as in Igel's Figure 1: the best fitness, and the true error of three ways "
+                "to pick the result. Curves are medians over the trials.",
+                partial(panels, painters[:2], 2, 2.9),
+            ),
+            Figure(
+                "fresh-data", "Fresh evaluation data, as in Igel's Figure 2.", partial(panels, painters[2:])
+            ),
+            _errors(outcome, "earlier"),
+        ],
+        more=[
+            Section(
+                "Ties on the final-selection rows",
+                [
+                    Paragraph(_why_ties_matter(outcome)),
+                    _errors(outcome, "fitter"),
+                    claims_table(
+                        outcome.claims_on_final_selection("fitter"),
+                        "The claims on final selection, from the same trials, with ties going to the fitter.",
+                    ),
+                ],
+            )
+        ],
+        method=(
+            f"After Igel (2013). Two Gaussian classes in {settings.features} dimensions, with a Bayes error of "
+            f"{outcome.bayes_error:.2f}%, and a plug-in classifier whose true error has a closed form. "
+            f"{evolution.population} parents and as many offspring evolve for {evolution.generations} generations. "
+            f"Of {settings.rows:,} rows, hold-out trains on half and scores on the rest. Cross-validation has "
+            f"{settings.folds} folds, and its result is trained on all the rows. {settings.final_rows} further rows "
+            "serve final selection. With fresh data, parents keep their fitness, as in the paper."
+        ),
+        numbers={
+            "settings": asdict(settings),
+            "bayes_error": outcome.bayes_error,
+            "claims_if_ties_go_to_the_fitter": outcome.claims_on_final_selection("fitter"),
+            "scenarios": {name: _numbers(trials) for name, trials in scenarios.items()},
+        },
+    )
+
+
+def _on_ties(outcome: Outcome) -> str:
+    first, other = (outcome.claims_on_final_selection(ties) for ties in ("earlier", "fitter"))
+    changed = sum(one.holds != two.holds for one, two in zip(first, other, strict=True))
+    return (
+        "Ties on the final-selection rows go to the earlier candidate here; the paper gives no rule. Giving "
+        f"them to the fitter one changes the outcome of {changed} of the {len(first)} claims on final selection."
+    )
+
+
+def _why_ties_matter(outcome: Outcome) -> str:
+    evolution, fixed = outcome.settings.evolution, [outcome.scenarios[name] for name in list(_FITNESS)[:2]]
+    tied, born = (np.concatenate([getattr(each, name) for each in fixed]) for name in ("tied", "first_tied"))
+    return (
+        f"{outcome.settings.final_rows} rows cannot rank {evolution.population * (evolution.generations + 1):,} "
+        f"candidates. With fixed evaluation data, a median of {np.median(tied):,.0f} share the best result on them. "
+        f"In {np.mean(born == 0):.0%} of those trials the earliest is a member of the random first population, so "
+        "that final selection among all returns a candidate on which the fitness function had no influence. "
+        "The tables below give ties to the fitter candidate instead."
+    )
+
+
+def _errors(outcome: Outcome, ties: Ties) -> Table:
+    rows = []
+    for name, trials in outcome.scenarios.items():
+        fittest = np.median(trials.true_error["fittest"], axis=0)
+        last = (f"{np.median(trials.last(pick, ties)):.2f}" for pick in PICKS)
+        rows.append([_FITNESS[name], f"{fittest.min():.2f} ({fittest.argmin()})", *last])
+    return Table(
+        ["fitness", "fittest at its best (generation)", *_PICKS.values()],
+        rows,
+        f"Median true error in percent, in the last generation unless stated. Ties go to the {ties} candidate.",
+    )
+
+
+def _draw(ax: Axes, trials: Trials, bayes: float, top: float) -> None:
+    generations = trials.curve.budgets
+    ax.plot(generations, np.median(trials.curve.selection, axis=0), label="fitness", **SELECTION_STYLE)
+    for pick, errors in trials.true_error.items():
+        ax.plot(generations, np.median(errors, axis=0), label=f"true: {_PICKS[pick]}", **PICK_STYLES[pick])
+    ax.axhline(bayes, color=style.FAINT, linewidth=0.8, label="Bayes error")
+    ax.set(xlabel="generation", ylabel="error (%)", ylim=(0, top))
+
+
+def _numbers(trials: Trials) -> dict[str, Any]:
+    return {
+        "turn": trials.curve.turn(),
+        "median_fitness": np.median(trials.curve.selection, axis=0),
+        "median_true_error": {pick: np.median(errors, axis=0) for pick, errors in trials.true_error.items()},
+        "last_true_errors": {pick: trials.last(pick) for pick in PICKS},
+        "last_true_errors_if_ties_go_to_the_fitter": trials.ties_to_fittest,
+    }

@@ -1,0 +1,1 @@
+"""Igel's advice as scikit-learn estimators."""

@@ -1,0 +1,163 @@
+"""Igel's evolutionary feature selection, as a scikit-learn search."""
+
+from collections import deque
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy.stats import rankdata
+from sklearn.base import clone, is_classifier
+from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
+from sklearn.utils import check_random_state
+
+from protocol_audit.errors import AuditError
+from protocol_audit.tuning.estimators.base import ChoosingEstimator, require_estimator
+from protocol_audit.tuning.estimators.fitness_splits import dealt_splits, fixed_splits
+from protocol_audit.tuning.estimators.subsets import (
+    EstimatorFitness,
+    Evaluation,
+    KeepFeatures,
+    require_columns,
+)
+from protocol_audit.tuning.evolution import Evolution, evolve
+from protocol_audit.tuning.picks import History
+
+
+class EvolutionaryFeatureSearch(ChoosingEstimator):
+    """Evolves the subset of features on which an estimator scores best (Igel 2013).
+
+    Uniform crossover and bit-flip mutation breed one child for each parent, and an elitist tournament picks
+    the next parents. Like any long search it over-fits its fitness: measure that with `tuning_curve`, and
+    limit it with `FinalSelection` or `fresh=True`.
+
+    Parameters
+    ----------
+    estimator : any classifier or regressor.
+    cv : a number of shuffled folds, the share of rows in one hold-out set, a splitter or a list of splits.
+    scoring : a scorer, or its name. Default: the estimator's `score`.
+    population, generations : the number of parents, and of generations after the random first one.
+    crossover, mutation : the chance that a pair is crossed, and that a bit flips (default: 1 / features).
+    opponents : the bouts that each individual fights in the tournament.
+    parsimony : the weight of the penalty, features used / (all features × rows scored). At 1 it only
+        breaks ties in accuracy. Scale it with a score that is far smaller than that, or set it to 0.
+    fresh : deal the evaluation rows among the generations, so that none is scored in two. Parents are then
+        scored again in each generation, and the result is the last generation's fittest.
+    n_jobs, random_state : as in scikit-learn.
+
+    Attributes
+    ----------
+    support_ : the chosen features, as a mask. `best_params_` is ``{"features": support_}``.
+    best_estimator_ : a pipeline that keeps these features, fitted on all the rows.
+    best_score_ : their mean score, without the penalty. It chose them, so it is optimistic.
+    cv_results_ : each subset fitted, in order: "params", "generation", "n_features", "fitness" (lower is
+        fitter), "mean_test_score" and, unless `fresh`, "split<k>_test_score" and "rank_test_score".
+
+    Examples
+    --------
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> X = np.random.default_rng(0).normal(size=(60, 4))
+    >>> search = EvolutionaryFeatureSearch(GaussianNB(), population=8, generations=5, random_state=0)
+    >>> search.fit(X, X[:, 2] > 0).support_.tolist()
+    [False, False, True, False]
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        cv: Any = 5,
+        scoring: Any = None,
+        population: int = 20,
+        generations: int = 20,
+        crossover: float = 0.8,
+        mutation: float | None = None,
+        opponents: int = 2,
+        parsimony: float = 1.0,
+        fresh: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.cv = cv
+        self.scoring = scoring
+        self.population = population
+        self.generations = generations
+        self.crossover = crossover
+        self.mutation = mutation
+        self.opponents = opponents
+        self.parsimony = parsimony
+        self.fresh = fresh
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Evolve and fit. `groups` keeps rows together in the splits."""
+        settings = self._settings()
+        rows, seed = self._rows(X, y, groups), int(check_random_state(self.random_state).randint(2**31 - 1))
+        require_columns(rows.X)
+        if 0 in rows.X.shape:
+            raise AuditError(f"X has shape {rows.X.shape}. Give at least one row and one feature.")
+        rng, classifier = np.random.default_rng(seed), is_classifier(self.estimator)
+        splits = fixed_splits(self.cv, rows, classifier, seed)
+        schedule = (
+            dealt_splits(splits, rows, classifier, self.generations + 1, rng) if self.fresh else [splits]
+        )
+        scorer = check_scoring(self.estimator, self.scoring)
+        fitness = EstimatorFitness(self.estimator, rows, schedule, scorer, self.parsimony, self.n_jobs)
+
+        generations = evolve(fitness, rows.X.shape[1], settings, rng)
+        if np.isnan(next(generations).losses).all() and fitness.first_failure:
+            raise fitness.first_failure  # The estimator's own message is the useful one.
+        deque(generations, maxlen=0)
+        if all(np.isnan(evaluation.fitness) for evaluation in fitness.evaluations):
+            raise AuditError(
+                "No subset of the features got a score. Check that `scoring` suits the target, or raise "
+                "`population`."
+            )
+
+        self.cv_results_ = self._results(fitness.evaluations)
+        self.best_index_ = int(self._history().leading()[-1])
+        self.support_ = fitness.evaluations[self.best_index_].features.copy()
+        self.best_params_ = {"features": self.support_}
+        self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
+        self.best_estimator_ = self.estimator_for(self.best_params_).fit(rows.X, rows.y)
+        failure = fitness.first_failure
+        self.warnings_ = (f"The estimator failed on some subsets: {failure!r}",) if failure else ()
+        return self
+
+    def estimator_for(self, params: dict[str, Any]) -> Pipeline:
+        """An unfitted model on these features. The search itself need not be fitted."""
+        return Pipeline([("keep", KeepFeatures(params["features"])), ("estimator", clone(self.estimator))])
+
+    @property
+    def _wrapped(self) -> Any:
+        return self.estimator
+
+    def _settings(self) -> Evolution:
+        require_estimator("estimator", self.estimator)
+        if not isinstance(self.parsimony, Real) or not self.parsimony >= 0:
+            raise AuditError(f"`parsimony` is {self.parsimony!r}. Give a number, 0 or more.")
+        if isinstance(self.scoring, list | tuple | set | dict):
+            raise AuditError("`scoring` holds several metrics, and a fitness is one number. Give one.")
+        return Evolution(
+            self.population, self.generations, self.crossover, self.mutation, self.opponents, self.fresh
+        )
+
+    def _history(self) -> History:
+        return History(self.cv_results_["fitness"], self.cv_results_["generation"], comparable=not self.fresh)
+
+    def _results(self, evaluations: list[Evaluation]) -> dict[str, Any]:
+        features, generation, scores, fitness = map(np.array, zip(*evaluations, strict=True))
+        means = scores.mean(axis=1)
+        results = {
+            "params": [{"features": mask} for mask in features],
+            "generation": generation,
+            "n_features": features.sum(axis=1),
+            "fitness": fitness,
+            "mean_test_score": means,
+        }
+        if self.fresh:  # Scores on different rows make no table of folds.
+            return results
+        by_split = {f"split{number}_test_score": column for number, column in enumerate(scores.T)}
+        return results | by_split | {"rank_test_score": rankdata(-np.nan_to_num(means, nan=-np.inf), "min")}

@@ -1,0 +1,119 @@
+"""A search that has run on some rows, and whose candidates can be fitted again."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import is_regressor
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupShuffleSplit,
+    PredefinedSplit,
+    TimeSeriesSplit,
+    train_test_split,
+)
+
+from protocol_audit.datasets import Rows
+from protocol_audit.errors import AuditError
+from protocol_audit.procedures import Procedure, Selection
+from protocol_audit.procedures.searches import Search
+from protocol_audit.tuning.estimates import Floats
+from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
+from protocol_audit.tuning.measures import score
+from protocol_audit.tuning.picks import History
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    procedure: Procedure
+    rows: Rows
+    seed: int
+    selection: Selection
+
+    @classmethod
+    def run(cls, procedure: Procedure, rows: Rows, seed: int) -> Self:
+        selection = procedure.select(*rows, seed=seed)
+        if not selection.candidates:
+            raise AuditError(
+                "the search has no one score for each candidate. If it has several metrics, set refit to "
+                "one metric's name."
+            )
+        return cls(procedure, rows, seed, selection)
+
+    @cached_property
+    def scores(self) -> Floats:
+        """The search's own score for each evaluation. Higher is better, and NaN is a failure."""
+        scores = np.array([candidate.score for candidate in self.selection.candidates])
+        return np.where(np.isfinite(scores), scores, np.nan)
+
+    @cached_property
+    def history(self) -> History:
+        search = self.selection.search
+        if isinstance(search, EvolutionaryFeatureSearch):
+            return search._history()
+        if hasattr(search, "n_resources_"):  # successive halving
+            return History(-self.scores, np.asarray(search.cv_results_["iter"]), comparable=False)
+        return History(-self.scores, ordered=not is_grid(search))
+
+    @property
+    def picks_its_leader(self) -> bool:
+        """False for a search with a rule of its own, such as a callable `refit`."""
+        return bool(self.selection.score == self.scores[self.history.leading()[-1]])
+
+    def fit(self, candidate: int, rows: Rows | None = None) -> Any:
+        """A candidate, fitted on these rows or else on those that the search saw."""
+        params = self.selection.candidates[candidate].params
+        return self.procedure.fit_with(params, *(rows or self.rows), seed=self.seed)
+
+    def final_losses(self, candidates: Iterable[int], scoring: Any, final: Rows) -> Floats:
+        """For each evaluation its loss on `final`, or NaN if it failed or is not among `candidates`."""
+        losses = np.full(len(self.scores), np.nan)
+        for candidate in candidates:
+            if not np.isnan(self.scores[candidate]):
+                losses[candidate] = -score(scoring, self.fit(candidate), final.X, final.y)
+        if np.isnan(losses).all():
+            raise AuditError(
+                f"no candidate has a score on the {len(final.y)} final-selection rows. Set more rows aside."
+            )
+        return losses
+
+
+def is_grid(search: Any) -> bool:
+    return isinstance(search, GridSearchCV)
+
+
+def set_aside(rows: Rows, size: float, search: Search, seed: int) -> tuple[Rows, Rows]:
+    """The rows for the search, and `size` (a share or a number) for final selection, both in their order.
+
+    Groups stay whole, classes keep their shares, and a time series gives up its last rows.
+    """
+    if not isinstance(size, Real) or not (0 < size < 1 or (isinstance(size, Integral) and size >= 1)):
+        raise AuditError(f"final_size is {size!r}. Give a share between 0 and 1, or a number of rows.")
+    cv = getattr(search.search, "cv", None)
+    if isinstance(cv, PredefinedSplit | list | tuple):
+        raise AuditError(
+            "the search's cv lists rows by position, so no rows can be set aside for final selection. "
+            "Give it a splitter, such as KFold or ShuffleSplit."
+        )
+    positions = np.arange(len(rows.y))
+    try:
+        if isinstance(cv, TimeSeriesSplit):
+            parts = train_test_split(positions, test_size=size, shuffle=False)
+        elif rows.groups is not None:
+            share = size / len(positions) if size >= 1 else size
+            splitter = GroupShuffleSplit(1, test_size=share, random_state=seed)
+            parts = next(splitter.split(positions, groups=rows.groups))
+        else:
+            counts = np.unique(rows.y, return_counts=True)[1]
+            classes = rows.y if counts.min() > 1 and not is_regressor(search.learner) else None
+            parts = train_test_split(positions, test_size=size, stratify=classes, random_state=seed)
+    except ValueError as error:
+        raise AuditError(
+            f"cannot set {size} of {len(positions)} rows (n_samples={len(positions)}) aside for final "
+            f"selection: {error}"
+        ) from error
+    design, final = (rows.take(np.sort(part)) for part in parts)
+    return design, final
