@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from protocol_audit.api.audit import audit, load_audit
     from protocol_audit.api.auditing.study import Study
+    from protocol_audit.api.compare import compare
     from protocol_audit.api.simulate import simulate
     from protocol_audit.api.tuning_curve import tuning_curve
     from protocol_audit.api.tuning_log import corrected_score
@@ -33,6 +34,7 @@ __all__ = [
     "Study",
     "TuningCurve",
     "audit",
+    "compare",
     "corrected_score",
     "load_audit",
     "simulate",
@@ -51,6 +53,7 @@ _HOMES = {
     "FinalSelection": "tuning.estimators.final_selection",
     "AuditError": "errors",
     "audit": "api.audit",
+    "compare": "api.compare",
     "load_audit": "api.audit",
     "Study": "api.auditing.study",
     "Data": "datasets",

@@ -1,0 +1,144 @@
+"""LaTeX tables, alone or in the source of a paper."""
+
+import re
+from collections.abc import Iterator
+
+from protocol_audit.delimited.text import Row
+from protocol_audit.errors import AuditError
+from protocol_audit.tables.cells import PLAIN
+from protocol_audit.tables.grid import Grid
+
+_INSIDE = r"(?:\\.|[^{}\\])*+"
+for _ in range(6):
+    _INSIDE = rf"(?:\\.|[^{{}}\\]|\{{{_INSIDE}\}})*+"
+_GROUP = rf"\{{{_INSIDE}\}}"
+_OPTION = r"(?:\s*\[[^\]]*\])?"
+
+_TABLES = r"(?:tabular[*xy]?|longtable\*?|tabu|(?:long)?tblr|NiceTabular|supertabular)"
+_EDGE = re.compile(rf"\\(begin|end)\s*\{{({_TABLES})\}}")
+_COMMENT = re.compile(r"(\\.)|%.*")
+_DEFINITION = re.compile(
+    rf"\\(?:(?:re)?newcommand\*?|providecommand|def)\s*\{{?\\([a-zA-Z]+)\}}?\s*(?:\[(\d)\]|(?:#(\d))+)?\s*({_GROUP})",
+    re.DOTALL,
+)
+_DECORATION = re.compile(
+    rf"\\(?:(?:top|mid|bottom)rule|hline|hdashline|addlinespace|end(?:first)?head|end(?:last)?foot)(?![a-zA-Z]){_OPTION}"
+    rf"|\\(?:cmidrule|cline|hhline|Xhline|noalign|rowcolor|arrayrulecolor|caption|label){_OPTION}"
+    rf"(?:\s*\([^)]*\))?\s*{_GROUP}|\\specialrule(?:\s*{_GROUP}){{3}}",
+    re.DOTALL,
+)
+_TOKEN = re.compile(
+    r"\\\\\*?(?:\[[-\d.]+ ?[a-z]+\])?|\\tabularnewline|\\begin\b|\\end\b|\\.|[{}&]", re.DOTALL
+)
+_COLUMN = re.compile(rf"@\s*({_GROUP})|[<>!]\s*{_GROUP}|([a-zA-Z]){_OPTION}(?:{_GROUP})*", re.DOTALL)
+
+
+def is_latex(text: str) -> bool:
+    """True also of rows that were copied without their environment."""
+    return bool(_EDGE.search(text)) or len(re.findall(r"&.*\\\\", text[:20_000])) > 1
+
+
+def read_latex(text: str, name: str) -> list[Grid]:
+    """One grid for each table. A table's `part` is its label."""
+    text = _expand_macros(_COMMENT.sub(lambda found: found[1] or "", text))
+    spans = list(_environments(text, name)) or [(0, len(text), "")]
+    grids = []
+    for start, end, spec in spans:
+        rows = list(_rows(text[start:end], text.count("\n", 0, start) + 1, _joints(spec), name))
+        grids.append(Grid(name, rows, part=_label(text, start, end)))
+    return grids
+
+
+def _expand_macros(text: str) -> str:
+    """Apply the file's own simple definitions, such as ``\\newcommand{\\std}[1]{$\\pm$#1}``."""
+    definitions = _DEFINITION.findall(text)
+    text = _DEFINITION.sub(_blank, text)
+    for macro, count, last, body in reversed(definitions):
+        use = rf"\\{macro}(?![a-zA-Z])" + rf"\s*({_GROUP})" * int(count or last or 0)
+
+        def expansion(found: re.Match[str], body: str = body.replace("\n", " ")) -> str:
+            arguments = dict(enumerate(found.groups(), 1))
+            return re.sub(r"#(\d)", lambda number: arguments.get(int(number[1]), ""), body)
+
+        if f"\\{macro}" not in body:
+            text = re.sub(use, expansion, text, flags=re.DOTALL)
+    return text
+
+
+def _blank(found: re.Match[str]) -> str:
+    """Keeps the numbers of the lines."""
+    return " " + "\n" * found[0].count("\n")
+
+
+def _environments(text: str, name: str) -> Iterator[tuple[int, int, str]]:
+    """Where each outermost table's rows start and end, and its column specification."""
+    depth, start, spec = 0, 0, ""
+    for edge in _EDGE.finditer(text):
+        if edge[1] == "begin":
+            depth += 1
+            if depth == 1:
+                width = rf"\s*{_GROUP}" if edge[2] in ("tabular*", "tabularx", "tabulary") else ""
+                head = re.compile(rf"{width}{_OPTION}\s*({_GROUP})", re.DOTALL).match(text, edge.end())
+                start, spec = (head.end(), head[1]) if head else (edge.end(), "")
+        elif depth:
+            depth -= 1
+            if not depth:
+                yield start, edge.start(), spec
+    if depth:
+        line = text.count("\n", 0, start) + 1
+        raise AuditError(f"{name}, line {line}: this table has no \\end. Check that all of it was copied.")
+
+
+def _label(text: str, start: int, end: int) -> str:
+    opening, closing = text.rfind("\\begin{table", 0, start), text.find("\\end{table", end)
+    found = re.search(r"\\label\{([^}]*)\}", text[opening:closing]) if min(opening, closing) >= 0 else None
+    return found[1] if found else ""
+
+
+def _joints(spec: str) -> dict[int, str]:
+    """The columns that continue the one before, as in ``r@{$\\pm$}l``, with what stands between them."""
+    spec = re.sub(rf"\*\s*\{{(\d{{1,3}})\}}\s*({_GROUP})", lambda run: run[2][1:-1] * int(run[1]), spec[1:-1])
+    joints, count = {}, 0
+    for between, column in _COLUMN.findall(spec):
+        count += bool(column)
+        if "\\pm" in between or "±" in between:
+            joints[count] = " ± "
+        elif between in ("{.}", "{,}"):
+            joints[count] = between[1]
+    return joints
+
+
+def _rows(body: str, line: int, joints: dict[int, str], name: str) -> Iterator[Row]:
+    body = _DECORATION.sub(_blank, body) + "\\\\"
+    depth, row_start, cell_start, raw = 0, 0, 0, []
+    for token in _TOKEN.finditer(body):
+        depth += (token[0] in ("{", "\\begin")) - (token[0] in ("}", "\\end"))
+        ends_row = token[0].startswith(("\\\\", "\\tabularnewline"))
+        if depth or not (ends_row or token[0] == "&"):
+            continue
+        raw.append(body[cell_start : token.start()])
+        cell_start = token.end()
+        if ends_row:
+            source = body[row_start : token.end()]
+            first_line = line + source[: len(source) - len(source.lstrip())].count("\n")
+            yield Row(first_line, _cells(raw, joints))
+            line, row_start, raw = line + source.count("\n"), token.end(), []
+    if depth:
+        raise AuditError(
+            f"{name}, after line {line}: the braces do not pair up. Close them, and write % as \\%."
+        )
+
+
+def _cells(raw: list[str], joints: dict[int, str]) -> list[str]:
+    from protocol_audit.tables.formats.latex_text import to_text
+
+    texts = []
+    for cell in map(str.strip, raw):
+        span = re.match(r"\\multicolumn\s*\{(\d{1,3})\}", cell)
+        texts += [cell if PLAIN.fullmatch(cell) else to_text(cell), *[""] * (int(span[1]) - 1 if span else 0)]
+    for column in sorted(joints, reverse=True):
+        if 0 < column < len(texts):
+            texts[column - 1 : column + 1] = [
+                joints[column].join(filter(None, texts[column - 1 : column + 1]))
+            ]
+    return texts

@@ -1,0 +1,58 @@
+"""The text that a piece of LaTeX prints."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from pylatexenc import latex2text, latexwalker
+from pylatexenc.macrospec import std_macro
+
+# Each macro with its arguments and what it prints.
+_MACROS = {
+    ("[{", ""): "cellcolor color hspace vspace phantom hphantom vphantom footnote tnote",
+    ("[", ""): "footnotemark",
+    ("*[[{", ""): "cite citep citet citeyear parencite",
+    ("", ""): "bf bfseries boldmath it itshape em rm sc scshape tt ttfamily sf centering xspace !",
+    ("", " "): "tiny scriptsize footnotesize small scriptstyle scriptscriptstyle newline \\",
+    ("{", "%(1)s"): "textbf mathbf bm boldsymbol pmb underline uline ul hl mathrm mathit mathcal mathsf "
+    "mathtt textsc texttt textsf text mbox num ensuremath rlap llap",
+    ("[{", "%(2)s"): "makecell shortstack thead tablenum",
+    ("[{{", "%(3)s"): "textcolor colorbox rotatebox scalebox raisebox parbox",
+    ("{{{", "%(3)s"): "multicolumn",
+    ("[{[{[{", "%(6)s"): "multirow",
+    ("[{{", "%(2)s"): "diagbox backslashbox",
+    ("{", "^%(1)s"): "textsuperscript",
+    ("{", "_%(1)s"): "textsubscript",
+    ("", "±"): "pm textpm",
+    ("", "†"): "dag dagger",
+    ("", "‡"): "ddag ddagger",
+    ("", "•"): "bullet",
+    ("", "✗"): "xmark",
+}
+_READING = latexwalker.get_default_latex_context_db()
+_PRINTING = latex2text.get_default_latex_context_db()
+_EACH = [(name, arguments, text) for (arguments, text), names in _MACROS.items() for name in names.split()]
+_READING.add_context_category("cells", [std_macro(name, args) for name, args, _ in _EACH], prepend=True)
+_PRINTING.add_context_category(
+    "cells", [latex2text.MacroTextSpec(name, text, discard=True) for name, _, text in _EACH], prepend=True
+)
+_INNER_TABLE = re.compile(r"\\begin\{tabular\}(?:\[\w\])?\{(?:[^{}]|\{[^{}]*\})*\}|\\end\{tabular\}")
+
+
+class _Printer(latex2text.LatexNodes2Text):
+    def macro_node_to_text(self, node: Any) -> str:
+        """An unknown macro is kept, or ``93\\std{2}`` would print as 932."""
+        if self.latex_context.get_macro_spec(node.macroname) is None:
+            return f"\0{node.macroname}\0"
+        return str(super().macro_node_to_text(node))
+
+
+@lru_cache(maxsize=1 << 14)
+def to_text(latex: str) -> str:
+    source = _INNER_TABLE.sub("", latex)
+    text = str(_Printer(latex_context=_PRINTING).latex_to_text(source, latex_context=_READING)).strip()
+    # An unknown macro alone is a name (\ours); before the rest it is a style (\best{93.1}).
+    text = re.sub(r"^\0(\w+)\0$", r"\1", text)
+    if re.match(r"[\s{$]*\\[a-zA-Z]+\s*\{[^{}]", source) or re.match(r"\0\w+\0[-\d]+\.\d", text):
+        text = re.sub(r"^\0\w+\0", "", text)
+    return " ".join(re.sub(r"\0([^\0]*)\0", r"\\\1 ", text).split())

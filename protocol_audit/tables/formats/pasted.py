@@ -1,0 +1,182 @@
+"""Text with nothing but spaces between its cells, as it comes out of a PDF or a terminal.
+
+Names may hold spaces too, so each line is read from its end, where the scores are.
+"""
+
+import re
+from collections.abc import Sequence
+from statistics import mode
+
+from protocol_audit.delimited.text import Row, excerpt
+from protocol_audit.errors import AuditError
+from protocol_audit.tables import cells
+from protocol_audit.tables.limits import check_size
+from protocol_audit.tables.metrics import is_metric
+from protocol_audit.tables.vocabulary import is_corner, is_summary
+
+_WORD = re.compile(r'"[^"]*"(?!\S)|(?:\([^()]*\)|\[[^\[\]]*\]|\S)+')
+_LEANS_LEFT = re.compile(r"[(\[±%]|[*†‡•◦∘○●↑↓+=≈]+$")
+_GAP = re.compile(r"\s{2,}|\t")
+_RULER = re.compile(r"[-=_+─━ ]*[-=_─━]{4}[-=_+─━ ]*")
+
+
+def count_scores(line: str) -> int:
+    """How many scores end this line."""
+    return _trailing(_words(line))
+
+
+def read_pasted(text: str, name: str, stated_header: Sequence[str]) -> list[Row]:
+    lines = [line.strip() for line in text.split("\n")]
+    check_size(name, len(text.split()) // 3, "cells")  # "1 ± 2" is three words
+    words = [_words(line) for line in lines]
+    counts = [_trailing(line) for line in words]
+    if not any(count and len(line) > 1 for count, line in zip(counts, words, strict=True)):
+        raise AuditError(
+            f"{name} has no line with a name and its scores. A table needs one row to a line; "
+            "if each cell was pasted on a line of its own, copy it from another PDF viewer."
+        )
+    usual = mode(sorted((count for count in counts if count), reverse=True))
+    scored = [index for index, count in enumerate(counts) if count == usual]
+    for split in (_gaps, _words):
+        if rows := _regular(lines, [split(line) for line in lines], scored):
+            return rows
+
+    # In "Set 1", "Set 2" and so on, the number is part of the name.
+    numbered = all(cells.is_whole(words[index][-usual]) for index in scored)
+    if numbered and len({tuple(words[index][:-usual]) for index in scored}) == 1 and usual > 1:
+        usual -= len(words[scored[0]]) > usual
+    body = [index for index, count in enumerate(counts) if count >= usual]
+    rows = []
+    for index, line in enumerate(lines):
+        place = f"{name}, line {index + 1}"
+        if counts[index] >= usual:
+            parts = _scored_row(words[index], counts[index], usual, place)
+        elif not line or _RULER.fullmatch(line):
+            parts = [line]
+        elif _lacks_scores(words[index], counts[index], body[0] < index < body[-1]):
+            raise AuditError(_wrong_count(words[index], counts[index], usual, place))
+        else:
+            parts = _heading(line, usual)
+        rows.append(Row(index + 1, parts))
+    if not stated_header:
+        _complete_header(rows[: body[0]], usual, name)
+    return rows
+
+
+def _words(line: str) -> list[str]:
+    """A spread, a bracket or a star stays with the word before it."""
+    if not re.search(r"[^\w\s.,-]", line):
+        return line.split()
+    words: list[str] = []
+    for word in _WORD.findall(cells.PLUS_MINUS.sub("±", line)):
+        if words and (_LEANS_LEFT.match(word) or words[-1].endswith("±")):
+            words[-1] += f" {word}"
+        else:
+            words.append(word.strip('"'))
+    return words
+
+
+def _gaps(line: str) -> list[str]:
+    return _GAP.split(line)
+
+
+def _trailing(words: list[str]) -> int:
+    count = 0
+    while count < len(words) and (cells.parse(words[-count - 1]) or cells.is_missing(words[-count - 1])):
+        count += 1
+    return count
+
+
+def _regular(lines: list[str], parts: list[list[str]], scored: list[int]) -> list[Row] | None:
+    """The rows, if the header and every line of scores fall into equally many parts, such as in long form."""
+    width = len(parts[scored[0]])
+    above = [row for row in parts[: scored[0]] if len(row) > 1 and not _RULER.fullmatch(" ".join(row))]
+    between = [row for row in parts[scored[0] : scored[-1] + 1] if len(row) > 1]
+    if not above or any(len(row) != width for row in (above[-1], *between)) or not is_corner(above[-1][0]):
+        return None
+    if any(count_scores(part) > 1 for part in parts[scored[0]]) or _trailing(parts[scored[0]]) > width - 2:
+        return None
+    return [
+        Row(number, row if len(row) == width or _trailing(row) > 1 else [line])
+        for number, (line, row) in enumerate(zip(lines, parts, strict=True), 1)
+    ]
+
+
+def _scored_row(words: list[str], count: int, usual: int, place: str) -> list[str]:
+    """A name may end in whole numbers, as "Ecoli 2" does. Any other surplus is a doubt."""
+    name, surplus = words[:-usual], words[-count:-usual]
+    if not is_summary(" ".join(words[:-count])):
+        whole_scores = all(map(cells.is_whole, words[-usual:]))
+        if not all(map(cells.is_whole, surplus)) or (surplus and whole_scores and len(words) > count):
+            raise AuditError(_wrong_count(words, count, usual, place))
+    return [" ".join(name), *words[-usual:]]
+
+
+def _lacks_scores(words: list[str], count: int, within: bool) -> bool:
+    """Whether this is a row with too few scores, rather than a caption, a page number or a header."""
+    name = words[: len(words) - count]
+    if not name or is_summary(" ".join(name)) or is_corner(name[0]):
+        return False
+    fractions = sum(cells.looks_numeric(word) and not cells.is_whole(word) for word in words[1:])
+    caption = re.match(r"(?i)tab(le|\.)|note|source|page", name[0]) or len(words) - fractions > 5
+    return not caption and bool(fractions or (count and within))
+
+
+def _wrong_count(words: list[str], count: int, usual: int, place: str) -> str:
+    return (
+        f"{place}: {excerpt(words)} ends in {count} score{'s' * (count != 1)}, where other lines have {usual}. "
+        "Correct any slip, write -- for a missing score, and paste one table at a time."
+    )
+
+
+def _heading(line: str, n_scores: int) -> list[str]:
+    """A line without scores as a header, if it has a name for each column, or else as one cell."""
+    gaps = _gaps(line)
+    words = _words(line)
+    corner = next((n for n in (3, 2, 1) if len(words) > n and is_corner(" ".join(words[:n]))), 0)
+    if len(gaps) == n_scores + 1:
+        return gaps
+    if len(gaps) == n_scores > 1 and not is_corner(gaps[0]):
+        return ["", *gaps]
+    if re.match(r"(?i)tab(le|\.) ?[\dIVX]", line):
+        return [line]
+    if len(words) - corner == n_scores:
+        return [" ".join(words[:corner]), *words[corner:]]
+    if all(word.startswith("(") for word in _WORD.findall(line)) and len(_WORD.findall(line)) == n_scores:
+        return ["", *_WORD.findall(line)]
+    return words if len(words) == n_scores + 1 and not corner else [line]
+
+
+def _complete_header(above: list[Row], n_scores: int, name: str) -> None:
+    """Spread a line of groups, such as two metrics, over names that repeat."""
+    above = [row for row in above if any(row.cells) and not _RULER.fullmatch(" ".join(row.cells))]
+    if above and len(above[-1].cells) == 1 and is_corner(above[-1].cells[0]) and len(above) > 1:
+        above.pop()
+    if above and len(above[-1].cells) == 1:
+        raise AuditError(
+            f"{name}, line {above[-1].line}: cannot tell how {excerpt(above[-1].cells)} names the {n_scores} "
+            'columns of scores. Name them with --header "First,Second,...".'
+        )
+    if len(above) < 2 or len(above[-2].cells) > 1:
+        return
+    names, line = above[-1].cells[1:], above[-2].cells[0]
+    period = len(set(names))
+    if names != names[:period] * (n_scores // period):
+        return
+    for parts in (_gaps(line), _words(line), _metric_phrases(line)):
+        corner = parts.pop(0) if parts and is_corner(parts[0]) else ""
+        if len(parts) == n_scores // period and (len(parts) > 1 or corner):
+            above[-2].cells[:] = [corner, *(part for part in parts for _ in range(period))]
+            return
+
+
+def _metric_phrases(line: str) -> list[str]:
+    """ "Dataset Test Error Rate PRESS" as its corner and two metrics. Empty if anything else is in it."""
+    words, phrases = _words(line), []
+    while words:
+        fits = [n for n in range(1, 5) if is_metric(" ".join(words[:n])) or is_corner(" ".join(words[:n]))]
+        if not fits:
+            return []
+        phrases.append(" ".join(words[: fits[-1]]))
+        del words[: fits[-1]]
+    return phrases

@@ -1,0 +1,69 @@
+"""Tells the formats of text apart by their content, and reads the delimited ones."""
+
+import re
+from statistics import median
+
+from protocol_audit.delimited.text import SEPARATORS, Row, declared_separator, split_rows
+from protocol_audit.errors import AuditError
+from protocol_audit.tables import cells
+from protocol_audit.tables.formats import latex, markdown, pasted
+from protocol_audit.tables.grid import Grid
+from protocol_audit.tables.limits import check_size
+from protocol_audit.tables.options import Session
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
+
+
+def read_text(text: str, name: str, session: Session) -> list[Grid]:
+    text = text if text.isascii() else text.translate(_INVISIBLE)
+    if latex.is_latex(text):
+        check_size(name, text.count("&"), "cells")
+        return latex.read_latex(text, name)
+    if markdown.is_markdown(text):
+        check_size(name, text.count("|") - text.count("\n"), "cells")
+        return [Grid(name, markdown.read_markdown(text))]
+    declared, text = declared_separator(text)
+    separator = declared or _separator(text)
+    if separator is None:
+        return [Grid(name, pasted.read_pasted(text, name, session.options.header))]
+    check_size(name, text.count(separator), "cells")
+    rows = list(split_rows(text, separator, name))
+    if '"' in text:
+        _refuse_open_quotes(rows, separator, name)
+    return [Grid(name, rows, separator=separator)]
+
+
+def _separator(text: str) -> str | None:
+    """The one that leaves the most digits in scores. None where spaces separate the scores."""
+    lines = [line for line in text[:100_000].split("\n") if re.search(r"\d", line)][:400]
+    scores = {
+        separator: [_scores(line, separator) for line in lines]
+        for separator in SEPARATORS
+        if separator in text
+    }
+    digits = {separator: sum(map(_digits, found)) for separator, found in scores.items()}
+    best = max(digits, key=digits.__getitem__, default=None)
+    if best is None or not digits[best]:
+        return best if best and not any(map(pasted.count_scores, lines)) else None
+    # Spaces may stand beside another separator, as in "a 10,4 10,5", or be mixed with tabs.
+    spaced = [pasted.count_scores(line) for line in lines]
+    cut = [(len(found), count) for found, count in zip(scores[best], spaced, strict=True) if found]
+    if best == "\t":
+        return None if median(count - found for found, count in cut) >= 2 else best
+    return None if 2 * sum(count >= 2 for count in spaced) > len(cut) else best
+
+
+def _scores(line: str, separator: str) -> list[str]:
+    parts = next(split_rows(line, separator, ""), Row(0, [])).cells
+    return [part for part in parts[1:] if cells.parse(part)]
+
+
+def _digits(scores: list[str]) -> int:
+    return len(re.findall(r"\d", "".join(scores)))
+
+
+def _refuse_open_quotes(rows: list[Row], separator: str, name: str) -> None:
+    for row in rows:
+        for cell in row.cells:
+            if "\n" in cell and separator in cell and cells.looks_numeric(cell.rsplit(separator)[-1].strip()):
+                raise AuditError(f"{name}, line {row.line}: a quote is not closed on its line. Close it.")

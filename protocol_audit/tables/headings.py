@@ -1,0 +1,155 @@
+"""What the header says of each column of scores: a name, a metric, a protocol, a column with its spread."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from protocol_audit.errors import AuditError
+from protocol_audit.tables import metrics
+from protocol_audit.tables.grid import Block
+from protocol_audit.tables.options import Session, quoted, some
+from protocol_audit.tables.protocols import known_protocol
+from protocol_audit.tables.values import typical_size
+from protocol_audit.tables.vocabulary import CENTRE, SPREAD, fold, is_summary, words
+
+_UNIT = re.compile(r"\s*(?:[(\[](?:in )?%[)\]]|(?<![\d.])%)$")
+_SPELLED_OUT = re.compile(r"(?i)\b(?:std?\.?|standard)[ _]?(?:(dev)(?:iation)?|err(?:or)?)\b\.?")
+
+
+@dataclass
+class Heading:
+    """`name` is a method's, a data set's, a split's or a metric's, as the layout will decide."""
+
+    column: int
+    name: str
+    metric: str = ""
+    protocol: str = ""
+    spread: int | None = None
+
+
+def read_headings(block: Block, columns: Sequence[int], session: Session) -> list[Heading]:
+    headings = [Heading(column, "") for column in columns]
+    levels = _levels(block, headings)
+    wanted = session.options.metric
+
+    def is_metric(text: str) -> bool:
+        return metrics.is_metric(text) or bool(wanted and fold(text) == fold(wanted))
+
+    for heading, metric in zip(headings, _take_level(levels, is_metric, 0.5), strict=False):
+        heading.metric = metric
+    protocols = _take_level(levels, lambda text: bool(known_protocol(text.strip("()[] "), session)), 1)
+    for heading, protocol in zip(headings, protocols, strict=False):
+        heading.protocol = known_protocol(protocol.strip("()[] "), session)
+    _name(headings, levels, block, session)
+    headings = _pair_spreads(headings, block, session)
+    if not any(heading.metric for heading in headings):
+        _split_metrics(headings, is_metric)
+    return headings
+
+
+def _levels(block: Block, headings: list[Heading]) -> list[list[str]]:
+    """The header's rows from the top. A word over several columns is repeated for each."""
+    levels = [[row.cells[heading.column] for heading in headings] for row in block.header]
+    levels = [level for level in levels if any(level)]
+    for depth in reversed(range(len(levels) - 1)):
+        level, group = levels[depth], ""
+        for position, heading in enumerate(headings):
+            if not any(lower[position] for lower in levels[depth + 1 :]):
+                group = ""
+                if sum(map(bool, levels[-1])) > 1 and not all(map(_is_qualifier, levels[-1])):
+                    heading.name, level[position] = level[position], ""  # a title as tall as the header
+            else:
+                group = level[position] = level[position] or group
+    return levels
+
+
+def _is_qualifier(text: str) -> bool:
+    return not text or text.startswith(("(", "["))
+
+
+def _take_level(levels: list[list[str]], fits: Callable[[str], bool], share: float) -> list[str]:
+    """Remove and return the level that fits best, unless it is the only one."""
+    shares = [
+        sum(map(fits, texts)) / len(texts) if texts else 0 for texts in ({*level} - {""} for level in levels)
+    ]
+    if len(levels) < 2 or max(shares) < share:
+        return []
+    return levels.pop(shares.index(max(shares)))
+
+
+def _name(headings: list[Heading], levels: list[list[str]], block: Block, session: Session) -> None:
+    """By the lowest level, and by as many more as it takes to tell the columns apart."""
+    names = [""] * len(headings)
+    while levels:
+        names = [f"{upper} {name}".strip() for upper, name in zip(levels.pop(), names, strict=True)]
+        distinct = {
+            (own.name or name, own.metric, own.protocol) for own, name in zip(headings, names, strict=True)
+        }
+        if len(distinct) == len(headings) and not all(map(_is_qualifier, names)):
+            break
+    above = dict.fromkeys(text for level in levels for text in level if text)
+    session.set_aside(block.grid.name, "the heading", quoted(above), ", above the names of the columns")
+    for heading, name in zip(headings, names, strict=True):
+        heading.name = heading.name or name
+        if not heading.name:
+            raise AuditError(
+                f"{block.grid.name}: column {heading.column + 1} holds numbers but has no title. "
+                "Give it one, or name all columns with --header."
+            )
+        if not metrics.is_metric(heading.name):
+            heading.name = _UNIT.sub("", heading.name) or heading.name
+
+
+def _without(name: str, statistics: frozenset[str]) -> str | None:
+    """``SVM`` for ``SVM_std``, ``std SVM`` and ``SVM (std)``. None if no such word is at either end."""
+    name = _SPELLED_OUT.sub(lambda found: "sd" if found[1] else "stderr", name)
+    word = "|".join(statistics)
+    found = re.fullmatch(rf"(?i)(?:(.*?)[\s_.(\[-]+)?(?:{word})[.)\]]*|(?:{word})[\s_.-]+(.+)", name)
+    return found and (found[1] or found[2] or "")
+
+
+def _pair_spreads(headings: list[Heading], block: Block, session: Session) -> list[Heading]:
+    """A column such as ``SVM std`` goes to ``SVM`` or ``SVM mean``; one that is just ``±`` to its neighbour."""
+    stems = [_without(heading.name, SPREAD) for heading in headings]
+    scores = [heading for heading, stem in zip(headings, stems, strict=True) if stem is None]
+    by_stem = {(fold(_without(h.name, CENTRE) or h.name), h.metric, h.protocol): h for h in scores}
+    alternate = stems.count("") > 1 or len(scores) == 1
+    paired = []
+    for position, (heading, stem) in enumerate(zip(headings, stems, strict=True)):
+        owner = by_stem.get((fold(stem), heading.metric, heading.protocol)) if stem else None
+        if stem == "" and alternate and position and stems[position - 1] is None:
+            owner = headings[position - 1]
+        if owner is None or owner.spread is not None or session.keep.get(heading.name):
+            continue
+        ambiguous = {"se", "sem", "sd"} & {*words(heading.name)}  # SE-ResNet is a method
+        if ambiguous and typical_size(block, heading.column) > typical_size(block, owner.column) / 2:
+            continue
+        owner.spread = heading.column
+        if stem or not is_summary(owner.name):
+            owner.name = _without(owner.name, CENTRE) or owner.name
+        paired.append(heading)
+    if paired:
+        names = some(quoted(dict.fromkeys(heading.name for heading in paired)))
+        session.notes.append(f"{block.grid.name}: read {names} as the ± of the scores.")
+    return [heading for heading in headings if heading not in paired]
+
+
+def _split_metrics(headings: list[Heading], is_metric: Callable[[str], bool]) -> None:
+    """``SVM_acc``, ``SVM (F1)``, ``acc SVM``: only if every name has a metric at the same end."""
+    named = [heading for heading in headings if not is_summary(heading.name)]
+    if len(named) < 2 or any(is_metric(heading.name) for heading in named):
+        return
+    for pattern in (
+        r"(?P<name>.+?) ?\((?P<metric>[^()]+)\)",
+        r"(?P<name>.+?)[ _.](?P<metric>[^ _.]+)",
+        r"(?P<metric>[^ _.]+)[ _.](?P<name>.+)",
+    ):
+        parts = [found for heading in named if (found := re.fullmatch(pattern, heading.name))]
+        if len(parts) < len(named) or not all(is_metric(found["metric"]) for found in parts):
+            continue
+        # "Focal loss" and "Hinge loss" are methods. Only a grid of names by several metrics is proof.
+        names, kinds = ({found[part] for found in parts} for part in ("name", "metric"))
+        if len(names) > 1 and len(kinds) > 1 and len(names) * len(kinds) == len(parts):
+            for heading, found in zip(named, parts, strict=True):
+                heading.name, heading.metric = found["name"], found["metric"]
+            return

@@ -1,0 +1,92 @@
+"""The protocol of each column, from its title or from a flag."""
+
+import re
+from difflib import get_close_matches
+from pathlib import PurePath
+
+from protocol_audit.errors import AuditError
+from protocol_audit.scores import REFERENCE, UNVERIFIABLE
+from protocol_audit.tables.options import Session
+
+KNOWN = (
+    REFERENCE,
+    *UNVERIFIABLE,
+    "median",
+    "median-fresh",
+    "first-split",
+    "tune-once",
+    "best-on-test",
+    "best-cv-score",
+    "best-seed",
+    "external",
+    "non-nested",
+)
+"""Anything else in brackets, as in ``k-NN (k=1)``, is part of the name unless --protocol gives that word."""
+
+NONE = "none"
+
+_SYNONYMS = {"nested": REFERENCE, "nested-cv": REFERENCE, "non-nested-cv": "non-nested"}
+_BRACKETS = re.compile(
+    r"(?P<stem>.+?)\s*[(\[](?:(?P<rest>[^()\[\]]+)[,;])?\s*(?P<last>[^()\[\],;]+)[)\]](?P<mark>[*†‡]*)"
+)
+
+
+def _spelled(text: str) -> str:
+    name = re.sub(r"[\s_]+", "-", text.strip().lower())
+    return _SYNONYMS.get(name, name)
+
+
+def known_protocol(text: str, session: Session) -> str:
+    """The protocol's own spelling, or empty if the text names none."""
+    name = _spelled(text)
+    declared = {_spelled(protocol) for protocol in session.options.protocols.values()} - {NONE}
+    return name if name in declared or re.sub(r":\d+$", "", name) in KNOWN else ""
+
+
+def stated_protocol(text: str, where: str) -> str:
+    """A protocol from a flag or a column of protocols, where any name is allowed but a slip is not."""
+    name = _spelled(text)
+    if meant := _near_miss(name):
+        raise AuditError(f"{where}: {text!r} is no known protocol. Did you mean {meant!r}?")
+    return name if name in KNOWN or name == NONE else text.strip()
+
+
+def _near_miss(name: str) -> str:
+    close = (
+        []
+        if name in (*KNOWN, "medium", "media") or ":" in name
+        else get_close_matches(name, KNOWN, n=1, cutoff=0.82)
+    )
+    return close[0] if close and abs(len(close[0]) - len(name)) < 2 else ""
+
+
+def method_and_protocol(
+    title: str, protocol: str, declared: bool, file: str, session: Session
+) -> tuple[str, str]:
+    """Apply the aliases and find the protocol.
+
+    `protocol` is what the table says apart from the title. If it has a whole column for that (`declared`),
+    brackets in the title are left alone.
+    """
+    name = session.aliases.get(title) or title
+    flagged = session.protocols.get(title, name)
+    method = name
+    if not declared and _spelled(flagged or "") != NONE and (found := _BRACKETS.fullmatch(name)):
+        if in_title := known_protocol(found["last"], session):
+            method = f"{found['stem']} ({found['rest'].strip()})" if found["rest"] else found["stem"]
+            protocol = in_title
+        elif meant := _near_miss(_spelled(found["last"])):
+            if not flagged:
+                raise AuditError(
+                    f"{title!r} names no known protocol. If {meant!r} was meant, correct it or pass "
+                    f'--protocol "{title}={meant}". If it is just a name, pass --protocol "{title}={NONE}".'
+                )
+            method = found["stem"]
+    stem, method = method, (session.aliases.get(method) if name == title else None) or method
+    if not protocol and not flagged:
+        path = PurePath(file)
+        flagged = session.protocols.get(stem, method, file, path.name, path.stem)
+        flagged = flagged or session.options.protocols.get("*")
+    if flagged:
+        protocol = stated_protocol(flagged, "--protocol")
+    return method, "" if protocol == NONE else protocol

@@ -1,0 +1,122 @@
+"""The rows that hold scores, and what each is called."""
+
+import re
+
+from protocol_audit.delimited.text import Row, excerpt
+from protocol_audit.errors import AuditError
+from protocol_audit.tables import cells
+from protocol_audit.tables.grid import Block
+from protocol_audit.tables.layouts import Plan
+from protocol_audit.tables.options import Session, quoted, some
+from protocol_audit.tables.summaries import keep_scores
+from protocol_audit.tables.vocabulary import fold, is_summary
+
+_GUARD = re.compile(r"^'(?='*[=+\-@])")
+_PARTS_OF_THE_DATA = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
+
+
+def select_rows(block: Block, plan: Plan, values: list[int], from_run: bool, session: Session) -> Block:
+    """Without summaries and excluded rows, and with a name that stands for several rows given to each."""
+    named = sorted({*plan.spare, *(column for columns in plan.roles.values() for column in columns)})
+    body = _fill_names(block, plan, values, session)
+    if session.exclude:
+        hits = [next((row.cells[c] for c in named if session.exclude.get(row.cells[c])), "") for row in body]
+        body = [row for row, hit in zip(body, hits, strict=True) if not hit]
+        aside = quoted(dict.fromkeys(filter(None, hits)))
+        session.set_aside(block.grid.name, "row", aside, ", as --exclude asks")
+    if not from_run:
+        down = "method" if plan.across == "dataset" else "dataset"
+        for role in (down, "split"):
+            body = _without_summaries(body, plan.roles.get(role, []), values, role, block, session)
+    if not body:
+        raise AuditError(
+            f"{block.grid.name} has no rows left but summaries and those excluded. Give it scores."
+        )
+    _refuse_mixed_parts(body, plan, block)
+    return Block(block.grid, block.header, body)
+
+
+def _without_summaries(
+    body: list[Row], columns: list[int], values: list[int], role: str, block: Block, session: Session
+) -> list[Row]:
+    if not columns:
+        return body
+    names = [" ".join(row.cells[column] for column in columns).strip() for row in body]
+    first = dict(zip(reversed(names), reversed(body), strict=True))
+    distinct = list(dict.fromkeys(names))
+    kept = keep_scores(
+        distinct,
+        lambda position: [first[distinct[position]].cells[column] for column in values],
+        what="row",
+        are_methods=role == "method",
+        source=block.grid.name,
+        session=session,
+    )
+    wanted = {distinct[position] for position in kept}
+    return [row for row, name in zip(body, names, strict=True) if name in wanted]
+
+
+def _fill_names(block: Block, plan: Plan, values: list[int], session: Session) -> list[Row]:
+    """A blank name repeats the one above, as under a merged cell, if a name to its right tells the rows apart."""
+    naming = sorted(c for role, columns in plan.roles.items() if role != "protocol" for c in columns)
+    needed = [column for role in ("dataset", "method") for column in plan.roles.get(role, [])]
+    body: list[Row] = []
+    nameless = []
+    for row in block.body:
+        blank = [column for column in naming if not row.cells[column]]
+        if blank and (label := next(filter(is_summary, row.cells[: values[0]]), "")):
+            session.set_aside(block.grid.name, "row", [repr(label)], ", as a summary of the scores")
+            continue
+        if nameless and len(blank) < len(naming):
+            raise AuditError(_no_name(block, nameless[0]))
+        if naming and len(blank) == len(naming):
+            nameless.append(row)
+            continue
+        for column in blank:
+            if body and any(row.cells[other] for other in naming if other > column):
+                row.cells[column] = body[-1].cells[column]
+            elif column in needed and not any(row.cells[other] for other in _siblings(column, plan)):
+                raise AuditError(_no_name(block, row))
+        body.append(row)
+    if len(nameless) > 3 or not body:
+        raise AuditError(_no_name(block, nameless[0]))
+    if scored := [
+        str(row.line) for row in nameless if not all(cells.is_missing(row.cells[c]) for c in values)
+    ]:
+        session.caveats.append(
+            f"{block.grid.name} ends in scores without a name, on {block.grid.unit} {some(scored)}. "
+            "They were taken for a summary and set aside."
+        )
+    return body
+
+
+def _siblings(column: int, plan: Plan) -> list[int]:
+    """The columns that make up one name together with this one."""
+    return next(columns for columns in plan.roles.values() if column in columns)
+
+
+def _no_name(block: Block, row: Row) -> str:
+    return (
+        f"{block.grid.place(row.line)}: the row {excerpt(row.cells)} has no name. Give it one, or remove it."
+    )
+
+
+def _refuse_mixed_parts(body: list[Row], plan: Plan, block: Block) -> None:
+    """A column called "split" may tell training scores from test scores, which must not be averaged."""
+    for column in plan.roles.get("split", []):
+        parts = [
+            part for part in sorted({row.cells[column] for row in body}) if fold(part) in _PARTS_OF_THE_DATA
+        ]
+        if len(parts) > 1:
+            raise AuditError(
+                f"{block.grid.name}: column {block.title(column)!r} mixes scores on {some(quoted(parts))}. "
+                "Leave out all but one, as in --exclude train."
+            )
+
+
+def names_in(block: Block, columns: list[int]) -> list[str]:
+    """Each row's name, without the apostrophe that keeps a spreadsheet from running it as a formula."""
+    parts = [block.column(column) for column in columns]
+    names = parts[0] if len(parts) == 1 else [" ".join(part) for part in zip(*parts, strict=True)]
+    tidy = {name: _GUARD.sub("", " ".join(name.split())) for name in {*names}}
+    return [tidy[name] for name in names]

@@ -1,0 +1,102 @@
+"""Makes a table rectangular, with each score and its spread in one cell."""
+
+from protocol_audit.delimited.text import Row, excerpt
+from protocol_audit.errors import AuditError
+from protocol_audit.tables import cells
+from protocol_audit.tables.grid import Block
+from protocol_audit.tables.limits import check_size
+from protocol_audit.tables.options import Session, some
+from protocol_audit.tables.vocabulary import is_corner, is_summary
+
+MOST_LEVELS = 3
+
+
+def make_rectangular(block: Block, session: Session) -> Block:
+    grid = block.grid
+    header = _header(block, session)
+    width = max(len(row.cells) for row in header)
+    check_size(grid.name, width * len(block.body), "cells")
+    for row in block.body:
+        if any(row.cells[width:]) and not is_summary(row.cells[0]):
+            raise AuditError(
+                f"{grid.place(row.line)}: {excerpt(row.cells)} has more cells than the {width} of the header. "
+                "Name every column, and put quotes around any cell that holds the separator."
+            )
+    filled = max(column for row in header for column, cell in enumerate(row.cells) if cell or not column)
+    short = [str(row.line) for row in block.body if len(row.cells) <= filled and not is_summary(row.cells[0])]
+    if short:
+        session.caveats.append(
+            f"{grid.name} has fewer cells than its header on {grid.unit} {some(short)}. "
+            "The last ones were taken as missing: check that none was left out further left."
+        )
+    header = [Row(row.line, [" ".join(cell.split()) for cell in _padded(row, width).cells]) for row in header]
+    shaped = Block(grid, header, [_padded(row, width) for row in block.body])
+    _join_spread_rows(shaped)
+    _join_spread_columns(shaped)
+    return shaped
+
+
+def _padded(row: Row, width: int) -> Row:
+    return row if len(row.cells) == width else Row(row.line, (row.cells + [""] * width)[:width])
+
+
+def _header(block: Block, session: Session) -> list[Row]:
+    grid, first = block.grid, block.body[0]
+    if stated := list(session.options.header):
+        width = max(column + 1 for row in block.body for column, cell in enumerate(row.cells) if cell)
+        if len(stated) not in (width - 1, width):
+            raise AuditError(
+                f"--header has {len(stated)} names, but {grid.name} has {width - 1} columns after its first. "
+                "Give one name for each, with commas between them."
+            )
+        return [Row(0, [""] * (width - len(stated)) + stated)]
+    if not block.header:
+        raise AuditError(
+            f"{grid.place(first.line)}: {excerpt(first.cells)} has no header above it. "
+            'Add one, or name the columns with --header "First,Second,...".'
+        )
+    levels = block.header[-MOST_LEVELS - 1 :]
+    above = block.header[: -len(levels)]
+    session.set_aside(grid.name, grid.unit, [f"{row.line} ({excerpt(row.cells)})" for row in above])
+    names = levels[-1]
+    # R writes no cell above the names of the rows.
+    if all(len(row.cells) == len(names.cells) + 1 and row.cells[-1] for row in block.body):
+        numbered = all(cells.is_whole(row.cells[0]) for row in block.body)
+        if names.cells[0] and (numbered or not is_corner(names.cells[0])):
+            return [*levels[:-1], Row(names.line, ["", *names.cells])]
+    return levels
+
+
+def _is_spread(texts: list[str]) -> bool:
+    return any(map(cells.spread_alone, texts)) and all(
+        cells.spread_alone(text) or cells.is_missing(text) for text in texts
+    )
+
+
+def _join_spread_rows(block: Block) -> None:
+    """A row without a name that holds only ``(0.05)`` or ``± 0.05`` belongs to the row above."""
+    body = block.body[:1]
+    for row in block.body[1:]:
+        if not row.cells[0] and _is_spread(row.cells):
+            body[-1] = Row(body[-1].line, list(map(_with_spread, body[-1].cells, row.cells)))
+        else:
+            body.append(row)
+    block.body = body
+
+
+def _with_spread(score: str, spread: str) -> str:
+    return f"{score} {spread}" if cells.spread_alone(spread) and not cells.is_missing(score) else score
+
+
+def _join_spread_columns(block: Block) -> None:
+    """So does such a column without a title to the column on its left. Empty columns go as well."""
+    for column in reversed(range(1, block.width)):
+        if block.title(column):
+            continue
+        texts = block.column(column)
+        if any(texts) and not _is_spread(texts):
+            continue
+        for row in block.body:
+            row.cells[column - 1] = _with_spread(row.cells[column - 1], row.cells[column])
+        for row in (*block.header, *block.body):
+            del row.cells[column]

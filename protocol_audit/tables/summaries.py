@@ -1,0 +1,73 @@
+"""Rows and columns that sum up or describe the scores, and are none themselves."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from protocol_audit.errors import AuditError
+from protocol_audit.tables import cells
+from protocol_audit.tables.options import Session, quoted
+from protocol_audit.tables.values import roughly
+from protocol_audit.tables.vocabulary import MAY_NAME_A_METHOD, counts_something, fold, is_cost, is_summary
+
+_STATISTICS = (np.mean, np.median, np.min, np.max, np.sum, np.std, lambda x: np.std(x, ddof=1))
+
+
+def keep_scores(
+    names: Sequence[str],
+    texts: Callable[[int], list[str]],
+    *,
+    what: str,
+    are_methods: bool,
+    source: str,
+    session: Session,
+) -> list[int]:
+    """The positions of the rows or columns (`what`) that hold scores. `texts` gives the cells of one."""
+    reasons: dict[int, str] = {}
+    for position, name in enumerate(names):
+        if session.exclude.get(name):
+            reasons[position] = ", as --exclude asks"
+        elif session.keep.get(name):
+            continue
+        elif is_summary(name):
+            reasons[position] = ", as a summary of the scores"
+        elif is_cost(name) or (counts_something(name) and _all_whole(texts(position))):
+            reasons[position] = ", as a description and no score"
+    kept = [position for position in range(len(names)) if position not in reasons]
+    for position, reason in reasons.items() if are_methods else ():
+        name = names[position]
+        doubtful = fold(name) in MAY_NAME_A_METHOD and "summary" in reason
+        if doubtful and _could_be_scores(texts(position), [texts(other) for other in kept]):
+            raise AuditError(
+                f"{source}: the {what} {name!r} is titled like a summary, but its numbers could be a method's "
+                f"scores. Pass --keep {name!r} if it is a method, or --exclude {name!r} if it is not."
+            )
+    for reason in dict.fromkeys(reasons.values()):
+        aside = dict.fromkeys(names[position] for position in reasons if reasons[position] == reason)
+        session.set_aside(source, what, quoted(aside), reason)
+    return kept
+
+
+def _all_whole(texts: list[str]) -> bool:
+    return all(cells.is_whole(text.rstrip("kKM")) or cells.is_missing(text) for text in texts)
+
+
+def _could_be_scores(own: list[str], others: list[list[str]]) -> bool:
+    """On the scale of the others, and not one of their statistics."""
+    if not others:
+        return False
+    values, rest = _numbers(own), np.array([_numbers(other) for other in others]).T
+    rows = [(value, row[np.isfinite(row)]) for value, row in zip(values, rest, strict=True)]
+    rows = [(value, row) for value, row in rows if np.isfinite(value) and len(row) > 1]
+    digit = 10.0 ** -max(len(text.replace(",", ".").partition(".")[2].partition(" ")[0]) for text in own)
+    for statistic in _STATISTICS:
+        agree = sum(abs(statistic(row) - value) <= digit + 0.02 * np.ptp(row) for value, row in rows)
+        if agree >= 0.75 * len(rows):
+            return False
+    alike = sum(np.abs(row).min() / 2 <= abs(value) <= np.abs(row).max() * 2 for value, row in rows)
+    return bool(2 * alike > len(rows))
+
+
+def _numbers(texts: list[str]) -> NDArray[np.float64]:
+    return np.array([roughly(text) for text in texts[:200]])

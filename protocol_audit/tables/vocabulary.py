@@ -1,0 +1,120 @@
+"""The words by which people title the parts of a results table."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+
+def _set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+ROLES = {
+    "dataset": (
+        "dataset", "data", "benchmark", "problem", "problema", "task", "corpus", "instance", "environment",
+        "env", "game", "function", "database", "datensatz", "jeudedonnées",
+    ),
+    "method": (
+        "method", "classifier", "algorithm", "model", "learner", "estimator", "regressor", "approach",
+        "framework", "clf", "algo", "alg", "system", "solver", "optimizer", "optimiser", "technique", "agent",
+    ),
+    "split": (
+        "split", "fold", "seed", "run", "resample", "repeat", "repetition", "rep", "replicate", "replication",
+        "trial", "iteration", "iter", "randomstate", "randomseed", "cvfold", "outerfold",
+    ),
+    "metric": ("metric", "measure", "scoring"),
+    "protocol": ("protocol",),
+}  # fmt: skip
+"""Titles of columns that hold names. Where two fit one role, the earlier wins."""
+
+_ROLE_OF = {
+    word + ending: (role, 2 * position + (ending in ("id", "idx", "index")))
+    for role, titles in ROLES.items()
+    for position, word in enumerate(titles)
+    for ending in ("", "s", "name", "names", "id", "idx", "index", "no", "number")
+}
+_SPLIT = re.compile(rf"(?:{'|'.join(ROLES['split'])})\W*\d+(?:(?:test)?score)?")
+
+SPREAD = _set("std sd stdev stddev se sem stderr ±")
+CENTRE = _set("mean avg average")
+
+_SUMMARY = SPREAD | CENTRE | _set(
+    "median geomean rank ranks ranking rankings win wins ties losses total totals sum min max minimum "
+    "maximum best worst overall count deviation variance summary pvalue wtl wdl wlt avgrank meanrank "
+    "bias diff difference delta δ gain improvement imp impr mittelwert durchschnitt summe moyenne promedio"
+)  # fmt: skip
+_AROUND_SUMMARY = _set(
+    "of on over across the all no num number times score scores result results accuracy acc error err auc f1 "
+    "rate performance friedman geometric arithmetic harmonic absolute abs relative rel standard st dev grand "
+    "top 1st first place data set sets dataset datasets task tasks tie loss lose draw draws per class value"
+)
+_TEST_OR_TALLY = re.compile(r"(.* )?p val(ue)?s?( .*)?|w [tdl] [tdl]( .*)?")
+
+MAY_NAME_A_METHOD = _set("mean avg average median min max sum best bias diff delta gain imp se sem sd")
+"""Titles of summaries that are also names of methods: mean imputation, max pooling, GAIN."""
+
+_COUNTS = _set(
+    "size sample samples instance instances example examples row rows observations obs feature features feat "
+    "attribute attributes attr attrs att variables class classes labels dim dims dimension dimensions "
+    "dimensionality length train test training testing year id no index"
+)
+_COSTS = _set("params param parameters flops gflops macs")
+_NOT_THERE = _set(
+    "oom oot tle mle timeout t/o t.o. dnf failed fail crash crashed none missing x × ✗ / . nr n/r"
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def fold(name: str) -> str:
+    """Names that differ only in case, spaces or underscores fold to the same text."""
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFC", name).casefold()) or name
+
+
+def words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+|±", name.casefold())
+
+
+def role_of(title: str) -> tuple[str, int]:
+    """The role of a column with this title, and how far down the role's list it is. Empty if it has none."""
+    return _ROLE_OF.get("".join(words(title)), ("", 0))
+
+
+def is_corner(title: str) -> bool:
+    """Whether this could title the column of row names, also as in ``Data set \\ Method``."""
+    first = re.split(r"[\\/(]", title)[0]
+    return bool(role_of(first)[0]) or fold(title) in ("name", "id", "no.", "#", "unnamed:0")
+
+
+def names_a_split(title: str) -> bool:
+    """As ``fold 3`` and ``seed_42`` do."""
+    return bool(_SPLIT.fullmatch(fold(title)))
+
+
+@lru_cache(maxsize=1 << 16)
+def is_summary(name: str) -> bool:
+    """As ``Average rank``, ``# wins`` and ``Mean (13 sets)`` are."""
+    found = words(name)
+    if _TEST_OR_TALLY.fullmatch(" ".join(found)):
+        return True
+    if len(found) == 2 and found[1].isdigit() and found[0] != "rank":
+        return False  # max-3, best_2
+    rest = [word for word in found if word not in _AROUND_SUMMARY and not word.isdigit()]
+    return bool(rest) and all(word in _SUMMARY for word in rest)
+
+
+def counts_something(title: str) -> bool:
+    """As ``#features``, ``n_train`` and ``Classes`` do, if the column holds whole numbers."""
+    found = [word for word in words(title) if word not in ("n", "num", "number", "of")]
+    short = title in ("n", "N", "d", "m", "k") or title.startswith("#")
+    return short or (bool(found) and all(word in _COUNTS for word in found))
+
+
+def is_cost(title: str) -> bool:
+    """As ``Params (M)`` is."""
+    found = words(title)
+    return bool(found) and found[0] in _COSTS
+
+
+def says_not_there(cell: str) -> bool:
+    """As ``OOM`` and ``timeout`` do in place of a score."""
+    return cell.casefold() in _NOT_THERE
