@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from protocol_audit.api.audit import audit, load_audit
     from protocol_audit.api.auditing.study import Study
     from protocol_audit.api.compare import compare
+    from protocol_audit.api.result import Result
     from protocol_audit.api.simulate import simulate
     from protocol_audit.api.tuning_curve import tuning_curve
     from protocol_audit.api.tuning_log import corrected_score
@@ -30,6 +31,7 @@ __all__ = [
     "Finding",
     "OptunaSearch",
     "Protocol",
+    "Result",
     "Simulation",
     "Study",
     "TuningCurve",
@@ -43,6 +45,7 @@ __all__ = [
 
 # Names load on first use, so that `--help` answers without the scientific stack.
 _HOMES = {
+    "Result": "api.result",
     "tuning_curve": "api.tuning_curve",
     "corrected_score": "api.tuning_log",
     "simulate": "api.simulate",
