@@ -27,7 +27,8 @@ if TYPE_CHECKING:
 def build_result(scores: pd.DataFrame, context: Context | None = None, **analyse_options: Any) -> Result:
     """Analyse a scores table. The options are those of `stats.analyse`."""
     context = context or Context()
-    analysis = analyse(scores, **{"seen": shares_seen(context)} | analyse_options)
+    analyse_options.setdefault("seen", shares_seen(context))
+    analysis = analyse(scores, **analyse_options)
     return Result(Subject(scores.copy(), analysis, context))
 
 

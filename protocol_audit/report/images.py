@@ -1,11 +1,16 @@
 """Figures as the bytes of image files, the same from run to run."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from io import BytesIO
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from protocol_audit.report.document import Figure
 from protocol_audit.report.style import report_style
+
+if TYPE_CHECKING:
+    import matplotlib.figure
 
 FORMATS = ("svg", "pdf", "png")
 PNG_DPI = 200
@@ -23,6 +28,7 @@ def render_images(figure: Figure, formats: Iterable[str] = FORMATS) -> dict[str,
     images = {}
     with report_style():
         drawn = figure.draw()
+        _drop_ligatures(drawn)
         for suffix in formats:
             buffer = BytesIO()
             drawn.savefig(buffer, format=suffix, dpi=PNG_DPI, metadata=_METADATA[suffix])
@@ -30,3 +36,9 @@ def render_images(figure: Figure, formats: Iterable[str] = FORMATS) -> dict[str,
             # Laying out is the slow part, and once serves every format.
             drawn.set_layout_engine(None)
     return images
+
+
+def _drop_ligatures(drawn: matplotlib.figure.Figure) -> None:
+    """From matplotlib 3.11, one ligature makes a PDF embed its font a second time, which is slow."""
+    for text in drawn.findobj(lambda artist: hasattr(artist, "set_fontfeatures")):
+        text.set(fontfeatures=("-liga",))

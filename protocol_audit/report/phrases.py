@@ -37,7 +37,7 @@ def yes_or_no(answer: bool | None) -> str:
 def spanned(values: Iterable[float], word: Callable[[float], str]) -> str:
     """The smallest and the largest value, or one where they read alike."""
     ordered = sorted(values)
-    return " to ".join(dict.fromkeys([word(ordered[0]), word(ordered[-1])]))
+    return " to ".join(dict.fromkeys(map(word, ordered[:1] + ordered[-1:]))) or ABSENT
 
 
 def name_of_test(comparison: Comparison) -> str:
@@ -67,34 +67,41 @@ def is_untested(comparison: Comparison) -> bool:
 
 
 def evidence(comparison: Comparison, pairs: Sequence[Pair], alpha: float) -> str:
-    """The test that decided these pairs, with their p-value or the range of them."""
+    """The test that decided these pairs, with the p-value that is nearest to deciding otherwise."""
     if comparison.friedman is None or not comparison.friedman.rejects:
         return omnibus(comparison, alpha)
     name = name_of_test(comparison).removesuffix(" test")
     low, high = (p_value(extreme(pair.p for pair in pairs), alpha) for extreme in (min, max))
-    return f"{name} {low}" if low == high else f"{name}, from {low} to {high}"
+    if low == high:
+        return f"{name} {low}"
+    return f"largest {name} {high}" if pairs[0].significant else f"smallest {name} {low}"
 
 
 def firmness_of(flagged: Sequence[Pair]) -> str:
     """What becomes of these pairs' flags under small changes. Empty if nothing was checked."""
     checks = [pair.firmness for pair in flagged if pair.firmness]
-    one = len(flagged) == 1
+    flag, s = ("The flag", "s") if len(flagged) == 1 else ("The flags", "")
+    hinges = list(dict.fromkeys(name for check in checks for name in check.hinges_on or ()))
     held = []
     for shares, where in (
         ([check.resampled for check in checks], "resamples of the splits"),
-        ([check.rounding for check in checks], "the tables that round to the printed digits"),
-        ([check.standard_errors for check in checks], "tables redrawn from the standard errors"),
+        ([check.rounding for check in checks if not check.survives_rounding], "tables with the same digits"),
+        (
+            [check.standard_errors for check in checks],
+            "tables redrawn from the standard errors (a harsh check)",
+        ),
     ):
         if known := [value for value in shares if value is not None]:
             held.append(f"in {spanned(known, share)} of {where}")
-    hinges = list(dict.fromkeys(name for check in checks for name in check.hinges_on or ()))
-    if not hinges and any(check.hinges_on is not None for check in checks):
-        held.append("with any one data set left out")
+    survived = {
+        "the rounding of the printed digits": all(check.survives_rounding for check in checks),
+        "leaving out any one data set": all(check.survives_leaving_one_out for check in checks),
+    }
+    passed = [name for name, survives in survived.items() if checks and survives]
+    parts = [f"hold{s} {listed(held)}"] * bool(held) + [f"survive{s} {listed(passed)}"] * bool(passed)
     return sentences(
-        f"{'The flag holds' if one else 'The flags hold'} {listed(held)}." if held else "",
-        f"{'The flag' if one else 'At least one'} is lost without {listed(hinges, 'or', 3)}."
-        if hinges
-        else "",
+        f"{flag} {', and '.join(parts)}." if parts else "",
+        f"{flag if s else 'At least one'} is lost without {listed(hinges, 'or', 3)}." if hinges else "",
     )
 
 

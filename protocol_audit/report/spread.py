@@ -43,7 +43,7 @@ Spreads = dict[str, dict[str, Spread]]
 def gather(selections: pd.DataFrame) -> Spreads:
     """The spreads in one method's rows, which have the columns `dataset` and `params`."""
     chosen = {
-        str(dataset): [json.loads(text) or {} for text in rows["params"].dropna()]
+        str(dataset): [json.loads(text) or {} for text in rows["params"].dropna() if text]
         for dataset, rows in selections.groupby("dataset", sort=False)
     }
     names = dict.fromkeys(name for settings in chosen.values() for setting in settings for name in setting)

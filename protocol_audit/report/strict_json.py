@@ -6,15 +6,33 @@ from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
+DEEPEST_INDENT = 4
+"""Anything deeper, such as one pair of a comparison, takes one line."""
+
+_one_line = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+
 
 def render_json(data: Mapping[str, Any]) -> str:
     """The data, unrounded, with null in place of NaN and infinity."""
-    return json.dumps(plain(data), indent=1, ensure_ascii=False, allow_nan=False) + "\n"
+    return _indented(plain(data), depth=0) + "\n"
+
+
+def _indented(value: Any, depth: int) -> str:
+    if depth == DEEPEST_INDENT or not value or not isinstance(value, dict | list):
+        return _one_line(value)
+    if isinstance(value, dict):
+        ends, items = "{}", [f"{_one_line(key)}: {_indented(item, depth + 1)}" for key, item in value.items()]
+    elif all(isinstance(item, int | float) for item in value):
+        return _one_line(value)
+    else:
+        ends, items = "[]", [_indented(item, depth + 1) for item in value]
+    margin = "\n" + " " * depth
+    return f"{ends[0]}{margin} {f',{margin} '.join(items)}{margin}{ends[1]}"
 
 
 def plain(value: Any) -> Any:
     """The value made of dicts, lists, text, finite numbers, booleans and None alone."""
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None

@@ -15,6 +15,7 @@ INK = "#1c2430"
 MUTED = "#5f6b7a"
 FAINT = "#aab2bd"
 GRID = "#e4e7ec"
+WASH = "#f4f6f9"
 
 # After Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE = "#0067a5"

@@ -9,7 +9,7 @@ import pandas as pd
 from protocol_audit.findings import Finding
 from protocol_audit.report.context import Context
 from protocol_audit.scores import REFERENCE, label
-from protocol_audit.stats import Analysis, Bias, Column, Comparison, Estimate
+from protocol_audit.stats import Analysis, Bias, Column, Comparison, Estimate, Luck
 
 FLAGS = ("spurious", "masked")
 RELATIVE = f"% of the {REFERENCE} score"
@@ -91,10 +91,14 @@ class Subject:
         return bias.relative is not None and not self.analysis.commensurable
 
     def size(self, bias: Bias) -> tuple[Estimate, str]:
-        """The bias as it is quoted, and its unit."""
+        """The bias as it is quoted, which is averaged over draws if it was tested so, and its unit."""
         if bias.relative and self.is_relative(bias):
-            return bias.relative, RELATIVE
-        return Estimate(bias.mean, bias.interval), self.analysis.unit
+            return (bias.testable and bias.relative_averaged) or bias.relative, RELATIVE
+        return (bias.testable and bias.averaged) or Estimate(bias.mean, bias.interval), self.analysis.unit
+
+    def luck(self, bias: Bias) -> Luck | None:
+        """In the unit of `size`."""
+        return bias.relative_luck if self.is_relative(bias) else bias.luck
 
     def at_most(self, bias: Bias) -> float | None:
         """The upper limit to quote, in the unit of `size`."""

@@ -19,19 +19,20 @@ FORMAT = 1
 """The version of the layout of `report.json`."""
 
 _FIGURE_NAME = re.compile(r"\w[\w.-]*")
+_PART_OF_REPORT = re.compile(r"report[.-][\w.-]+")
 
 
 def write_report(document: Document, out: str | os.PathLike[str]) -> Path:
     """Write the report into the folder `out`, and return that folder.
 
-    An earlier report there is replaced only once every new file is on the disk. Its figures go with
-    it, and every other file stays.
+    An earlier report there is replaced only once every new file is on the disk. Its figures and
+    its other `report*` files go with it, and every other file stays.
     """
     folder = Path(out).expanduser()
     files = render_files(document)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _replace_files(folder, files, stale=_earlier_figures(folder))
+        _replace_files(folder, files, stale=_earlier_files(folder))
     except OSError as error:
         raise AuditError(
             f"Could not write the report to {folder}: {error.strerror or error}. "
@@ -51,20 +52,28 @@ def render_files(document: Document) -> dict[str, bytes]:
         "report.md": render_markdown(document),
         "report.html": render_html(document, {name: image["svg"] for name, image in images.items()}),
         "report.json": render_json(
-            {"format": FORMAT, "verdict": document.verdict, **document.data, "figures": names}
+            {
+                "format": FORMAT,
+                "verdict": document.verdict,
+                **document.data,
+                "figures": names,
+                "files": sorted(document.files),
+            }
         ),
     }
     files = {f"figures/{name}.{suffix}": images[name][suffix] for name in names for suffix in FORMATS}
     return files | {name: text.encode("utf-8", "backslashreplace") for name, text in texts.items()}
 
 
-def _earlier_figures(folder: Path) -> list[str]:
-    """The figure files that the folder's report lists as its own."""
+def _earlier_files(folder: Path) -> list[str]:
+    """What the folder's report lists as its own. Its scores are not among them: they may be the input."""
     try:
-        names = json.loads((folder / "report.json").read_bytes())["figures"]
-        return [f"figures/{n}.{suffix}" for n in names if _FIGURE_NAME.fullmatch(n) for suffix in FORMATS]
+        earlier = json.loads((folder / "report.json").read_bytes())
+        figures = [name for name in earlier["figures"] if _FIGURE_NAME.fullmatch(name)]
+        texts = [name for name in earlier.get("files", ()) if _PART_OF_REPORT.fullmatch(name)]
     except (OSError, ValueError, KeyError, TypeError):
         return []
+    return [*texts, *(f"figures/{name}.{suffix}" for name in figures for suffix in FORMATS)]
 
 
 def _replace_files(folder: Path, files: Mapping[str, bytes], stale: Iterable[str]) -> None:

@@ -57,7 +57,7 @@ def _on_bias(subject: Subject) -> Iterator[str]:
     biases = subject.measured_bias
     if flattered := [label(bias.method, bias.protocol) for bias in biases if bias.flatters]:
         yield (
-            f"Do not report the scores of {listed(flattered, 'or')}. Report those under {REFERENCE}, where the "
+            f"In place of the scores of {listed(flattered)}, report those under {REFERENCE}, where the "
             "whole search is run afresh within each training set. They are in the table of scores."
         )
     elif biases:

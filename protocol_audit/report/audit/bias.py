@@ -1,20 +1,20 @@
 """The sections on how large the bias is, and where it comes from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from protocol_audit.report import phrases
 from protocol_audit.report.document import Block, Details, Figure, Heading, Paragraph, Section, Table
 from protocol_audit.report.figures.bias import forest, luck, single_forest
+from protocol_audit.report.figures.rows import MOST_ROWS
 from protocol_audit.report.subject import RELATIVE, Subject, shares_seen
 from protocol_audit.scores import REFERENCE, label
-from protocol_audit.stats import Bias
+from protocol_audit.stats import Bias, DatasetBias
 from protocol_audit.stats.wording import listed, number, sentences, share
 
 PANELS = 3
 MOST_FORESTS = 4
 MOST_DETAILED = PANELS * MOST_FORESTS
-MOST_ROWS = 60
 
 
 def bias_section(subject: Subject) -> Section:
@@ -35,9 +35,9 @@ def bias_section(subject: Subject) -> Section:
         blocks.append(_summary(subject, biases))
     else:
         blocks += [*_forests(subject, detailed), _summary(subject, biases)]
-        cut = phrases.shown_of(len(detailed), len(biases), "biases by data set")
-        tables: list[Block] = [_by_dataset(subject, bias) for bias in detailed]
-        blocks += [Details("Bias by data set", tables), *[Paragraph(cut)] * bool(cut)]
+        blocks.append(Details("Bias by data set", list(_by_dataset(subject, detailed))))
+        if cut := phrases.shown_of(len(detailed), len(biases), "biases by data set"):
+            blocks.append(Paragraph(cut))
     return Section("Bias", [*blocks, *_luck(subject, biases)])
 
 
@@ -81,6 +81,8 @@ def _forests(subject: Subject, biases: Sequence[Bias]) -> Iterator[Figure]:
             f"Bias on each data set{f', with {level} intervals paired over its splits' * paired}.",
             f"The diamond is the mean over data sets with its {level} interval.",
             "It is filled where the protocol flatters the method significantly.",
+            "With this many data sets, the rows are sorted by bias and not named."
+            * (len(subject.analysis.datasets) > MOST_ROWS),
         )
         name = f"bias-{start // PANELS + 1}" if start else "bias"
         yield Figure(name, caption, partial(forest, subject, part))
@@ -121,47 +123,54 @@ def _flatters(bias: Bias) -> str:
     return "yes" if bias.flatters else "no evidence" if bias.testable else "too few data sets to test"
 
 
-def _by_dataset(subject: Subject, bias: Bias) -> Table:
-    names = [name for name in subject.analysis.datasets if name in bias.datasets]
-    cells = [bias.datasets[name] for name in names]
-    columns = {
-        "Data set": names,
-        f"Bias{subject.unit_note}": [number(cell.mean) for cell in cells],
-        "Paired standard error": [phrases.cell(cell.se) for cell in cells],
-        f"{phrases.level(subject.alpha)} interval": [phrases.limits(c.interval) for c in cells],
-        "Conservative interval": [phrases.limits(cell.conservative) for cell in cells],
-        "Over groups of selections": [
-            phrases.spanned(cell.draws, number) if cell.draws else phrases.ABSENT for cell in cells
-        ],
+def _by_dataset(subject: Subject, biases: Sequence[Bias]) -> Iterator[Table]:
+    def with_error(cell: DatasetBias) -> str:
+        return number(cell.mean) + ("" if cell.se is None else f" ± {number(cell.se)}")
+
+    contents: dict[str, Callable[[DatasetBias], str]] = {
+        f"Bias{subject.unit_note}, ± its paired standard error if there are splits.": with_error,
+        "The conservative (Nadeau–Bengio) interval.": lambda cell: phrases.limits(cell.conservative),
+        "The range over groups of selections.": lambda cell: phrases.spanned(cell.draws, number),
     }
-    known = {title: texts for title, texts in columns.items() if set(texts) != {phrases.ABSENT}}
-    return Table(list(known), list(zip(*known.values(), strict=True)), label(bias.method, bias.protocol))
+    header = ["Data set", *(label(bias.method, bias.protocol) for bias in biases)]
+    for caption, written in contents.items():
+        rows = [
+            [name, *(written(b.datasets[name]) if name in b.datasets else phrases.ABSENT for b in biases)]
+            for name in subject.analysis.datasets
+        ]
+        if any(text != phrases.ABSENT for row in rows for text in row[1:]):
+            yield Table(header, rows, caption)
 
 
 def _luck(subject: Subject, biases: Sequence[Bias]) -> list[Block]:
-    drawn = [bias for bias in biases if bias.luck][:MOST_ROWS]
-    if not drawn:
+    relative = all(map(subject.is_relative, biases))
+    lucks = {
+        label(bias.method, bias.protocol): draws
+        for bias in biases[:MOST_ROWS]
+        if (draws := bias.relative_luck if relative else bias.luck)
+    }
+    if not lucks:
         return []
+    unit = f" ({RELATIVE})" if relative else subject.unit_note
     rows = [
         [
-            label(b.method, b.protocol),
-            number(b.mean),
-            str(len(b.luck.draws)),
-            number(b.luck.mean),
-            phrases.spanned(b.luck.draws, number),
+            name,
+            number(own.draws[0]),
+            str(len(own.draws)),
+            number(own.mean),
+            phrases.spanned(own.draws, number),
         ]
-        for b in drawn
-        if b.luck
+        for name, own in lucks.items()
     ]
-    first_five = all(bias.protocol == "median" for bias in drawn)
+    first_five = all(bias.protocol == "median" for bias in biases if bias.luck)
     lead = (
         "A protocol that reuses the selections of a few splits could as well have taken other splits. "
-        "What it gains with any of them belongs to the protocol, and the rest is luck."
+        "The mean over such groups belongs to the protocol, and the distance from that mean is luck."
     )
     caption = "The mean bias with the selections that the protocol used, and with each other group of them."
     return [
         Heading("The luck of the first five" if first_five else "The luck of the selections"),
         Paragraph(lead),
-        Figure("luck", caption, partial(luck, subject, drawn)),
-        Table(["Method", f"Reported bias{subject.unit_note}", "Groups", "Their mean", "Their range"], rows),
+        Figure("luck", caption, partial(luck, lucks, unit)),
+        Table(["Method", f"Reported bias{unit}", "Groups", "Their mean", "Their range"], rows),
     ]

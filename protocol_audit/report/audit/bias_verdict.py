@@ -7,7 +7,7 @@ from protocol_audit.report import phrases
 from protocol_audit.report.subject import Subject
 from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats import Bias, Comparison, Pair
-from protocol_audit.stats.wording import amount, count, listed, sentences
+from protocol_audit.stats.wording import amount, count, listed, number, sentences
 
 MOST_SPELT_OUT = 3
 
@@ -22,25 +22,23 @@ class Wins(NamedTuple):
 
 def paragraphs(subject: Subject) -> Iterator[str]:
     biases = sorted(subject.measured_bias, key=lambda bias: -subject.size(bias)[0].mean)
-    if not biases:
-        return
     flattered = [bias for bias in biases if bias.flatters]
     untested = [bias for bias in biases if not bias.testable]
-    harmed = [b for b in biases if b.holm_p <= subject.alpha and not b.flatters]
+    harmed = [bias for bias in biases if bias.holm_p <= subject.alpha and not bias.flatters]
     quiet = [bias for bias in biases if bias.testable and bias.holm_p > subject.alpha]
     if flattered:
         yield from _flags(subject, flattered)
     elif untested:
         yield _too_few(subject, untested)
-    else:
-        yield f"No evidence of {'flattering ' * bool(harmed)}bias from {_protocols(biases)}{_at_most(subject, biases)}."
-    spelt_out = [*flattered, *harmed, *untested]
-    yield from (bias.message for bias in spelt_out[:MOST_SPELT_OUT])
-    if others := [label(bias.method, bias.protocol) for bias in spelt_out[MOST_SPELT_OUT:]]:
-        yield f"The report also gives the bias of {listed(others)}."
+    elif biases:
+        kind = "flattering bias" if harmed else "bias"
+        yield f"No evidence of {kind} from {_protocols(biases)}{_at_most(subject, biases)}."
+    yield from _described(harmed)
+    if untested:
+        too_few = f"There are too few data sets to test {_names(untested)}." if flattered else ""
+        yield sentences(too_few, _observed(subject, untested))
     if quiet and (flattered or untested):
-        names = listed([label(bias.method, bias.protocol) for bias in quiet])
-        yield f"For {names} there is no evidence of bias{_at_most(subject, quiet)}."
+        yield f"For {_names(quiet)} there is no evidence of bias{_at_most(subject, quiet)}."
     elif quiet:
         yield _observed(subject, quiet)
     yield _fragile(subject)
@@ -62,44 +60,53 @@ def spurious_wins(subject: Subject) -> list[Wins]:
 def _flags(subject: Subject, flattered: Sequence[Bias]) -> Iterator[str]:
     groups = spurious_wins(subject)
     masked = [finding for finding in subject.findings if finding.kind == "masked"]
+    if not groups and not masked:
+        yield from _self_flags(subject, flattered)
+        return
     if groups:
         winner = subject.columns[groups[0].winner]
-        losers = [
-            subject.columns[p.worse].method for g in groups if g.winner == winner.label for p in g.pairs
-        ]
+        pairs = [pair for wins in groups if wins.winner == winner.label for pair in wins.pairs]
         yield (
-            f"Spurious significance: {winner.method} beats {listed(losers)} only under the "
+            f"Spurious significance: {winner.method} beats "
+            f"{listed([subject.columns[pair.worse].method for pair in pairs])} only under the "
             f"{winner.protocol} protocol, which flatters it."
         )
-    elif masked:
+    else:
         better, worse = (subject.columns[str(name)] for name in (masked[0].better, masked[0].worse))
         yield (
             f"A real difference is masked: {better.method} beats {worse.method}, but not under the "
             f"{worse.protocol} protocol, which flatters {worse.method}."
         )
-    else:
-        yield from _self_flags(subject, flattered)
     yield from (_spurious(subject, wins) for wins in groups[:MOST_SPELT_OUT])
     if n := sum(len(wins.pairs) for wins in groups[MOST_SPELT_OUT:]):
         yield f"The report lists {count(n, 'more spurious win')}."
     if masked:
-        more = len(masked) - 1
-        yield sentences(
-            masked[0].message, f"The report lists {count(more, 'more masked pair')}." * (more > 0)
-        )
+        more = f"The report lists {count(len(masked) - 1, 'more masked pair')}." if masked[1:] else ""
+        yield sentences(masked[0].message, more)
+    yield from _described(flattered)
 
 
 def _self_flags(subject: Subject, flattered: Sequence[Bias]) -> Iterator[str]:
-    first = flattered[0]
+    first, *others = flattered
     own = label(first.method, first.protocol)
     within = next(c for c in subject.analysis.comparisons if c.role == "self" and own in c.ranks)
-    others = [label(bias.method, bias.protocol) for bias in flattered[1:]]
     yield sentences(
         f"Spurious significance: {own} beats {label(first.method, REFERENCE)}, "
         "though only the protocol differs.",
-        f"The same goes for {listed(others)}." if others else "",
+        f"The same goes for {_names(others)}." if others else "",
     )
-    yield phrases.firmness_of(within.pairs)
+    yield sentences(first.message, phrases.firmness_of(within.pairs))
+    yield from _described(others)
+
+
+def _described(biases: Sequence[Bias]) -> Iterator[str]:
+    yield from (bias.message for bias in biases[:MOST_SPELT_OUT])
+    if others := biases[MOST_SPELT_OUT:]:
+        yield f"The report also gives the significant bias of {_names(others)}."
+
+
+def _names(biases: Sequence[Bias]) -> str:
+    return listed([label(bias.method, bias.protocol) for bias in biases])
 
 
 def _spurious(subject: Subject, wins: Wins) -> str:
@@ -112,7 +119,8 @@ def _spurious(subject: Subject, wins: Wins) -> str:
     else:
         instead = f"it does not ({phrases.evidence(reference, honest, subject.alpha)})"
     return sentences(
-        f"{winner} beats {listed([pair.worse for pair in pairs])} ({phrases.evidence(within, pairs, subject.alpha)}).",
+        f"{winner} beats {listed([pair.worse for pair in pairs])}",
+        f"({phrases.evidence(within, pairs, subject.alpha)}).",
         f"Under {REFERENCE} {instead}.",
         phrases.firmness_of(pairs),
     )
@@ -146,13 +154,25 @@ def _at_most(subject: Subject, biases: Sequence[Bias]) -> str:
     return f", and it is at most {listed(amounts, 'or')}" if amounts else ""
 
 
-def _observed(subject: Subject, quiet: Sequence[Bias]) -> str:
-    shifts = []
-    for bias in quiet:
+def _observed(subject: Subject, biases: Sequence[Bias]) -> str:
+    """The shifts that no test has shown to be more than chance."""
+    level, parts = phrases.level(subject.alpha), []
+    for bias in biases[:MOST_SPELT_OUT]:
         estimate, unit = subject.size(bias)
-        interval = f"{phrases.level(subject.alpha)} interval {phrases.limits(estimate.interval)}"
-        shifts.append(f"{amount(estimate.mean, unit)} for {label(bias.method, bias.protocol)} ({interval})")
-    return f"The observed shift is {listed(shifts, most=MOST_SPELT_OUT)}; positive is flattering."
+        facts = []
+        if len(bias.datasets) == 1 and bias.conservative and not subject.is_relative(bias):
+            facts.append(f"conservative {level} interval {phrases.limits(bias.conservative)}")
+        elif estimate.interval:
+            facts.append(f"{level} interval {phrases.limits(estimate.interval)}")
+        if (luck := subject.luck(bias)) and not bias.testable:
+            facts.append(f"{phrases.spanned(luck.draws, number)} over {len(luck.draws)} groups of selections")
+        beside = f" ({'; '.join(facts)})" if facts else ""
+        parts.append(f"{amount(estimate.mean, unit)} for {bias.method} under {bias.protocol}{beside}")
+    others = biases[MOST_SPELT_OUT:]
+    return sentences(
+        f"The observed shift is {listed(parts)}. Positive is flattering.",
+        f"The report also gives that of {_names(others)}." if others else "",
+    )
 
 
 def _fragile(subject: Subject) -> str:
@@ -165,4 +185,4 @@ def _fragile(subject: Subject) -> str:
     pairs = [" against ".join(sorted(methods)) for methods in changed]
     if not pairs:
         return ""
-    return f"Fragile: the verdict on {listed(pairs, most=3)} changes with the protocol, with no proof of flattery."
+    return f"Fragile: the verdict on {listed(pairs, most=3)} changes with the protocol, not by proven bias."

@@ -9,7 +9,6 @@ from protocol_audit.report.document import Block, Details, Figure, Paragraph, Se
 from protocol_audit.report.figures.comparison import comparison_figure
 from protocol_audit.report.figures.splits import MOST_COLUMNS, split_scores
 from protocol_audit.report.subject import FLAGS, Subject
-from protocol_audit.scores import REFERENCE
 from protocol_audit.stats import Comparison
 from protocol_audit.stats.wording import count, sentences
 
@@ -23,6 +22,9 @@ def drawn_comparisons(subject: Subject) -> dict[str, Comparison]:
     worth_it = [c for c in subject.by_importance if (c.method, c.protocol) not in idle]
     if len(subject.analysis.datasets) == 1:
         worth_it = [c for c in worth_it if c.role in ("reference", "self")]
+    elif subject.reference:
+        # Without a verdict, a method against itself only repeats the forest plot.
+        worth_it = [c for c in worth_it if c.role != "self" or c.pairs[0].verdict]
     chosen = worth_it[: 10 if len(subject.methods) <= 12 else 4]
     if subject.reference and all(comparison.role != "reference" for comparison in chosen):
         chosen.append(subject.reference)
@@ -46,7 +48,7 @@ def diagrams_section(subject: Subject) -> Section:
         # Ranks on one data set only repeat the order of the means.
         n_open = 0
         caption = sentences(
-            f"The score on each split of {subject.analysis.datasets[0]}, with the mean and its standard error.",
+            f"The score on each split of {subject.analysis.datasets[0]}.",
             "Splits share rows, so the standard error understates the uncertainty.",
             phrases.shown_of(MOST_COLUMNS, len(subject.columns), "columns"),
         )
@@ -56,9 +58,10 @@ def diagrams_section(subject: Subject) -> Section:
         blocks.append(Details(count(len(folded), "more diagram"), folded))
     if len(subject.analysis.comparisons) > 1 and len(subject.analysis.datasets) > 1:
         blocks.append(_overview(subject))
-        rest = "result.plot(id) draws any of them"
-        if cut := phrases.shown_of(len(drawn), len(subject.analysis.comparisons), "diagrams", rest):
-            blocks.append(Paragraph(cut))
+        if len(drawn) < len(subject.analysis.comparisons):
+            blocks.append(
+                Paragraph("Not every comparison is drawn here. In Python, result.plot(id) draws any.")
+            )
     return Section("At a glance" if subject.by_split else "Diagrams", blocks)
 
 
@@ -96,7 +99,7 @@ def _overview(subject: Subject) -> Table:
             ]
         )
     caption = sentences(
-        f"Every comparison. A method that is not under the audited protocol is under {REFERENCE}, if it can be.",
+        "Every comparison. Methods that a comparison does not name are as in the reference.",
         phrases.shown_of(len(rows), len(subject.analysis.comparisons), "comparisons"),
     )
     strong = {(row, 4) for row, cells in enumerate(rows) if any(flag in cells[4] for flag in FLAGS)}

@@ -5,6 +5,7 @@ from functools import partial
 from protocol_audit.report import phrases
 from protocol_audit.report.audit.names import file_names
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
+from protocol_audit.report.figures.rows import MOST_ROWS
 from protocol_audit.report.figures.spread import spread_figure
 from protocol_audit.report.spread import Spreads, gather
 from protocol_audit.report.subject import Subject
@@ -31,11 +32,14 @@ def hyperparameters_section(subject: Subject) -> Section:
         caption = sentences(
             f"What the search of {method} chose on each training set.",
             phrases.shown_of(len(drawn), len(spreads), "hyperparameters", "the table has them all"),
+            phrases.shown_of(
+                MOST_ROWS, len(subject.analysis.datasets), "data sets", "the table has them all"
+            ),
         )
         blocks.append(Figure(stems[method], caption, partial(spread_figure, drawn, _reused(subject, method))))
         blocks.append(Details(f"The choices of {method} as a table", [table]))
     lead = (
-        "The more a search's choice varies from split to split, the more of its error a protocol hides by "
+        "The more a search's choice varies from split to split, the more of its error a protocol can hide by "
         "fixing one setting for all splits."
     )
     return Section("Hyperparameters", [Paragraph(lead), *blocks] if blocks else [])
@@ -54,11 +58,16 @@ def _chosen(subject: Subject) -> dict[str, Spreads]:
 
 
 def _reused(subject: Subject, method: str) -> dict[str, Spreads]:
+    """By protocol, the setting of each that uses one on every split."""
     scores = subject.scores
     if "params" not in scores:
         return {}
     rows = scores[(scores["method"] == method) & (scores["protocol"] != REFERENCE)]
-    return {str(protocol): gather(part) for protocol, part in rows.groupby("protocol", sort=False)}
+    return {
+        str(protocol): gather(part)
+        for protocol, part in rows.groupby("protocol", sort=False)
+        if (part.groupby("dataset")["params"].nunique() == 1).all()
+    }
 
 
 def _table(method: str, spreads: Spreads) -> Table:

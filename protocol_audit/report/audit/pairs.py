@@ -47,11 +47,16 @@ def _tests(subject: Subject, comparison: Comparison) -> list[Block]:
 
 
 def _procedure(subject: Subject, comparison: Comparison) -> str:
-    test, name = comparison.friedman, f"{comparison.name}."
+    test, name = (
+        comparison.friedman,
+        f"{comparison.name}." * (comparison.role == "reference" and bool(subject.audited)),
+    )
     if phrases.is_untested(comparison):
-        return f"{name} There are too few data sets to test, so the differences only describe these scores."
+        return sentences(
+            name, "There are too few data sets to test, so the differences only describe these scores."
+        )
     if test is None:
-        return f"{name} The two-sided Wilcoxon signed-rank test decides ({phrases.omnibus(comparison, subject.alpha)})."
+        return sentences(name, "The two-sided Wilcoxon signed-rank test decides.")
     distance = comparison.critical_difference
     decides = f"The {phrases.name_of_test(comparison)} then decides each pair"
     decides += f", with a critical difference of {distance:.2f}." if distance else "."
@@ -72,8 +77,8 @@ def _shown(pairs: Sequence[Pair]) -> list[Pair]:
 def _pairs(subject: Subject, comparison: Comparison) -> Table:
     pairs = _shown(comparison.pairs)
     columns = {
-        "Better": [pair.better for pair in pairs],
-        "Worse": [pair.worse for pair in pairs],
+        "Method": [pair.better for pair in pairs],
+        "Against": [pair.worse for pair in pairs],
         "Rank gap": [phrases.fixed(pair.rank_gap) for pair in pairs],
         f"Mean difference{subject.unit_note}": [phrases.cell(pair.mean_difference) for pair in pairs],
         "Wins / ties / losses": [f"{pair.wins} / {pair.ties} / {pair.losses}" for pair in pairs],
@@ -88,7 +93,7 @@ def _pairs(subject: Subject, comparison: Comparison) -> Table:
             ]
         columns["Outcome"] = [_outcome(pair) for pair in pairs]
     caption = sentences(
-        "A positive difference favours the first of the pair. Significant pairs are in bold.",
+        "A positive difference favours the first of the pair. Wins, ties and losses count data sets.",
         phrases.shown_of(len(pairs), len(comparison.pairs), "pairs, those of the best methods"),
     )
     strong = {(row, len(columns) - 1) for row, pair in enumerate(pairs) if pair.significant}
@@ -105,8 +110,8 @@ def _firmness(subject: Subject, comparison: Comparison) -> list[Block]:
     pairs = _shown(checked)
     checks = [pair.firmness for pair in pairs if pair.firmness]
     columns = {
-        "Better": [pair.better for pair in pairs],
-        "Worse": [pair.worse for pair in pairs],
+        "Winner": [pair.better for pair in pairs],
+        "Loser": [pair.worse for pair in pairs],
         "Splits resampled": [phrases.cell(check.resampled, share) for check in checks],
         "Digits unrounded": [phrases.cell(check.rounding, share) for check in checks],
         "Redrawn from standard errors": [phrases.cell(check.standard_errors, share) for check in checks],
@@ -144,7 +149,7 @@ def _control(control: Control, alpha: float) -> Table:
         if significant
     }
     caption = (
-        f"Every method against the control, {control.label}. A positive gap ranks ahead of it. Bonferroni and "
-        f"Dunn's critical difference is {control.critical_difference:.2f}. Significant results are in bold."
+        f"Every method against the control, {control.label}. A positive gap ranks ahead of it. The "
+        f"Bonferroni–Dunn critical difference is {control.critical_difference:.2f}. Bold is significant."
     )
     return Table(["Method", "Rank gap", "z", "p", "Bonferroni–Dunn p", "Holm p"], rows, caption, strong)

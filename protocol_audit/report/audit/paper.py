@@ -21,7 +21,7 @@ MOST_BIASES = 4
 
 def paper_section(subject: Subject) -> Section:
     files = (
-        f"{PARAGRAPH} holds this paragraph and {TABLE} the table of scores, which needs the booktabs package. "
+        f"{PARAGRAPH} holds this paragraph and {TABLE} the table of scores, which needs booktabs. "
         f"To see them set with the diagram, run pdflatex on {PREVIEW} in this folder."
     )
     return Section("For a paper", [Quote(results_paragraph(subject)), Paragraph(files)])
@@ -124,6 +124,7 @@ def _bias(subject: Subject) -> Iterator[str]:
         estimate, unit = subject.size(bias)
         facts = [f"{level} interval {phrases.limits(estimate.interval)}"] if estimate.interval else []
         if bias.testable:
+            facts = ["averaged over draws of the selection"] * bool(bias.averaged) + facts
             corrected = ", Holm-corrected" * (bias.holm_p != bias.p)
             facts.append(f"signed-rank {p_value(bias.holm_p, subject.alpha)}{corrected}")
         else:
@@ -139,5 +140,6 @@ def _bias(subject: Subject) -> Iterator[str]:
         losers = listed([pair.worse for pair in wins.pairs])
         yield (
             f"{wins.winner} appears significantly better than {losers} "
-            f"({phrases.evidence(wins.within, wins.pairs, subject.alpha)}), which is an artefact of the protocol."
+            f"({phrases.evidence(wins.within, wins.pairs, subject.alpha)}), "
+            "which is an artefact of the protocol."
         )

@@ -80,7 +80,8 @@ def _caption(subject: Subject, labels: list[str], datasets: tuple[str, ...]) -> 
     has_errors = any(column.errors for column in analysis.columns)
     among = " among the columns that are not audited" if subject.audited else ""
     return sentences(
-        f"Mean{' ± standard error' * has_errors} of {subject.measure}.",
+        f"Scores: {subject.measure}.",
+        "Each is a mean ± its standard error." * has_errors,
         f"The best score of each row{among} is in bold." if subject.reference else "",
         phrases.shown_of(
             len(labels), len(subject.columns), "columns, the best first", "the rest are left out"

@@ -74,7 +74,8 @@ def mean_scores(subject: Subject) -> str:
 
 def _why_not(reference: Comparison, alpha: float) -> str:
     if reference.friedman and reference.friedman.rejects:
-        return f"{phrases.omnibus(reference, alpha)}, but the {phrases.name_of_test(reference)} separates no pair"
+        post_hoc = phrases.name_of_test(reference)
+        return f"{phrases.omnibus(reference, alpha)}, but the {post_hoc} separates no pair"
     return phrases.omnibus(reference, alpha)
 
 

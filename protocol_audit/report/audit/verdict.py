@@ -21,9 +21,8 @@ def verdict_of(subject: Subject) -> list[str]:
         *_mixed_protocols(subject),
         *_reference(subject),
         *_break_even(subject),
-        *_claims(subject),
-        _seen(subject),
-        _out_of_reach(subject),
+        sentences(*_claims(subject)),
+        sentences(_seen(subject), _out_of_reach(subject)),
         missing.message if missing else "",
         *context.caveats,
         _warnings(subject),
@@ -132,5 +131,9 @@ def _out_of_reach(subject: Subject) -> str:
 
 
 def _warnings(subject: Subject) -> str:
-    n = sum(finding.kind == "warning" for finding in subject.findings)
-    return f"The report lists {count(n, 'warning')}." if n else ""
+    warnings = [finding for finding in subject.findings if finding.kind == "warning"]
+    # A protocol that could not be audited bears on every sentence above.
+    unaudited = [finding.message for finding in warnings if finding.protocol and not subject.analysis.bias]
+    return sentences(
+        *unaudited[:1], f"The report lists {count(len(warnings), 'warning')}." if warnings else ""
+    )

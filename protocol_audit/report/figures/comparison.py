@@ -11,7 +11,7 @@ from protocol_audit.report.subject import Subject
 from protocol_audit.stats.results import Comparison
 
 PAIRED_WIDTH = 150.0
-PAIRED_BELOW, PAIRED_ABOVE = 32.0, 18.0
+PAIRED_BELOW, PAIRED_ABOVE = 40.0, 20.0
 
 
 def comparison_figure(subject: Subject, comparison: Comparison, figure: Figure | None = None) -> Figure:
@@ -71,6 +71,6 @@ class _Layout:
         if self.is_paired:
             bottom = (self.height - self.paired_height) / 2 + PAIRED_BELOW
             height = self.paired_height - PAIRED_BELOW - PAIRED_ABOVE
-            left, width = self.width - PAIRED_WIDTH, PAIRED_WIDTH - 14
+            left, width = self.width - PAIRED_WIDTH, PAIRED_WIDTH - 16
             box = (left / self.width, bottom / self.height, width / self.width, height / self.height)
             draw_paired(ax.inset_axes(box), self.subject, self.comparison, scale)

@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from protocol_audit.report import phrases
 from protocol_audit.report.figures.panel import BAR, FLAGS, MEMBER, PASSING, Panel
 from protocol_audit.report.figures.sketch import SMALL_SIZE, Sketch, text_width, wrap
-from protocol_audit.report.style import INK, MUTED
+from protocol_audit.report.style import INK, MUTED, WASH
 from protocol_audit.stats import Comparison
 from protocol_audit.stats.wording import count
 
@@ -18,7 +18,9 @@ LINE = 11.5
 RULE = 15.0
 """The height of the axis between two panels, whose numbers stand inside it."""
 
-REFERENCE_TINT = "#f4f6f9"
+AXIS_NOTE = 54.0
+"""The room for the words at either end of the axis."""
+
 FULL_AXIS_UP_TO = 12
 """With more methods than this, the axis covers only the ranks that occur."""
 
@@ -32,9 +34,9 @@ class Diagram:
         self.upper = Panel(reference, direction=-1) if reference else None
         self.panels = [self.upper, self.lower] if self.upper else [self.lower]
 
-        left, right = (EDGE + max(panel.margin(side) for panel in self.panels) for side in (0, 1))
+        left, right = (EDGE + max(AXIS_NOTE, *(p.margin(side) for p in self.panels)) for side in (0, 1))
         shown = len(self.lower.labels)
-        shortest_axis = 70 if shown == 2 else max(150, 6.5 * shown)
+        shortest_axis = 70 if shown == 2 else max(150, 6.2 * shown)
         self.sketch = Sketch(max(width, left + shortest_axis + right))
         self.ends = (left, self.sketch.width - right)
         self.low, self.high = self._rank_range()
@@ -95,7 +97,7 @@ class Diagram:
         above = self._title("Reference", self.upper.comparison)
         sketch.top = top - LINE * len(above) - 7
         self._write(above, sketch.top + 4)
-        sketch.band(sketch.top, -RULE, REFERENCE_TINT)
+        sketch.band(sketch.top, -RULE, WASH)
         sketch.bottom = self._write(self._title("Audited", self.comparison), sketch.bottom + 3) + 3
         sketch.line((0, sketch.bottom), (sketch.width, sketch.bottom), color=MUTED, linewidth=0.4)
 
@@ -128,7 +130,7 @@ class Diagram:
             untested = phrases.is_untested(self.comparison)
             entries["bar"] = "too few data sets to tell apart" if untested else "not significantly different"
         if any(panel.passes_over for panel in self.panels):
-            entries["passing"] = "passes over methods outside the group"
+            entries["passing"] = "the same, passing over unmarked methods"
 
         key, x, y = 24.0, EDGE, sketch.bottom + 4
         for kind, meaning in entries.items():

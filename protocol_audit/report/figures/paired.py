@@ -2,8 +2,8 @@
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
+from protocol_audit.report.figures.rows import fit_ticks
 from protocol_audit.report.figures.sketch import LITERAL, SMALL_SIZE, short_names
 from protocol_audit.report.style import BLUE, FAINT, GRID, INK, MUTED, RED
 from protocol_audit.report.subject import Subject
@@ -12,19 +12,22 @@ from protocol_audit.stats.results import Comparison
 MOST_NAMED = 30
 
 
-def names_its_rows(subject: Subject) -> bool:
-    return not subject.by_split and len(subject.analysis.datasets) <= MOST_NAMED
-
-
 def row_names(subject: Subject) -> dict[str, str]:
-    return short_names(subject.analysis.datasets, 24) if names_its_rows(subject) else {}
+    named = not subject.by_split and len(subject.analysis.datasets) <= MOST_NAMED
+    return short_names(subject.analysis.datasets, 24) if named else {}
 
 
 def draw_paired(ax: Axes, subject: Subject, comparison: Comparison, scale: float = 1) -> None:
     """One row for each pair of scores, sorted by the first-ranked column's advantage."""
     first, second = comparison.ranks
     size = SMALL_SIZE * scale
-    gains = _advantage(subject, first, second).sort_values(ascending=False, kind="stable")
+    averaged = _averaged_bias(subject, comparison)
+    gains = (
+        averaged * (1 if first in subject.audited else -1)
+        if averaged is not None
+        else _advantage(subject, first, second)
+    )
+    gains = gains.sort_values(ascending=False, kind="stable")
     rows = range(len(gains))
     dot = scale * (4 if len(gains) <= MOST_NAMED else 2.5)
     color = RED if comparison.pairs[0].verdict == "spurious" else BLUE
@@ -43,13 +46,22 @@ def draw_paired(ax: Axes, subject: Subject, comparison: Comparison, scale: float
     else:
         ax.set_yticks([])
         ax.set_ylabel(f"{'splits' if subject.by_split else 'data sets'}, sorted", size=size, color=MUTED)
-    unit = " (%)" if _in_percent(subject) else subject.unit_note
-    ax.set_xlabel(f"{short_names([first], 26)[first]} better by{unit}", size=size, **LITERAL)
-    ax.xaxis.set_major_locator(MaxNLocator(4))
-    ax.tick_params(labelsize=size)
+    unit = " (% of their mean)" if _in_percent(subject) and averaged is None else subject.unit_note
+    lead = f"is better{' on average' * (averaged is not None)} by{unit}"
+    ax.set_xlabel(f"{short_names([first], 28)[first]}\n{lead}", size=size, labelpad=2 * scale, **LITERAL)
+    ax.tick_params(labelsize=size, length=3 * scale, pad=3 * scale)
+    fit_ticks(ax)
     ax.tick_params(axis="y", length=0)
     ax.spines[["left", "top", "right"]].set_visible(False)
     ax.grid(axis="x", color=GRID)
+
+
+def _averaged_bias(subject: Subject, comparison: Comparison) -> pd.Series | None:
+    """Where a method was tested against itself on its bias averaged over draws, that bias by data set."""
+    for bias in subject.analysis.bias if comparison.role == "self" and not subject.by_split else ():
+        if bias.averaged and (bias.method, bias.protocol) == (comparison.method, comparison.protocol):
+            return pd.Series({name: cell.averaged for name, cell in bias.datasets.items()}, dtype=float)
+    return None
 
 
 def _advantage(subject: Subject, first: str, second: str) -> pd.Series:

@@ -1,6 +1,6 @@
 """One comparison in a critical-difference diagram: stems, bars, flagged pairs and labels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -45,6 +45,7 @@ FLAGS = {
 }
 BAR: dict[str, Any] = {"linewidth": 2.6, "zorder": 3}
 MEMBER: dict[str, Any] = {"markerfacecolor": "white", "markersize": 4.2, "markeredgewidth": 1.0}
+SMALL_MEMBER: dict[str, Any] = MEMBER | {"markersize": 2.6, "markeredgewidth": 0.7}
 PASSING: dict[str, Any] = {"linewidth": 0.8, "linestyle": (0, (1, 2))}
 
 
@@ -105,7 +106,7 @@ class Panel:
         stems = dict(zip(self.labels, _fan_out(on_axis, *ends), strict=True))
         crowded = len(self.labels) > 20
         knee = y + self.direction * (20 if crowded else 8)
-        edge = self._draw_bars(sketch, list(stems.values()), knee, step=5.5 if crowded else 7.5)
+        edge = self._draw_bars(sketch, list(stems.values()), knee, crowded)
         edge = self._draw_flags(sketch, stems, edge)
         step = self.direction * (11 if crowded else 13)
         for side, labels in enumerate(self.sides):
@@ -130,10 +131,13 @@ class Panel:
         name_at = (end + outwards * (self.rank_width + LABEL_PAD), level)
         sketch.text(name_at, self.names[label], ha=align, color=color, gid=self._id("name", label))
 
-    def _draw_bars(self, sketch: Sketch, stems: list[float], y: float, step: float) -> float:
+    def _draw_bars(self, sketch: Sketch, stems: list[float], y: float, crowded: bool) -> float:
+        step, member = (6.0, SMALL_MEMBER) if crowded else (7.5, MEMBER)
         last_in_row: list[int] = []
         for number, bar in enumerate(self.bars, start=1):
-            row = next((row for row, last in enumerate(last_in_row) if last < bar[0]), len(last_in_row))
+            row = next(
+                (row for row, last in enumerate(last_in_row) if last + 2 * crowded < bar[0]), len(last_in_row)
+            )
             last_in_row[row : row + 1] = [bar[-1]]
             level = y + self.direction * (5 + row * step)
             runs = np.split(bar, np.flatnonzero(np.diff(bar) > 1) + 1)
@@ -142,24 +146,23 @@ class Panel:
             # NaN lifts the pen, so that the bar is solid only between neighbours that both belong to it.
             solid = [x for run in runs for x in (stems[run[0]], stems[run[-1]], np.nan)]
             sketch.line(*((x, level) for x in solid), **BAR, gid=f"{self._name}-bar-{number}")
-            sketch.markers(*((stems[i], level) for i in bar), **MEMBER, gid=f"{self._name}-members-{number}")
+            sketch.markers(*((stems[i], level) for i in bar), **member, gid=f"{self._name}-members-{number}")
         return y + self.direction * len(last_in_row) * step
 
     def _draw_flags(self, sketch: Sketch, stems: Mapping[str, float], y: float) -> float:
         for (verdict, winner), losers in self.flagged.items():
-            y += self.direction * 12
+            y += self.direction * 13
             flag, start = FLAGS[verdict], stems[winner]
             ends = [stems[loser] for loser in losers]
             left, right = min(start, *ends), max(start, *ends)
             sketch.line((left, y), (right, y), **flag.line)
             sketch.markers((start, y), color=flag.color)
             sketch.markers(*((x, y) for x in ends), **flag.end, gid=self._id(verdict, winner))
-            # The word goes where no stem crosses it. Without such a place, the legend has to do.
-            gaps = pairwise(x for x in stems.values() if left <= x <= right)
-            low, high = max(gaps, key=lambda gap: gap[1] - gap[0])
-            if high - low > text_width(verdict) + 16:
+            if (x := _place_word(text_width(verdict, SMALL_SIZE), left, right, stems.values())) is not None:
                 box = {"facecolor": "white", "edgecolor": flag.color, "linewidth": 0.6, "pad": 1.5}
-                sketch.text(((low + high) / 2, y), verdict, ha="center", color=flag.color, bbox=box, zorder=5)
+                sketch.text(
+                    (x, y), verdict, ha="center", size=SMALL_SIZE, color=flag.color, bbox=box, zorder=5
+                )
         return y + (self.direction * 2 if self.flagged else 0)
 
     @property
@@ -169,6 +172,16 @@ class Panel:
     def _id(self, part: str, label: str) -> str:
         """Names the part in the SVG, for those who edit it."""
         return f"{self._name}-{part}-{self.labels.index(label) + 1}"
+
+
+def _place_word(width: float, left: float, right: float, stems: Collection[float]) -> float | None:
+    """Where no stem crosses the word: on the line, or else beside it. Failing that, the legend has to do."""
+    room = width + 16
+    low, high = max(pairwise(x for x in stems if left <= x <= right), key=lambda gap: gap[1] - gap[0])
+    if high - low > room:
+        return (low + high) / 2
+    beside = [left - room / 2, right + room / 2]
+    return next((x for x in beside if all(abs(x - stem) > room / 2 - 1 for stem in stems)), None)
 
 
 def _fan_out(xs: Sequence[float], left: float, right: float) -> list[float]:

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from protocol_audit.report.figures.rows import label_below, legend_above, row_panels
+from protocol_audit.report.figures.rows import finish, row_panels
 from protocol_audit.report.style import BLUE, FAINT, INK
 from protocol_audit.report.subject import Subject
 
@@ -30,6 +30,4 @@ def split_scores(subject: Subject) -> Figure:
         color, name = (BLUE, "under an audited protocol") if audited else (INK, "mean ± standard error")
         ax.plot([mean - error, mean + error], [row, row], color=color, solid_capstyle="butt")
         ax.plot([mean], [row], "D" if audited else "o", color=color, markersize=5.5, label=name)
-    legend_above(figure)
-    label_below(figure, subject.measure)
-    return figure
+    return finish(figure, subject.measure)

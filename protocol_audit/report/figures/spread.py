@@ -6,24 +6,32 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from protocol_audit.report.figures.rows import legend_above, row_panels
+from protocol_audit.report.figures.rows import MOST_ROWS, finish, fit_ticks, row_panels
+from protocol_audit.report.figures.sketch import short_names
 from protocol_audit.report.spread import Spread, Spreads
 from protocol_audit.report.style import BLUE, MARKERS, PALETTE, SKY
+
+MOST_PROTOCOLS = 2
+"""More would not fit the legend."""
 
 _SUPERSCRIPT = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
 def spread_figure(spreads: Spreads, reused: Mapping[str, Spreads]) -> Figure:
     """A panel for each hyperparameter. `reused` holds, by protocol, the values that it fitted with."""
-    datasets = list(next(iter(spreads.values())))
-    figure, axes = row_panels(datasets, list(spreads), legend=True, row_height=13 if datasets[1:] else 26)
+    datasets = list(next(iter(spreads.values())))[:MOST_ROWS]
+    # The steps of a pipeline are left out of the titles, unless they tell two hyperparameters apart.
+    titles = [name.rpartition("__")[2] for name in spreads]
+    titles = titles if len({*titles}) == len(titles) else list(spreads)
+    figure, axes = row_panels(datasets, titles, legend=True, row_height=13 if datasets[1:] else 26)
     for ax, (name, by_dataset) in zip(axes, spreads.items(), strict=True):
-        fixed = {protocol: _single_values(datasets, used.get(name, {})) for protocol, used in reused.items()}
+        fixed = {
+            protocol: _single_values(datasets, used.get(name, {}))
+            for protocol, used in list(reused.items())[:MOST_PROTOCOLS]
+        }
         _draw_panel(ax, [by_dataset[dataset] for dataset in datasets], fixed)
-    legend_above(figure)
-    return figure
+    return finish(figure)
 
 
 def _single_values(datasets: list[str], used: Mapping[str, Spread]) -> dict[int, float]:
@@ -34,6 +42,8 @@ def _single_values(datasets: list[str], used: Mapping[str, Spread]) -> dict[int,
 
 def _draw_panel(ax: Axes, spreads: list[Spread], fixed: Mapping[str, Mapping[int, float]]) -> None:
     rows = [row for row, spread in enumerate(spreads) if spread.numbers]
+    if not rows:
+        return
     quantiles = np.array([np.quantile(spreads[row].numbers, [0, 0.25, 0.5, 0.75, 1]) for row in rows])
     marked = [value for values in fixed.values() for value in values.values()]
     smallest = min(quantiles.min(), *marked, np.inf)
@@ -42,17 +52,16 @@ def _draw_panel(ax: Axes, spreads: list[Spread], fixed: Mapping[str, Mapping[int
     low, lower, middle, upper, high = place(quantiles).T
     ax.hlines(rows, low, high, color=BLUE, linewidth=0.8, label="range")
     ax.hlines(rows, lower, upper, color=SKY, linewidth=5, label="middle half")
-    ax.plot(middle, rows, "|", color=BLUE, markersize=8, markeredgewidth=1.5, label="median")
+    ax.plot(middle, rows, "|", color=BLUE, markersize=8, markeredgewidth=1.5, label="middle value")
     for index, (protocol, values) in enumerate(fixed.items(), start=1):
         if values:
             color, marker = PALETTE[index % len(PALETTE)], MARKERS[(index + 2) % len(MARKERS)]
-            xs, name = place(list(values.values())), f"used by {protocol}"
+            xs, name = place(list(values.values())), f"fixed by {short_names([protocol], 15)[protocol]}"
             ax.plot(xs, list(values), marker, color=color, markersize=3.5, label=name)
     if logarithmic:
         # Exponents on a linear axis, since a logarithmic one spends most of its time on minor ticks.
-        ax.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
-        ax.xaxis.set_major_formatter(FuncFormatter(_power_of_ten))
+        fit_ticks(ax, _power_of_ten, integer=True)
 
 
-def _power_of_ten(exponent: float, _position: int) -> str:
+def _power_of_ten(exponent: float) -> str:
     return f"{10**exponent:g}" if abs(exponent) <= 3 else "10" + f"{exponent:.0f}".translate(_SUPERSCRIPT)
