@@ -108,16 +108,17 @@ def test_json_is_strict_and_unrounded(tmp_path):
         "flag": True,
         "count": 2,
         "figures": [],
+        "files": [],
     }
 
 
-def test_only_the_earlier_reports_figures_are_removed(tmp_path):
-    write_report(document(figure("old"), files={"scores.csv": "kept"}), tmp_path)
-    for name in ("store.sqlite", "figures/mine.svg", "figures/old.txt"):
+def test_only_the_earlier_reports_own_files_are_removed(tmp_path):
+    write_report(document(figure("old"), files={"scores.csv": "kept", "report-table.tex": "old"}), tmp_path)
+    for name in ("store.sqlite", "report-mine.tex", "figures/mine.svg", "figures/old.txt"):
         (tmp_path / name).write_text("kept")
     files = snapshot(write_report(document(), tmp_path))
     kept = {name for name, content in files.items() if content == b"kept"}
-    assert kept == {"store.sqlite", "figures/mine.svg", "figures/old.txt", "scores.csv"}
+    assert kept == {"store.sqlite", "report-mine.tex", "figures/mine.svg", "figures/old.txt", "scores.csv"}
     assert set(files) - kept == {"report.html", "report.md", "report.json"}
 
 
