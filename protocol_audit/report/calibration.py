@@ -167,8 +167,8 @@ def _limits(measured: ErrorRates) -> Section:
             ),
             _grid(measured, BEYOND, "false_alarm", "Audits with a false alarm."),
             Paragraph(
-                "The last is a stress test. A real median of five has this skew only together with the gain "
-                "that was subtracted here, and is then truly flattering."
+                "The second is a stress test. A real median of five has this skew only together with the "
+                "gain that was subtracted here, and is then truly flattering."
             ),
         ],
     )
@@ -184,7 +184,7 @@ def _method(measured: ErrorRates) -> Section:
         "Symmetric noise: the measured bias is the true one plus normal noise with that standard error.",
         "One selection: a selection loses in proportion to the square of a normal error. The reference has "
         f"the mean loss of {simulation.SPLITS} selections, and the protocol the loss of the first. Averaged, "
-        "it has one draw for each split, as in a run.",
+        "it has one draw for each split, as first-split has in a run, or five.",
     ]
     command = f"protocol-audit simulate calibration --trials {measured.trials} --seed {measured.seed}"
     return Section("Method", [Bullets(notes), Code(command)])
@@ -217,7 +217,7 @@ def _panels(
         if twins:
             ax.axhline(measured.alpha, color=style.INK, linestyle="--", linewidth=1)
         ax.set_xticks(range(len(sizes)), [str(n) for n in sizes])
-        ax.set_title(scenario.title.replace(", under", ",\nunder"), fontsize=style.FONT_SIZE)
+        ax.set_title(scenario.title.replace(", ", ",\n"), fontsize=style.FONT_SIZE)
         ax.set_xlabel("Data sets")
         ax.grid(axis="y")
     axes[0].set_ylim(0, None if twins else 1)

@@ -23,18 +23,18 @@ def t_interval(mean: float, se: float, df: float, alpha: float) -> Interval:
     return Interval(mean - margin, mean + margin)
 
 
-def mean_limits(values: Floats, alpha: float, *, skewed: bool = False) -> tuple[Floats, Floats]:
+def mean_limits(values: Floats, alpha: float, few_draws: int | None = None) -> tuple[Floats, Floats]:
     """The t interval of the mean along the last axis. Skewed luck lowers only the lower limit."""
     n = values.shape[-1]
     mean, se = values.mean(axis=-1), values.std(axis=-1, ddof=1) / np.sqrt(n)
     t = float(special.stdtrit(n - 1, 1 - alpha / 2))
-    return mean - (max(t, skewed_t(n, alpha)) if skewed else t) * se, mean + t * se
+    return mean - (max(t, skewed_t(n, few_draws, alpha)) if few_draws else t) * se, mean + t * se
 
 
-def estimate(values: Floats, alpha: float, *, skewed: bool = False) -> Estimate:
+def estimate(values: Floats, alpha: float, few_draws: int | None = None) -> Estimate:
     if len(values) == 1:
         return Estimate(float(values[0]), None)
-    low, high = mean_limits(values, alpha, skewed=skewed)
+    low, high = mean_limits(values, alpha, few_draws)
     return Estimate(float(values.mean()), Interval(float(low), float(high)))
 
 
@@ -65,12 +65,13 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
         for row, mean in zip(rows, biases, strict=True)
     }
     parts = list(datasets.values())
-    overall = estimate(biases, alpha, skewed=twin.single_draw)
+    reported_draws = 1 if twin.single_draw else None
+    overall = estimate(biases, alpha, reported_draws)
     conservative = _conservative(overall.mean, parts)
     averages = judge.biases[0, number, rows] if twin.tested != twin.column else None
     averaged = None
     if averages is not None:
-        averaged = estimate(averages, alpha)
+        averaged = estimate(averages, alpha, twin.few_draws)
         for name, average in zip(datasets, averages.tolist(), strict=True):
             datasets[name] = replace(datasets[name], averaged=average)
     percent = 100 / np.abs(reference) if reference.all() else None
@@ -90,12 +91,12 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
         at_most=limit.high if limit else None,
         n_flattered=int((biases > 0).sum()),
         datasets=datasets,
-        relative=None if percent is None else estimate(biases * percent, alpha, skewed=twin.single_draw),
+        relative=None if percent is None else estimate(biases * percent, alpha, reported_draws),
         averaged=averaged,
         relative_averaged=None
         if percent is None or averages is None
-        else estimate(averages * percent, alpha),
-        skew_guarded=twin.skew_guarded,
+        else estimate(averages * percent, alpha, twin.few_draws),
+        skew_guarded=twin.few_draws is not None,
         unchanged=twin.unchanged,
         luck=_luck(parts, np.ones(len(parts))),
         relative_luck=None if percent is None else _luck(parts, percent),

@@ -35,7 +35,7 @@ class BiasWords:
             return f"{bias.method} has the same scores under {bias.protocol} as under {REFERENCE}."
         if bias.testable:
             return sentences(self._outcome(), self._single_draw(), self._luck())
-        why = " to allow for the luck of a single selection" * bias.skew_guarded
+        why = " to allow for the luck of the selection" * bias.skew_guarded
         averaged = self.averaged and self._with_interval(self.averaged)
         return sentences(
             f"There are too few data sets to test whether {bias.protocol} flatters {bias.method}: "
@@ -98,7 +98,8 @@ class BiasWords:
     def _single_draw(self) -> str:
         if self.averaged:
             shift = amount(self.reported.mean, self.unit)
-            return f"With the one draw that the protocol reports, the shift is {shift}."
+            few = "The draws are few, so the test allows for skew. " * self.bias.skew_guarded
+            return f"{few}With the one draw that the protocol reports, the shift is {shift}."
         if self.bias.skew_guarded:
             return (
                 "The protocol rests on one selection, so the test and the interval allow for its skewed luck."

@@ -60,7 +60,7 @@ class Bias:
     for these very data sets. `at_most` is the upper limit to quote.
     `p` is the signed-rank test's, and `holm_p` decides `flatters`. They and `at_most` are about `averaged`,
     the bias averaged over draws of the selection, where there is one. `skew_guarded` says that the protocol
-    rests on one draw that was not averaged, so that `p` allows for skew.
+    rests on one draw, or the average of a few, so that `p` allows for skew.
     The `relative` fields are in percent of the reference score, for scores on different scales.
     `unchanged` says that the protocol changed no score. `message` says all this in plain sentences.
     """
@@ -104,8 +104,7 @@ class BreakEven:
     """The smallest constant that, charged to `better` on every data set, ends its significant win.
 
     `bias` is None where no constant would: the win rests on missing cells. `at_risk` is None without a
-    `measured` bias in the same units. `message` says so in plain sentences, and `request` is a paragraph
-    for a referee.
+    `measured` bias. `message` says so in plain sentences, and `request` is a paragraph for a referee.
     """
 
     comparison: str

@@ -3,15 +3,11 @@
 import re
 from collections.abc import Sequence
 
-import numpy as np
-
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
 from protocol_audit.stats.bias_results import BreakEven, MeasuredBias
 from protocol_audit.stats.layout import is_suspect
 from protocol_audit.stats.table import Key, Table
 from protocol_audit.stats.wording import amount, count, number, sentences
-
-_PERCENT = re.compile("%|percent", re.IGNORECASE)
 
 
 def judge_break_even(
@@ -19,9 +15,7 @@ def judge_break_even(
 ) -> BreakEven:
     """Hold a break-even bias against the measured bias that is most like it."""
     measured = None if better.protocol == REFERENCE else _most_alike(better, table, earlier)
-    at_risk = None
-    if measured and not _other_units(measured, table):
-        at_risk = bias is not None and bias < measured.upper
+    at_risk = None if measured is None else bias is not None and bias < measured.upper
     if bias is None:
         erased = "No constant bias would erase this win, which rests on missing cells."
     elif bias == 0:
@@ -87,16 +81,6 @@ def _most_alike(better: Key, table: Table, earlier: Sequence[MeasuredBias]) -> M
     )
 
 
-def _other_units(measured: MeasuredBias, table: Table) -> bool:
-    """Whether the two are plainly not in the same units. Otherwise only the user can tell."""
-    if _same_metric(measured.metric, table.metric):
-        return False
-    fractions = np.abs(table.values[np.isfinite(table.values)]).max() <= 1 and not _PERCENT.search(
-        table.metric
-    )
-    return bool(fractions and _PERCENT.search(measured.metric))
-
-
 def _against_measured(measured: MeasuredBias, table: Table, at_risk: bool | None) -> str:
     where = f" on {count(measured.n_datasets, 'data set')}" if measured.n_datasets else ""
     text = (
@@ -104,8 +88,6 @@ def _against_measured(measured: MeasuredBias, table: Table, at_risk: bool | None
         f"{number(measured.mean)} in {measured.metric}, with an upper confidence limit of "
         f"{number(measured.upper)}."
     )
-    if at_risk is None:
-        return f"{text} That is in percent and this table's scores are not, so the two are not compared."
     risk = "the claim is at risk" if at_risk else "a bias of that size would not erase the win"
     if _same_metric(measured.metric, table.metric):
         return f"{text} So {risk}."

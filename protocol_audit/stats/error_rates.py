@@ -9,7 +9,7 @@ from protocol_audit.stats.bias import dataset_bias, mean_limits
 from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.ranking import Bools, Noise
 from protocol_audit.stats.simulation import BIASED, UNBIASED, Audits, Scenario, simulate_audits
-from protocol_audit.stats.table import SINGLE_DRAW
+from protocol_audit.stats.table import count_draws
 from protocol_audit.stats.variants import Stack
 from protocol_audit.stats.verdicts import Code, Judge
 
@@ -89,7 +89,7 @@ def measure_rates(
 
 def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
     """For each field of `Rates`, what happened in each audit."""
-    layout = Layout(audits.keys, SINGLE_DRAW)
+    layout = Layout(audits.keys, count_draws(audits.keys, (), audits.averaged_draws))
     judge = Judge(layout, Stack(audits.scores, Noise.of(audits.scores[0])), "nemenyi", alpha)
     unbiased = [twin.column for twin, bias in zip(layout.twins, audits.expected, strict=True) if not bias]
     itself, between, changed = np.zeros((3, len(audits.scores)), dtype=bool)
@@ -105,7 +105,7 @@ def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
 
     # Learners that are flattered are the ones whose intervals are of interest, if there are any.
     shown = np.flatnonzero(audits.expected == audits.expected.max())
-    low, high = mean_limits(judge.biases[:, shown], alpha, skewed=layout.twins[0].skew_guarded)
+    low, high = mean_limits(judge.biases[:, shown], alpha, layout.twins[0].few_draws)
     own, new = audits.truth[:, shown].mean(axis=2), audits.expected[shown]
     return {
         "false_alarm": itself | between,

@@ -1,6 +1,6 @@
 """Which columns are compared with which. Their names decide it, never their scores."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,7 @@ from protocol_audit.scores import REFERENCE, UNVERIFIABLE
 from protocol_audit.stats.ranking import Bools, difference
 from protocol_audit.stats.results import Role
 from protocol_audit.stats.signed_rank import datasets_needed
-from protocol_audit.stats.skew import LUCKY_SHARE
+from protocol_audit.stats.skew import lucky_share
 from protocol_audit.stats.table import Key, Table
 
 
@@ -17,19 +17,17 @@ from protocol_audit.stats.table import Key, Table
 class Twin:
     """An audited column, its method's reference column, and the column whose bias is `tested`.
 
-    A `single_draw` column reuses one selection on every split. An `unchanged` one has the reference's very
-    scores, as a method without a search does.
+    A `single_draw` column reuses one selection on every split. `few_draws` is the number of selections behind
+    the tested column, if they are so few that the test must allow for skew. An `unchanged` column has the
+    reference's very scores, as a method without a search does.
     """
 
     column: int
     reference: int
     tested: int
     single_draw: bool
+    few_draws: int | None
     unchanged: bool
-
-    @property
-    def skew_guarded(self) -> bool:
-        return self.single_draw and self.tested == self.column
 
 
 @dataclass(frozen=True)
@@ -48,16 +46,18 @@ class Layout:
     """The reference holds every column that is not audited, including any without a reference twin."""
 
     def __init__(
-        self, keys: Sequence[Key], single_draw: Collection[str] = (), unchanged: Collection[Key] = ()
+        self, keys: Sequence[Key], few_draws: Mapping[Key, int] | None = None, unchanged: Collection[Key] = ()
     ) -> None:
-        self.keys = tuple(keys)
+        self.keys, few = tuple(keys), few_draws or {}
         self.position = position = {key: index for index, key in enumerate(keys)}
+        tested = {key._replace(averaged=False): key for key in sorted(keys)}  # an averaged one sorts last
         self.twins = tuple(
             Twin(
                 column=position[key],
                 reference=position[Key(key.method, REFERENCE)],
-                tested=position.get(key._replace(averaged=True), position[key]),
-                single_draw=key.protocol in single_draw or key._replace(averaged=True) in position,
+                tested=position[tested[key]],
+                single_draw=key in few or tested[key] != key,
+                few_draws=few.get(tested[key]),
                 unchanged=key in unchanged,
             )
             for key in sorted(keys, key=lambda key: (key.protocol, key.method))
@@ -83,12 +83,12 @@ class Layout:
             reference = table.values[:, position.get(Key(key.method, REFERENCE), position[key])]
             if difference(scores, reference, table.noise.scores).any():
                 changed.add(key._replace(averaged=False))
-        return cls(table.keys, table.single_draw, {*table.keys} - changed)
+        return cls(table.keys, table.few_draws, {*table.keys} - changed)
 
     def datasets_needed(self, twin: Twin, alpha: float) -> int:
         """The fewest data sets with which a test of this twin's bias can be the first to reject."""
         n_tests = max(1, sum(not other.unchanged for other in self.twins))
-        return datasets_needed(n_tests, alpha, LUCKY_SHARE if twin.skew_guarded else 0.5)
+        return datasets_needed(n_tests, alpha, lucky_share(twin.few_draws) if twin.few_draws else 0.5)
 
     def _standard_lineups(self) -> Iterable[Lineup]:
         protocols = {self.keys[index].protocol for index in self.base}

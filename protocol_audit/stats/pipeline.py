@@ -40,6 +40,7 @@ def analyse(
     control: str | None = None,
     seed: int = 0,
     averaged: pd.DataFrame | None = None,
+    averaged_draws: Mapping[str, int] | None = None,
     single_draw: Collection[str] = (),
     redraws: pd.DataFrame | None = None,
     claims: Iterable[Claim] = (),
@@ -58,6 +59,8 @@ def analyse(
         seed: For the altered tables that measure firmness. No verdict depends on it.
         averaged: `dataset, method, protocol, split, score`, averaged over draws of the selection, for
             protocols that rest on one. Bias is tested on these.
+        averaged_draws: By protocol, the number of draws in that average, if they are fewer than the splits.
+            The test then allows for the skew that remains.
         single_draw: Protocols, beside first-split and tune-once, that reuse one selection on every split.
             Without `averaged` scores, their test allows for skew.
         redraws: `dataset, method, protocol, draw, split, score` with other groups of selections.
@@ -70,7 +73,7 @@ def analyse(
     check_options(alpha, test, missing)
     scores = tidy(scores, "scores", "higher_is_better")
     averaged = None if averaged is None or averaged.empty else tidy(averaged, "averaged")
-    table = read_scores(scores, averaged, single_draw)
+    table = read_scores(scores, averaged, single_draw, averaged_draws or {})
     table, gaps = resolve_missing(table, missing, test, alpha)
     layout = Layout.of(table)
     questions = pose(claims, layout)

@@ -9,8 +9,8 @@ from scipy import special
 from protocol_audit.stats.ranking import Floats
 from protocol_audit.stats.results import AgainstControl, Control
 
-_STEP = 0.05
-_GRID = np.arange(-8, 8 + _STEP, _STEP)
+_STEP = 0.125
+_GRID = np.arange(-7, 7 + _STEP, _STEP)
 
 
 def holm(p: Floats) -> Floats:
@@ -25,7 +25,8 @@ def holm(p: Floats) -> Floats:
 def range_tail(width: Floats, k: int) -> Floats:
     """The chance that k standard normal values span more than `width`.
 
-    scipy's `studentized_range` integrates one value at a time, which takes minutes for a large table.
+    It equals scipy's `studentized_range.sf` with infinite degrees of freedom, which scikit-posthocs calls.
+    Importing either takes far longer than a small table's whole analysis; docs/verdicts.md has the times.
     """
     width = width[..., None]
     top = _GRID + width / 2  # where the largest value lies, given so wide a span

@@ -23,7 +23,7 @@ Luck = Literal["even", "one-selection", "averaged", "median-of-five"]
 
 @dataclass(frozen=True)
 class Scenario:
-    """The rules see only the `protocol`'s name and the scores. `draws` is the number that are averaged."""
+    """The rules see only the scores, the `protocol`'s name and the number of `draws` averaged."""
 
     name: str
     title: str
@@ -41,6 +41,10 @@ UNBIASED = (
     Scenario("skewed-differ", "One selection, learners differ", "tune-once", "one-selection", True),
     Scenario("averaged", "One selection, averaged", "first-split", "averaged"),
     Scenario("averaged-differ", "One selection, averaged, learners differ", "first-split", "averaged", True),
+    Scenario("few-draws", "Five draws averaged", "own-plan", "averaged", draws=5),
+    Scenario(
+        "few-draws-differ", "Five draws averaged, learners differ", "own-plan", "averaged", True, draws=5
+    ),
 )
 BIASED = (
     Scenario("one-flattered", "One learner flattered", "median", "even", flattered="first"),
@@ -49,7 +53,6 @@ BIASED = (
 )
 BEYOND = (
     Scenario("undeclared", "One selection, not declared as such", "other", "one-selection"),
-    Scenario("few-draws", "One selection, averaged over five draws", "first-split", "averaged", draws=5),
     Scenario("median-luck", "Median of five, its gain subtracted", "median", "median-of-five"),
 )
 """Unbiased too, but with a skew that the rules are not told of."""
@@ -68,6 +71,7 @@ class Audits:
     scores: Floats
     truth: Floats
     expected: Floats
+    averaged_draws: dict[str, int]
 
 
 def simulate_audits(
@@ -89,6 +93,7 @@ def simulate_audits(
         scores=np.concatenate(blocks, axis=2),
         truth=truth.swapaxes(1, 2),
         expected=np.mean(PUBLISHED_BIAS) * flattered,
+        averaged_draws={scenario.protocol: scenario.draws} if scenario.draws < SPLITS else {},
     )
 
 

@@ -1,42 +1,46 @@
-"""Tests and limits for a protocol that reuses one selection on every split.
+"""Tests and limits for a protocol whose score rests on one selection, or on the average of a few.
 
 One selection's loss is about quadratic in its error, so it usually beats the mean of many and now and then
 loses badly: its luck is skewed, though zero on average. The worst case, a single hyperparameter that matters
-and no other noise, is 1 − χ²(1), and that is the null distribution here.
+and no other noise, is 1 − χ²(d) / d for the average of d draws, and that is the null distribution here.
 """
 
-import math
 from functools import lru_cache
 
 import numpy as np
+from scipy import special
 
 from protocol_audit.stats.ranking import Floats
 from protocol_audit.stats.signed_rank import signed_ranks
 
-LUCKY_SHARE = math.erf(math.sqrt(0.5))
-"""How often 1 − χ²(1) is positive."""
+
+def lucky_share(draws: int) -> float:
+    """How often luck is positive."""
+    return float(special.chdtr(draws, draws))
 
 
-def skewed_p(balance: Floats, n: int) -> Floats:
+def skewed_p(balance: Floats, n: int, draws: int) -> Floats:
     """Twice the chance of so flattering a signed-rank `balance` over n data sets."""
-    null = _balances(n)
+    null = _balances(n, draws)
     as_large = len(null) - np.searchsorted(null, balance)
-    simulated = np.maximum((as_large + 1) / (len(null) + 1), LUCKY_SHARE**n)
-    return np.asarray(np.minimum(2 * simulated, 1))
+    clean_sweep = lucky_share(draws) ** n
+    simulated = np.maximum((as_large + 1) / (len(null) + 1), clean_sweep)
+    return np.asarray(np.minimum(2 * np.where(balance >= n * (n + 1) / 2, clean_sweep, simulated), 1))
 
 
 @lru_cache(maxsize=64)
-def skewed_t(n: int, alpha: float) -> float:
+def skewed_t(n: int, draws: int, alpha: float) -> float:
     """The t statistic that luck exceeds with chance alpha / 2."""
-    luck = _luck(n)
+    luck = _luck(n, draws)
     return float(np.quantile(luck.mean(axis=1) / luck.std(axis=1, ddof=1) * np.sqrt(n), 1 - alpha / 2))
 
 
 @lru_cache(maxsize=64)
-def _balances(n: int) -> Floats:
-    return np.sort(signed_ranks(_luck(n)).sum(axis=1))
+def _balances(n: int, draws: int) -> Floats:
+    return np.sort(signed_ranks(_luck(n, draws)).sum(axis=1))
 
 
-def _luck(n: int) -> Floats:
+def _luck(n: int, draws: int) -> Floats:
     """Samples of the null distribution. The seed is fixed, as a printed table would be."""
-    return 1 - np.random.default_rng(n).standard_normal((max(5_000, 1_000_000 // n), n)) ** 2
+    shape = max(5_000, 1_000_000 // n), n
+    return 1 - np.random.default_rng([n, draws]).chisquare(draws, shape) / draws

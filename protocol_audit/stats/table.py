@@ -1,7 +1,7 @@
 """The scores table as arrays, paired by name."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class Table:
     Scores are oriented: higher is better. `values` holds the means, and −inf for a missing cell. `splits`
     holds each data set's splits × columns, with NaN for a missing score. `errors` and `resolution` are as
     printed, and `test_ratio` is each data set's test rows per training row; all NaN where unknown.
-    `single_draw` names the protocols that reuse one selection on every split.
+    `few_draws` counts the selections behind each column that rests on few.
     """
 
     datasets: tuple[str, ...]
@@ -51,7 +51,7 @@ class Table:
     test_ratio: Floats
     metrics: tuple[str, ...]
     higher_is_better: bool
-    single_draw: frozenset[str]
+    few_draws: Mapping[Key, int]
 
     @cached_property
     def noise(self) -> Noise:
@@ -124,7 +124,21 @@ def tidy(frame: pd.DataFrame, name: str, *extra: str) -> pd.DataFrame:
     return frame
 
 
-def read_scores(scores: pd.DataFrame, averaged: pd.DataFrame | None, single_draw: Collection[str]) -> Table:
+def count_draws(
+    keys: Sequence[Key], single_draw: Collection[str], averaged_draws: Mapping[str, int]
+) -> dict[Key, int]:
+    """The number of selections behind each column that rests on few."""
+    reported = dict.fromkeys((*SINGLE_DRAW, *single_draw), 1)
+    counts = {key: (averaged_draws if key.averaged else reported).get(key.protocol) for key in keys}
+    return {key: count for key, count in counts.items() if count}
+
+
+def read_scores(
+    scores: pd.DataFrame,
+    averaged: pd.DataFrame | None,
+    single_draw: Collection[str],
+    averaged_draws: Mapping[str, int],
+) -> Table:
     """Pivot a `tidy` scores table."""
     if scores.empty:
         raise AuditError("The scores table is empty. Give at least one score.")
@@ -171,7 +185,7 @@ def read_scores(scores: pd.DataFrame, averaged: pd.DataFrame | None, single_draw
         test_ratio=np.fmax.reduce(cell_means(spread_out("n_test") / spread_out("n_train")), axis=1),
         metrics=tuple(sorted(str(metric) for metric in metrics if metric)) or ("score",),
         higher_is_better=bool(directions[0]),
-        single_draw=frozenset((*SINGLE_DRAW, *single_draw)),
+        few_draws=count_draws(keys, single_draw, averaged_draws),
     )
 
 

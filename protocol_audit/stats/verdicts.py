@@ -82,11 +82,11 @@ class Judge:
     def gate(self) -> Gate:
         balance, p = signed_rank(self.biases, self.variants.noise.differences)
         for number, twin in enumerate(self.layout.twins):
-            if twin.skew_guarded:
+            if twin.few_draws:
                 counts = np.isfinite(self.biases[:, number]).sum(axis=1)
                 for count in np.unique(counts[counts > 0]).tolist():
                     at = (counts == count) & (balance[:, number] > 0), number
-                    p[at] = np.maximum(p[at], skewed_p(balance[at], count))
+                    p[at] = np.maximum(p[at], skewed_p(balance[at], count, twin.few_draws))
         # An unchanged column can never reject, so it needs no share of alpha.
         live = np.array([not twin.unchanged for twin in self.layout.twins], dtype=bool)
         adjusted = np.ones(p.shape)
@@ -145,8 +145,8 @@ class Judge:
         """Of the pairs asked about, those where the protocol flatters the row, and more than the column."""
         twins = np.array([self.layout.twin_of.get(column, -1) for column in lineup.columns])
         lifted: Bools = asked & (self.gate.flatters[:, twins] & (twins >= 0))[:, :, None]
-        variant, row, column = np.nonzero(lifted & (twins >= 0))
-        if len(variant):
+        if (both := lifted & (twins >= 0)).any():
+            variant, row, column = np.nonzero(both)
             balance, p = self.shift(self.biases[variant, twins[row]], self.biases[variant, twins[column]])
             lifted[variant, row, column] = (balance > 0) & (p <= self.alpha)
         return lifted

@@ -35,7 +35,7 @@ def test_the_simulated_bias_is_the_stated_one(scenario):
         assert audited - honest == pytest.approx(audits.expected, abs=0.007)
 
 
-@pytest.mark.parametrize("scenario", [UNBIASED[3], UNBIASED[5], BIASED[0], BEYOND[0]], ids=named)
+@pytest.mark.parametrize("scenario", [UNBIASED[3], UNBIASED[5], UNBIASED[7], BIASED[0], BEYOND[0]], ids=named)
 def test_simulated_outcomes_are_those_of_analyse(scores, scenario):
     alpha = 0.4  # so that a few audits hold every outcome
     audits = simulate_audits(scenario, 3, 13, 20, np.random.default_rng(0))
@@ -47,7 +47,13 @@ def test_simulated_outcomes_are_those_of_analyse(scores, scenario):
             for wanted in (False, True)
         )
         averaged = scores(averaged) if averaged else None
-        analysis = analyse(scores(plain), averaged=averaged, alpha=alpha, firmness=False)
+        analysis = analyse(
+            scores(plain),
+            averaged=averaged,
+            averaged_draws=audits.averaged_draws,
+            alpha=alpha,
+            firmness=False,
+        )
         winners = [int(item.better[1]) - 1 for item in analysis.findings if item.kind == "spurious"]
         assert happened["false_alarm"][trial] == (audits.expected[winners] == 0).any()
         first, truth = analysis.bias[0], audits.expected[0]

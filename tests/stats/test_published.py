@@ -69,12 +69,9 @@ def test_only_a_bias_above_the_break_even_puts_a_claim_at_risk(as_claimed):
     assert [item.at_risk for item in analyse(as_claimed, firmness=False).break_even] == [None, None]
 
 
-def test_points_are_not_held_against_fractions(as_claimed):
-    fractions = as_claimed.assign(score=as_claimed["score"] / 100, metric="error")
-    first, _ = analyse(fractions, bias_from=[MEASURED], firmness=False).break_even
-    assert first.bias == pytest.approx(0.00029)
-    assert first.at_risk is None
-    assert "not compared" in first.message
+def test_a_bias_in_another_metric_comes_with_a_condition(as_claimed):
+    first, _ = analyse(as_claimed.assign(metric="score"), bias_from=[MEASURED], firmness=False).break_even
+    assert "If this table is in the same units, the claim is at risk" in first.message
 
 
 def test_claims(published):

@@ -119,7 +119,9 @@ def test_the_fewest_data_sets(tests, alpha):
     assert 2 ** (n - 1) < 2 * tests / alpha <= 2**n
 
 
-def test_the_skewed_test_keeps_its_level_where_the_plain_one_does_not():
-    balance, p = signed_rank(1 - np.random.default_rng(1).chisquare(1, (10_000, 30)))
-    assert np.mean((balance > 0) & (p <= 0.05)) > 0.2
-    assert np.mean(skewed_p(balance, 30) <= 0.05) == pytest.approx(0.025, abs=0.005)
+@pytest.mark.parametrize(("draws", "plain_rate"), [(1, 0.2), (5, 0.06)])
+def test_the_skewed_test_keeps_its_level_where_the_plain_one_does_not(draws, plain_rate):
+    losses = np.random.default_rng(1).standard_normal((10_000, 30, draws)) ** 2
+    balance, p = signed_rank(1 - losses.mean(axis=2))
+    assert np.mean((balance > 0) & (p <= 0.05)) > plain_rate
+    assert np.mean(skewed_p(balance, 30, draws) <= 0.05) == pytest.approx(0.025, abs=0.005)
