@@ -10,6 +10,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from protocol_audit.errors import AuditError, suggest
 
 ERROR = "error"
+ERROR_IN_PERCENT = "error (%)"
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,12 @@ def resolve_metric(scoring: Any = None, regression: bool = False) -> Metric:
     if callable(scoring):
         return _from_callable(scoring)
     name = str(scoring).strip().lower()
-    if name == ERROR:
+    if name in (ERROR, ERROR_IN_PERCENT):
         if regression:
             raise AuditError(
                 "The error rate is a score for classes. For regression use --scoring r2, or another."
             )
-        return Metric(ERROR, False, "accuracy")
+        return Metric(ERROR_IN_PERCENT, False, "accuracy")
     if name not in get_scorer_names():
         raise AuditError(f"Unknown --scoring {scoring!r}. {suggest(name, [ERROR, *get_scorer_names()])}")
     return Metric(name, True, name)

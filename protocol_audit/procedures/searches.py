@@ -42,7 +42,7 @@ class Search:
     @property
     def scores_folds(self) -> bool:
         """Whether it picks by a scikit-learn `scoring` over `cv`, both of which can be replaced."""
-        return {"cv", "scoring", "refit"} <= self.search.get_params(deep=False).keys()
+        return {"cv", "scoring", "refit"} <= set(self.search.get_params(deep=False))
 
     @property
     def scoring(self) -> Any:
@@ -191,8 +191,10 @@ class ScikitSearch(_Wrapping):
 
 def _offers(values: Any, value: Any) -> bool:
     if hasattr(values, "rvs"):
-        low, high = values.support() if hasattr(values, "support") else (None, None)
-        return low is None or (isinstance(value, int | float | np.number) and low <= value <= high)
+        if not hasattr(values, "support"):
+            return True
+        low, high = values.support()
+        return isinstance(value, int | float | np.number) and bool(low <= value <= high)
     return any(
         item is value or (np.isscalar(item) and np.isscalar(value) and item == value) for item in values
     )

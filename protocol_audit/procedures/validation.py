@@ -13,7 +13,7 @@ from protocol_audit.errors import AuditError
 from protocol_audit.procedures.adapter import Procedure, Selection
 from protocol_audit.procedures.fingerprint import fingerprint
 from protocol_audit.procedures.metrics import Metric
-from protocol_audit.procedures.searches import Params, Search
+from protocol_audit.procedures.searches import Params, Search, read_search
 
 
 def select_on_validation(
@@ -39,8 +39,10 @@ def select_on_validation(
     tried = tried or [selection.params]
     scores = [score(params) for params in tried]
     best = int(np.nanargmax(scores))
+    fitted = read_search(selection.search)
+    assert fitted is not None
     return replace(
-        selection, params=tried[best], model=None, score=scores[best], branch=search.branch(tried[best])
+        selection, params=tried[best], model=None, score=scores[best], branch=fitted.branch(tried[best])
     )
 
 

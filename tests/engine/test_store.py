@@ -1,0 +1,120 @@
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+from pandas.testing import assert_frame_equal
+
+from protocol_audit import AuditError, load_audit
+from protocol_audit.engine import store
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+
+@pytest.fixture
+def first(project, no_report):
+    result = project.run(out=project.out, protocols="internal")
+    assert len(project.fits()) == 8
+    return result
+
+
+def test_a_second_run_fits_nothing(project, first):
+    assert_frame_equal(project.run(out=project.out, protocols="internal").scores, first.scores)
+    assert not project.fits()
+
+
+def test_only_what_is_new_is_computed(project, first):
+    project.run("stump", "tree", out=project.out, protocols="internal")
+    assert len(project.fits()) == 8
+
+    scores = project.run(out=project.out).scores
+    params = scores.pivot(index="split", columns="protocol", values="params")
+    assert [split for split, _ in project.fits()] == list(
+        params.index[params["median"] != params["internal"]]
+    )
+
+    project.run(
+        data={"more": (project.X + 1, project.y), "rows": project.data}, out=project.out, protocols="internal"
+    )
+    assert len(project.fits()) == 8
+    assert_frame_equal(scores, project.run().scores)
+
+
+@pytest.mark.parametrize(
+    "change", ["data", "splits", "grid", "source", "version", "seed", "scoring", "preprocess"]
+)
+def test_nothing_stale_is_reused(project, first, monkeypatch, change):
+    settings = {
+        "seed": {"seed": 1},
+        "scoring": {"scoring": "f1"},
+        "preprocess": {"preprocess": "standard"},
+    }.get(change, {})
+    if change == "data":
+        project.X[89, 4] += 1e-9
+        np.savez(project.data, x=project.X, y=project.y)
+    elif change == "splits":
+        project.splits = [(train, test[1:]) for train, test in project.splits]
+    elif change == "version":
+        monkeypatch.setattr("sklearn.__version__", "0.0")
+    elif change in ("grid", "source"):
+        old, new = ("3, None", "4, None") if change == "grid" else ("fit(X, y)", "fit(X * 1, y)")
+        project.model.write_text(project.model.read_text().replace(old, new))
+    project.run(out=project.out, protocols="internal", **settings)
+    assert len(project.fits()) == 8
+
+
+def test_a_report_is_rebuilt_without_learner_or_data(project):
+    result = project.run("tree", "stump", out=project.out, claims="tree beats stump")
+    project.model.unlink()
+    project.data.unlink()
+    again = load_audit(project.out)
+    assert_frame_equal(again.scores, result.scores)
+    assert (again.verdict, again.findings, again.answers) == (result.verdict, result.findings, result.answers)
+    wide, narrow = (audit.bias[-1].interval for audit in (again, load_audit(project.out, alpha=0.5)))
+    assert wide.low < narrow.low < narrow.high < wide.high
+
+
+def test_a_second_run_on_the_folder_is_refused(project, first):
+    with store.open_store(project.out), pytest.raises(AuditError, match="Another run"):
+        project.run(out=project.out)
+    assert_frame_equal(load_audit(project.out).scores, first.scores)
+
+
+def test_a_full_disk_loses_nothing_that_was_stored(project, monkeypatch):
+    prepare = store._prepare
+
+    def cramped(connection, path):
+        connection.execute("PRAGMA page_size = 512")
+        prepare(connection, path)
+        connection.execute("PRAGMA max_page_count = 7")
+
+    with monkeypatch.context() as patch, pytest.raises(AuditError, match="disk is full"):
+        patch.setattr(store, "_prepare", cramped)
+        project.run(out=project.out, protocols="internal")
+    done = len(project.fits())
+    resumed = project.run(out=project.out, protocols="internal")
+    assert 1 < done < 8
+    assert len(project.fits()) == 8 - (done - 1)
+    assert_frame_equal(resumed.scores, project.run(protocols="internal").scores)
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [("PRAGMA user_version = 99", "newer"), ("PRAGMA application_id = 0", "not a store")],
+)
+def test_a_store_that_is_not_ours_to_read_is_left_alone(project, first, statement, message):
+    path = project.out / store.FILE
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute(statement)
+    before = path.read_bytes()
+    with pytest.raises(AuditError, match=message):
+        project.run(out=project.out)
+    assert path.read_bytes() == before
+
+
+def test_a_damaged_or_absent_store(project):
+    with pytest.raises(AuditError, match=r"no store\.sqlite"):
+        load_audit(project.folder)
+    (project.folder / store.FILE).write_text("not a database, though long enough to be taken for one" * 9)
+    with pytest.raises(AuditError, match="damaged"):
+        load_audit(project.folder)

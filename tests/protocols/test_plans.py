@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from protocol_audit import AuditError, Protocol
+from protocol_audit.datasets import load_datasets
+from protocol_audit.protocols import averaged_plans, fresh_plans, plan_for, redrawn_plans, resolve_protocols
+
+
+@pytest.fixture(scope="module")
+def heart():
+    return load_datasets("heart", splits=12)[0]
+
+
+def named(name):
+    return resolve_protocols(name)[-1]
+
+
+def test_exposure_equals_a_count_by_hand(heart):
+    seen = {row for split in heart.splits[:5] for row in split.train}
+    expected = np.mean([len(seen & set(split.test)) / len(split.test) for split in heart.splits])
+    assert plan_for(named("median"), heart).exposure == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "share"), [("internal", 0), ("tune-once", 1), ("best-on-test", 1), ("best-seed", 1)]
+)
+def test_exposure_at_the_extremes(heart, name, share):
+    assert plan_for(named(name), heart).exposure == share
+
+
+def test_other_groups_of_five_are_the_next_whole_ones(heart):
+    (plan,) = redrawn_plans(named("median"), heart, 0, 5)
+    assert [sample.name for sample in plan.samples[0]] == [f"split {number}" for number in range(6, 11)]
+
+
+def test_only_a_protocol_of_few_selections_is_averaged(heart):
+    (plan,) = averaged_plans(named("first-split"), heart, 0, 5)
+    assert [group[0].name for group in plan.samples] == [f"split {number}" for number in [*range(2, 13), 1]]
+    assert not averaged_plans(named("median"), heart, 0, 5)
+    assert not averaged_plans(named("tune-once"), heart, 0, 5)
+
+
+def test_fresh_rows_need_generated_data(heart):
+    (twonorm,) = load_datasets("twonorm", splits=5)
+    assert [plan.exposure for plan in fresh_plans(named("median"), twonorm, 0, 2)] == [0, 0]
+    assert not fresh_plans(named("median"), heart, 0, 2)
+    with pytest.raises(AuditError, match="twonorm"):
+        plan_for(named("median-fresh"), heart)
+
+
+def test_a_holdout_split_keeps_groups_whole():
+    groups = np.arange(60) // 3
+    (dataset,) = load_datasets((np.zeros((60, 1)), np.arange(60) % 2), groups=groups, cv=3)
+    (sample,) = plan_for(Protocol("paper", select_on="holdout", validate_on="test"), dataset).samples[0]
+    assert len(sample.learn) == len(sample.validate) == 30
+    assert not set(groups[sample.learn]) & set(groups[sample.validate])
+
+
+def test_names():
+    protocols = resolve_protocols(["Median", "median", "tune_once", "median:3", "best-seed:2", "internal"])
+    assert [protocol.name for protocol in protocols] == [
+        "internal",
+        "median",
+        "tune-once",
+        "median:3",
+        "best-seed:2",
+    ]
+    assert (protocols[3].selections, protocols[4].seeds) == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: "medain", "Did you mean 'median'"),
+        (lambda: "median:0", "take a count"),
+        (lambda: "tune-once:3", "take a count"),
+        (lambda: Protocol("internal", select_on="all-rows"), "fixed meaning"),
+        (lambda: [Protocol("a", seeds=2), Protocol("A", seeds=3)], "Two different"),
+        (lambda: Protocol("a", select_on="all_row"), "select_on cannot be"),
+        (lambda: Protocol("a", selections=3), "first-splits"),
+        (lambda: Protocol("a", holdout=0.3), "no effect"),
+        (lambda: Protocol("a", select_on="all-rows", validate_on="test"), "no test side"),
+        (lambda: Protocol("a (b)"), "brackets"),
+    ],
+)
+def test_refusals(make, message):
+    with pytest.raises(AuditError, match=message):
+        resolve_protocols(make())
