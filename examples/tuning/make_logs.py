@@ -1,4 +1,4 @@
-"""Writes the example logs beside this file: one search of 40 trees on the heart data, logged in three ways."""
+"""Writes the example logs beside this file: a search of 40 trees on the heart data, in three forms."""
 
 from pathlib import Path
 

@@ -1,12 +1,14 @@
 """Draws the over-fitting curve of users' own searches."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from protocol_audit.api.tuning_results import TuningCurve
-from protocol_audit.datasets import Dataset, Split, load_datasets
+from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.engine import map_in_parallel
 from protocol_audit.errors import AuditError
 from protocol_audit.procedures import Metric, Procedure, adapt, load_learners, resolve_metric, task_of
@@ -50,8 +52,8 @@ def tuning_curve(
     if not 0 <= final_size < 1:
         raise AuditError(f"--final-size is {final_size}. Give a share below 1, or 0 to skip final selection.")
     splits = DEFAULT_SPLITS if splits is None else splits
-    task = data_options.pop("task", None) or task_of(learners)
-    datasets = load_datasets(data, task=task, splits=splits, seed=seed, **data_options)
+    data_options["task"] = data_options.get("task") or task_of(learners)
+    datasets = load_datasets(data, splits=splits, seed=seed, **data_options)
     regression = datasets[0].regression
     notes = [f"{dataset.name}: {note.rstrip('.')}." for dataset in datasets for note in dataset.notes]
     procedures = {
@@ -64,23 +66,42 @@ def tuning_curve(
         else resolve_metric(scoring, regression)
     )
 
-    def run(task: tuple[str, Procedure, Dataset, int, Split]) -> Followed:
-        return _follow(*task, metric, final_size, seed)
-
     tasks = [
-        (name, procedure, dataset, number, split)
+        _Task(name, procedure, dataset, number, metric, final_size, seed)
         for name, procedure in procedures.items()
         for dataset in datasets
-        for number, split in enumerate(dataset.splits, start=1)
+        for number in range(1, len(dataset.splits) + 1)
     ]
-    followed = iter(map_in_parallel(run, tasks, jobs, "Searches" if progress else ""))
-    profiles = _profiles(searches, datasets, {each: next(followed) for each in _keys(tasks)}, metric)
+    followed = defaultdict(list)
+    for task, run in zip(tasks, map_in_parallel(_Task.run, tasks, jobs, "Searches" * progress), strict=True):
+        followed[task.method, task.dataset.name].append(run)
+    profiles = _profiles(searches, datasets, followed, metric)
     settings = {"splits": splits, "final_size": final_size, "seed": seed}
     return TuningCurve(CurveReport(profiles, contests(profiles), settings, notes))
 
 
-def _keys(tasks: Iterable[tuple[str, Procedure, Dataset, int, Split]]) -> list[tuple[str, str, int]]:
-    return [(name, dataset.name, number) for name, _, dataset, number, _ in tasks]
+@dataclass(frozen=True)
+class _Task:
+    method: str
+    procedure: Procedure
+    dataset: Dataset
+    split: int
+    metric: Metric
+    final_size: float
+    seed: int
+
+    def run(self) -> Followed:
+        dataset, seed = self.dataset, derive_seed(self.seed, self.dataset.name, self.method, self.split)
+        try:
+            return follow(
+                self.procedure, dataset, dataset.splits[self.split - 1], self.metric, self.final_size, seed
+            )
+        except Exception as error:  # Users' estimators can raise anything.
+            kind = "" if isinstance(error, AuditError) else f"{type(error).__name__}: "
+            raise AuditError(
+                f"Learner {self.method!r} failed on split {self.split} of {dataset.name}: "
+                f"{kind}{str(error).strip()}"
+            ) from error
 
 
 def _procedure(name: str, learner: Any, notes: list[str]) -> Procedure:
@@ -93,13 +114,13 @@ def _procedure(name: str, learner: Any, notes: list[str]) -> Procedure:
             procedure.hidden_tuners
         )
         raise AuditError(
-            f"Learner {name!r} has no search to follow{hidden}. Give a search such as GridSearchCV(...), or a "
-            "pipeline that ends in one."
+            f"Learner {name!r} has no search to follow{hidden}. Give a search such as GridSearchCV(...), or "
+            "a pipeline that ends in one."
         )
     if isinstance(procedure.search.search, FinalSelection):
         raise AuditError(
-            f"Learner {name!r} ends in FinalSelection. Give it without that wrapper: the report compares final "
-            "selection with the plain search."
+            f"Learner {name!r} ends in FinalSelection. Give it without that wrapper: the report compares "
+            "final selection with the plain search."
         )
     return procedure
 
@@ -111,33 +132,10 @@ def _shared_metric(searches: Iterable[Search], regression: bool) -> Metric:
     return resolve_metric(None, regression)
 
 
-def _follow(
-    name: str,
-    procedure: Procedure,
-    dataset: Dataset,
-    number: int,
-    split: Split,
-    metric: Metric,
-    final_size: float,
-    seed: int,
-) -> Followed:
-    try:
-        return follow(
-            procedure, dataset, split, metric, final_size, derive_seed(seed, dataset.name, name, number)
-        )
-    except Exception as error:  # Users' estimators can raise anything.
-        cause = (
-            str(error).strip()
-            if isinstance(error, AuditError)
-            else f"{type(error).__name__}: {str(error).strip()}"
-        )
-        raise AuditError(f"Learner {name!r} failed on split {number} of {dataset.name}: {cause}") from error
-
-
 def _profiles(
     searches: Mapping[str, Search],
     datasets: list[Dataset],
-    followed: Mapping[tuple[str, str, int], Followed],
+    followed: Mapping[tuple[str, str], list[Followed]],
     metric: Metric,
 ) -> list[Profile]:
     profiles = []
@@ -146,7 +144,7 @@ def _profiles(
             profile(
                 name,
                 dataset.name,
-                [run for key, run in followed.items() if key[:2] == (name, dataset.name)],
+                followed[name, dataset.name],
                 (own_measure(search, metric).scale, scale_of(metric)),
                 shuffled=is_grid(search.search),
                 test_to_train=float(np.mean([len(test) / len(train) for train, test in dataset.splits])),

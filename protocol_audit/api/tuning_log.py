@@ -37,7 +37,7 @@ def corrected_score(
     >>> folds = {"fold1": [0.9, 0.7], "fold2": [0.7, 0.8], "fold3": [0.8, 0.8]}
     >>> result = corrected_score(folds, higher_is_better=True)
     >>> round(result.best_score, 2), round(result.corrected_score, 2)
-    (0.8, 0.73)
+    (0.8, 0.74)
     """
     read = read_log(log, LogOptions(scoring, higher_is_better, repeats, target, groups, study, encoding))
     source = Path(log).name if isinstance(log, str | os.PathLike) else type(log).__name__

@@ -91,7 +91,7 @@ class CorrectedScore(_Reported):
 class TuningCurve(_Reported):
     """How searches fare against their number of evaluations.
 
-    In its tables, a missing `dataset` stands for the mean over the data sets, given when there are four or more.
+    With four or more data sets, its tables also hold their mean, in rows whose `dataset` is missing.
     """
 
     _report: CurveReport

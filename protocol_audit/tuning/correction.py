@@ -39,7 +39,7 @@ class Correction:
 
 
 class _Draws(NamedTuple):
-    """For each usable draw: all scores in the bag and, out of it, those of its pick and of the real winner."""
+    """For each usable draw: all scores in the bag and, out of it, those of its pick and the winner."""
 
     in_bag: Floats
     picked: Floats
@@ -50,7 +50,7 @@ class _Draws(NamedTuple):
 
         There the winner averages its `best` score, so going by the difference removes the noise of drawing.
         """
-        return float(best - max(np.mean(self.winner - self.picked), 0))
+        return float(best) - max(float(np.mean(self.winner - self.picked)), 0)
 
 
 def correct_by_folds(scores: Floats, repeats: int = 1, seed: int = 0, draws: int = DRAWS) -> Correction:
@@ -99,8 +99,8 @@ def correct_by_rows(
     )
     if len(drawn.picked) < draws / 2:
         raise AuditError(
-            f"The score is undefined in {1 - len(drawn.picked) / draws:.0%} of the resamples, as happens when a "
-            "class has very few rows. Give predictions for more rows, or choose another --scoring."
+            f"The score is undefined in {1 - len(drawn.picked) / draws:.0%} of the resamples, as happens "
+            "when a class has very few rows. Give predictions for more rows, or choose another --scoring."
         )
     corrected, (low, high) = drawn.corrected(means[winner]), np.quantile(drawn.picked, TAILS)
     interval = float(min(low, corrected)), float(max(high, corrected))

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import stats
 
 LEVEL = 0.95
-SIGN_FLIPS = 2000
+CURVES_DRAWN = 2000
 
 Floats = NDArray[np.float64]
 
@@ -71,14 +71,15 @@ def standard_error(values: Floats) -> Floats:
 
 
 def _largest_t(residuals: Floats) -> float:
-    """What the largest |t| along a curve stays below by chance, found by flipping the signs of whole runs."""
-    runs = len(residuals)
+    """What the largest |t| along a curve stays below by chance.
+
+    Random weights on whole runs give Gaussian curves with the same correlations. The quantile of their
+    maximum is then carried over to Student's distribution.
+    """
     norms = np.linalg.norm(residuals, axis=0)
-    if runs < 3 or not norms.any():
+    if not norms.any():
         return 0.0
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], size=(SIGN_FLIPS, runs))
-    cosines = np.abs(signs @ (residuals[:, norms > 0] / norms[norms > 0])).max(axis=1) / np.sqrt(runs)
-    cosine = min(float(np.quantile(cosines, LEVEL)), 1 - 1e-9)
-    flipped = cosine * np.sqrt((runs - 1) / (1 - cosine**2))
-    bonferroni = stats.t.isf((1 - LEVEL) / 2 / np.count_nonzero(norms), runs - 1)
-    return float(min(flipped, bonferroni))
+    shapes = np.unique(residuals[:, norms > 0] / norms[norms > 0], axis=1)
+    weights = np.random.default_rng(0).standard_normal((CURVES_DRAWN, len(residuals)))
+    largest = np.quantile(np.abs(weights @ shapes).max(axis=1), LEVEL)
+    return float(stats.t.isf(stats.norm.sf(largest), len(residuals) - 1))

@@ -34,7 +34,9 @@ class Evolution:
                 raise AuditError(f"{name} is {value!r}. Give a whole number of at least {least}.")
         for name in ("crossover", "mutation"):
             value = getattr(self, name)
-            if value is not None and not 0 <= value <= 1:
+            if not (
+                0 <= value <= 1 if isinstance(value, float | int) else (name, value) == ("mutation", None)
+            ):
                 raise AuditError(f"{name} is {value!r}. Give a probability between 0 and 1.")
 
 

@@ -83,7 +83,8 @@ def _margins(model: Any, X: Any, y: Any) -> Floats:
     """Outputs times their targets, with a column for each class that is set against the rest."""
     outputs = model.decision_function(X).reshape(len(y), -1)
     classes = model.classes_[-outputs.shape[1] :]
-    return np.where(np.asarray(y)[:, None] == classes, outputs, -outputs)
+    margins: Floats = np.where(np.asarray(y)[:, None] == classes, outputs, -outputs)
+    return margins
 
 
 def _kernel_measure(search: KernelSearch) -> Measure:

@@ -72,7 +72,7 @@ def pooled(profiles: Sequence[Profile]) -> Profile:
     first = profiles[0]
 
     def mean(curve: Curve, scores: Floats) -> Floats:
-        return np.r_[np.full(curve.budgets[0] - 1, np.nan), scores.mean(axis=0)]
+        return np.concatenate([np.full(curve.budgets[0] - 1, np.nan), scores.mean(axis=0)])
 
     traces = [
         Trace(

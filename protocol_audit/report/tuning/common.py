@@ -34,6 +34,13 @@ def unit(scale: Scale) -> str:
     return " points" if scale.name.endswith("(%)") else ""
 
 
+def scored(text: str, scale: Scale) -> str:
+    """``an error of 12.5%`` or ``a score of 0.91 (roc_auc)``."""
+    if unit(scale):
+        return f"an error of {text}%"
+    return f"a score of {text}" + ("" if scale.name in ("score", "value") else f" ({scale.name})")
+
+
 def cell(estimate: Estimate | None) -> str:
     """``0.52 (0.10, 0.94)``, for a table."""
     if estimate is None:

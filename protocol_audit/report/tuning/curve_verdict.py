@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from protocol_audit.findings import Finding
-from protocol_audit.report.tuning.common import amount, negated, score_text, unit
+from protocol_audit.report.tuning.common import amount, negated, score_text, scored, unit
 from protocol_audit.stats.wording import count, listed, number
 from protocol_audit.tuning.measures import OBJECTIVE
 from protocol_audit.tuning.picks import PICKS, Indices
@@ -68,7 +68,10 @@ def on_order(contest: Contest) -> str:
         )
     crossing = " Their means do cross." if race.means_cross else ""
     if ahead:
-        return f"No evidence that the order of {pair} turns round: {ahead[0]}, and never clearly behind.{crossing}"
+        return (
+            f"No evidence that the order of {pair} turns round: {ahead[0]}, and never clearly "
+            f"behind.{crossing}"
+        )
     return f"{pair} cannot be told apart at any budget.{crossing}"
 
 
@@ -91,7 +94,7 @@ def _on_turn(profile: Profile) -> Iterator[str]:
         )
         return
     yield f"{subject} over-fits." if turn.overfits else f"No clear evidence that {subject} over-fits."
-    gain = f"gained {amount(turn.gained, scale)} in {scale.name.removesuffix(' (%)')}"
+    gain = f"improved the test {scale.name.removesuffix(' (%)')} by {amount(turn.gained, scale)}"
     if last == 1:
         yield "It has only one candidate."
     elif turn.enough == last:
@@ -99,11 +102,16 @@ def _on_turn(profile: Profile) -> Iterator[str]:
     elif turn.enough == curve.budgets[0]:
         yield f"None of its {last:,} evaluations clearly improved on where it started."
     else:
-        yield f"Search stopped helping after {turn.enough:,} of {last:,} evaluations. At its best it had {gain}."
+        yield (
+            f"Search stopped helping after {turn.enough:,} of {last:,} evaluations. At its best it had "
+            f"{gain}."
+        )
     if turn.lost.mean > 0:
         yield f"Going on from evaluation {turn.best:,}, the best, lost {amount(turn.lost, scale)}."
     if not turn.overfits and curve.paired.turn().overfits:
-        yield "That loss recurs from split to split, but the splits share rows, so it may be peculiar to them."
+        yield (
+            "That loss recurs from split to split, but the splits share rows, so it may be peculiar to them."
+        )
 
 
 def _on_data_sets(profile: Profile, profiles: Sequence[Profile]) -> Iterator[str]:
@@ -127,8 +135,8 @@ def _on_optimism(profile: Profile) -> str:
             )
         return f"Its {scale.name} cannot be taken on test rows, so the optimism of that is unknown."
     both = (
-        f"{scale.name} {score_text(curve.selection[:, -1].mean())} in the search and "
-        f"{score_text(curve.retest[:, -1].mean())} on untouched rows"
+        f"{scored(score_text(curve.selection[:, -1].mean()), scale)} in the search and "
+        f"{score_text(curve.retest[:, -1].mean())}{'%' if unit(scale) else ''} on untouched rows"
     )
     if optimism.low > 0:
         return f"Its selection score is optimistic by {amount(optimism, scale)}: {both}."
@@ -143,9 +151,15 @@ def _on_picks(profile: Profile) -> Iterator[str]:
     scale, gain = profile.curve.test_scale, profile.gain_from("among_leaders")
     start = PICKS["among_leaders"].capitalize()
     if gain.low > 0:
-        yield f"{start} does better than the search as it is, by {amount(gain, scale)}: wrap it in FinalSelection."
+        yield (
+            f"{start} does better than the search as it is, by {amount(gain, scale)}: wrap it in "
+            "FinalSelection."
+        )
     elif gain.high < 0:
-        yield f"{start} does worse than the search as it is, by {amount(negated(gain), scale)}: keep the search."
+        yield (
+            f"{start} does worse than the search as it is, by {amount(negated(gain), scale)}: keep the "
+            "search."
+        )
     elif abs(gain.mean) < 1e-12:
         yield f"{start} gives the same mean test score as the search as it is."
     else:

@@ -13,7 +13,7 @@ from protocol_audit.report.tuning import curve_verdict
 from protocol_audit.report.tuning.common import cell, record, score_text, warnings_section
 from protocol_audit.report.tuning.curve_record import contest_record, profile_record
 from protocol_audit.report.tuning.drawing import Painter, draw_curve, draw_picks, draw_race, panels
-from protocol_audit.stats.wording import count, listed
+from protocol_audit.stats.wording import listed
 from protocol_audit.tuning.picks import PICKS, SHUFFLES
 from protocol_audit.tuning.profiles import Contest, Profile
 
@@ -52,7 +52,7 @@ class CurveReport:
         scale = self.profiles[0].curve.test_scale
         return Document(
             title=f"Over-fitting in the search of {listed(methods)}",
-            subtitle=f"{listed(datasets) if len(datasets) < 4 else count(len(datasets), 'data set')}; {scale.name}",
+            subtitle=f"{listed(datasets)}; {scale.name}",
             verdict=self.verdict(),
             tone="bad" if any(each.curve.turn().overfits for each in self.profiles) else "neutral",
             sections=[*sections, *warnings_section(self.findings), Section("Method", list(self._method()))],
@@ -72,8 +72,8 @@ class CurveReport:
         bands = "data sets, each moved to the same level" if pooled else "these splits"
         yield _figure(
             "curve",
-            "After each number of evaluations: the best selection score so far, and that candidate's score on "
-            f"untouched test rows. Bands are 95% intervals of the mean over {bands}.",
+            "After each number of evaluations: the best selection score so far, and that candidate's score "
+            f"on untouched test rows. Bands are 95% intervals of the mean over {bands}.",
             [(_title(profile), partial(draw_profile, profile=profile)) for profile in self.leading],
         )
         rows = []
@@ -86,9 +86,10 @@ class CurveReport:
         yield Table(
             ["search", "data", "evaluations", "enough", "best", "gained", "lost", "optimism"],
             rows,
-            "The mean test score is best after “best” evaluations, and within one standard error of that after "
-            "“enough”. “Gained” runs up to the best and “lost” from there on. Optimism is in the units of the "
-            "search's own measure. Brackets hold 95% intervals, and a loss in bold is beyond chance.",
+            "The mean test score is best after “best” evaluations, and within one standard error of that "
+            "after “enough”. “Gained” runs up to the best and “lost” from there on. Optimism is in the "
+            "units of the search's own measure. Brackets hold 95% intervals, and a loss in bold is beyond "
+            "chance.",
             {(row, 6) for row, profile in enumerate(self.profiles) if profile.curve.turn().overfits},
         )
         for position, method in enumerate(methods if pooled else (), start=1):
@@ -98,10 +99,10 @@ class CurveReport:
 
     def _picks(self) -> Iterator[Block]:
         yield Paragraph(
-            f"The search ran a second time with {self.settings['final_size']:.0%} of the training rows set aside "
-            "for final selection. Its result can then be the candidate with the best selection score, the best "
-            "of all candidates on the rows set aside, or the best there of those that were once the leader. "
-            "Every pick was fitted on all the training rows before it was tested."
+            f"The search ran a second time with {self.settings['final_size']:.0%} of the training rows set "
+            "aside for final selection. Its result can then be the candidate with the best selection score, "
+            "the best of all candidates on the rows set aside, or the best there of those that were once "
+            "the leader. Every pick was fitted on all the training rows before it was tested."
         )
         yield _figure(
             "picks",
@@ -126,25 +127,27 @@ class CurveReport:
         painters = []
         for contest in self.contests:
             if (first := contest.first) in self.leading:
-                names = {"first": first.method, "second": contest.second.method}
-                paint = partial(draw_race, race=contest.race, scale=first.curve.test_scale, **names)
+                names = first.method, contest.second.method
+                paint = partial(draw_race, race=contest.race, scale=first.curve.test_scale, names=names)
                 painters.append((curve_verdict.place(first).removeprefix("on "), paint))
         yield _figure(
             "order",
-            "One search's lead over the other on the same splits, with a 95% band that holds at all budgets at "
-            "once. A search that has ended keeps its result. An evaluation may cost more in one than in the other.",
+            "One search's lead over the other on the same splits, with a 95% band that holds at all "
+            "budgets at once. A search that has ended keeps its result. An evaluation may cost more in one "
+            "than in the other.",
             painters,
         )
         yield Bullets([curve_verdict.on_order(contest) for contest in self.contests])
 
     def _method(self) -> Iterator[Block]:
         yield Paragraph(
-            "Each search ran on each training set alone. Every candidate that led it was then fitted on that "
-            "training set and scored on its test rows, which no choice has seen. Intervals on one data set are "
-            "Nadeau and Bengio's: they allow for the rows that splits share, and are conservative, most of all "
-            "where test sets are larger than training sets. Intervals over several data sets take each as one "
-            "observation. Those of gains and losses also allow for the best budget having been found by looking. "
-            "That budget was found on the test rows, so a score at it is no longer an honest estimate."
+            "Each search ran on each training set alone. Every candidate that led it was then fitted on "
+            "that training set and scored on its test rows, which no choice has seen. Intervals on one data "
+            "set are Nadeau and Bengio's: they allow for the rows that splits share, and are conservative, "
+            "most of all where test sets are larger than training sets. Intervals over several data sets "
+            "take each as one observation. Those of gains and losses also allow for the best budget having "
+            "been found by looking. That budget was found on the test rows, so a score at it is no longer "
+            "an honest estimate."
         )
         grids = dict.fromkeys(profile.method for profile in self.profiles if profile.shuffled)
         notes = [f"{name} is a grid: its curves are means over {SHUFFLES} shuffled orders." for name in grids]

@@ -24,7 +24,7 @@ PICK_STYLES: dict[Pick, dict[str, Any]] = {
     "among_leaders": {"color": style.GREEN, "linestyle": "-."},
 }
 SELECTION_STYLE: dict[str, Any] = {"color": style.BLUE, "linestyle": "--"}
-LONGEST_LINEAR_AXIS = 100
+LONGEST_LINEAR_AXIS = 50
 
 
 def panels(painters: Sequence[tuple[str, Painter]], columns: int = 3, height: float = 2.0) -> Figure:
@@ -59,9 +59,15 @@ def panels(painters: Sequence[tuple[str, Painter]], columns: int = 3, height: fl
 def draw_curve(ax: Axes, curve: Curve, *, test: str = "test score", levelled: bool = False) -> None:
     """The leader's selection and test scores. With `levelled`, bands leave out each run's own level."""
     second = ax if curve.selection_scale == curve.test_scale else ax.twinx()
-    _mean_line(ax, curve.budgets, curve.test, levelled, label=test, color=style.RED)
-    _mean_line(second, curve.budgets, curve.selection, levelled, label="selection score", **SELECTION_STYLE)
-    if second is not ax:
+    marker = "o" if len(curve.budgets) == 1 else None
+    ax.plot(curve.budgets, curve.test.mean(axis=0), marker=marker, label=test, color=style.RED)
+    second.plot(
+        curve.budgets, curve.selection.mean(axis=0), marker=marker, label="selection score", **SELECTION_STYLE
+    )
+    _band(ax, curve.budgets, curve.test, levelled, style.RED)
+    if second is ax:
+        _band(ax, curve.budgets, curve.selection, levelled, style.BLUE)
+    else:
         second.spines["right"].set_visible(True)
         second.set_ylabel(curve.selection_scale.name, color=style.BLUE)
         second.tick_params(axis="y", labelcolor=style.BLUE)
@@ -83,14 +89,14 @@ def draw_picks(ax: Axes, picks: dict[Pick, Floats], usual: float, scale: Scale) 
     budget_axis(ax, budgets)
 
 
-def draw_race(ax: Axes, race: Race, first: str, second: str, scale: Scale) -> None:
+def draw_race(ax: Axes, race: Race, names: tuple[str, str], scale: Scale) -> None:
     ax.axhline(0, color=style.MUTED, linewidth=0.8)
     ax.fill_between(race.budgets, race.lead.low, race.lead.high, color=style.PURPLE, alpha=0.15, linewidth=0)
     ax.plot(race.budgets, race.lead.centre, color=style.PURPLE)
     # Both sides of zero stay in view, for their labels.
     low, high = ax.get_ylim()
     ax.set_ylim(min(low, -0.25 * high), max(high, -0.25 * low))
-    for name, height, align in ((first, 0.98, "top"), (second, 0.02, "bottom")):
+    for name, height, align in zip(names, (0.98, 0.02), ("top", "bottom"), strict=True):
         ax.text(0.98, height, f"{name} ahead", transform=ax.transAxes, ha="right", va=align, size="small")
     ax.set_ylabel(f"lead in {scale.name}")
     budget_axis(ax, race.budgets)
@@ -106,9 +112,8 @@ def budget_axis(ax: Axes, budgets: Indices) -> None:
         ax.locator_params(axis="x", integer=True)
 
 
-def _mean_line(ax: Axes, budgets: Indices, scores: Floats, levelled: bool, **look: Any) -> None:
+def _band(ax: Axes, budgets: Indices, scores: Floats, levelled: bool, colour: str) -> None:
     if levelled:
         scores = scores - scores.mean(axis=1, keepdims=True) + scores.mean()
     band = Band.of_mean(scores)
-    ax.fill_between(budgets, band.low, band.high, color=look["color"], alpha=0.15, linewidth=0)
-    ax.plot(budgets, band.centre, marker="o" if len(budgets) == 1 else None, **look)
+    ax.fill_between(budgets, band.low, band.high, color=colour, alpha=0.15, linewidth=0)

@@ -13,7 +13,7 @@ from protocol_audit.findings import Finding
 from protocol_audit.report import style
 from protocol_audit.report.document import Bullets, Document, Figure, Paragraph, Quote, Section, Table
 from protocol_audit.report.phrases import fixed
-from protocol_audit.report.tuning.common import decimals, record, unit, warnings_section
+from protocol_audit.report.tuning.common import decimals, record, scored, unit, warnings_section
 from protocol_audit.report.tuning.drawing import panels
 from protocol_audit.stats.wording import count
 from protocol_audit.tuning.correction import DRAWS, Correction
@@ -54,19 +54,19 @@ class LogReport:
         log, found = self.log, self.correction
         total, others = len(log.candidates), int(found.tied.sum()) - 1
         scores = (
-            f"The best of {total:,} candidates has {log.scale.name} {self._text(self.best)}. Corrected for "
+            f"The best of {total:,} candidates has {scored(self._text(self.best), log.scale)}. Corrected for "
             f"having been picked, that is {self._corrected()}. "
         )
         if self._text(self.best) == self._text(found.corrected):
             scores += "Picking it added no bias that this log can show."
         else:
             scores += (
-                f"The best score is optimistic by about {self._text(self.optimism)}{unit(log.scale)}, so report "
-                "the corrected one."
+                f"The best score is optimistic by about {self._text(self.optimism)}{unit(log.scale)}, so "
+                "report the corrected one."
             )
         ties = f"The winner is {shorten(log.candidates[found.winner], 200)}. " + (
-            f"It cannot be told apart from {others:,} of the other {total - 1:,}, so prefer the simplest or "
-            "cheapest of these."
+            f"It is tied with {'all' if others == total - 1 else format(others, ',')} of the others, so "
+            "the simplest or cheapest of these may do as well."
             if others
             else "No other candidate ties with it."
         )
@@ -81,9 +81,9 @@ class LogReport:
             partial(panels, [("", self.draw)]),
         )
         sentence = (
-            f"The selected configuration, one of {len(log.candidates):,}, had an estimated {log.scale.name} of "
-            f"{self._corrected()} after bootstrap bias correction over {log.resampled}; its uncorrected "
-            f"cross-validation score was {self._text(self.best)}."
+            f"The selected configuration, one of {len(log.candidates):,}, had "
+            f"{scored(self._text(self.best), log.scale)} in cross-validation, and {self._corrected()} after "
+            f"bootstrap bias correction over {log.resampled}."
         )
         return Document(
             title="The best score, corrected",
@@ -120,7 +120,8 @@ class LogReport:
 
     def _corrected(self) -> str:
         low, high = map(self._text, self.correction.interval)
-        return f"{self._text(self.correction.corrected)} (95% interval {low} to {high})"
+        percent = "%" if unit(self.log.scale) else ""
+        return f"{self._text(self.correction.corrected)}{percent} (95% interval {low} to {high})"
 
     def _table(self) -> Table:
         found, order = self.correction, self.best_first
@@ -138,11 +139,11 @@ class LogReport:
     def _method(self) -> str:
         source = "Paraschakis et al. 2024" if isinstance(self.log, FoldLog) else "Tsamardinos et al. 2018"
         return (
-            f"The {self.log.resampled} were resampled {DRAWS:,} times. Each time a winner was picked on what was "
-            f"drawn and scored on the rest; the corrected score is the mean of those scores ({source}). Its "
-            "interval is conservative. A candidate is tied when the 95% interval of its gap to the winner "
-            "includes zero. Only the choice among these candidates is corrected: not earlier searches on the "
-            "same data, nor features or preprocessing that were chosen outside the folds."
+            f"The {self.log.resampled} were resampled {DRAWS:,} times. Each time a winner was picked on what "
+            f"was drawn and scored on the rest; the corrected score is the mean of those scores ({source}). "
+            "Its interval is conservative. A candidate is tied when the 95% interval of its gap to the "
+            "winner includes zero. Only the choice among these candidates is corrected: not earlier "
+            "searches on the same data, nor features or preprocessing that were chosen outside the folds."
         )
 
     def _numbers(self) -> dict[str, Any]:

@@ -55,10 +55,10 @@ class EvolutionaryFeatureSearch(ChoosingEstimator):
 
     Examples
     --------
-    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from sklearn.linear_model import LinearRegression
     >>> X = np.random.default_rng(0).normal(size=(60, 4))
-    >>> search = EvolutionaryFeatureSearch(GaussianNB(), population=8, generations=5, random_state=0)
-    >>> search.fit(X, X[:, 2] > 0).support_.tolist()
+    >>> search = EvolutionaryFeatureSearch(LinearRegression(), cv=0.5, random_state=0)
+    >>> search.fit(X, X[:, 2]).support_.tolist()
     [False, False, True, False]
     """
 

@@ -48,8 +48,8 @@ def dealt_splits(
     fewest = min(len(split.test) for generation in dealt for split in generation)
     if fewest < FEWEST_FRESH_ROWS:
         raise AuditError(
-            f"With fresh=True, {len(tested)} evaluation rows are dealt among {parts} generations, which leaves "
-            f"{fewest} to score a split on. That needs {FEWEST_FRESH_ROWS}: run fewer generations, use a "
-            "hold-out set (cv=0.5) or give more rows."
+            f"With fresh=True, {len(tested)} evaluation rows are dealt among {parts} generations, which "
+            f"leaves {fewest} to score a split on. That needs {FEWEST_FRESH_ROWS}: run fewer generations, "
+            "use a hold-out set (cv=0.5) or give more rows."
         )
     return dealt

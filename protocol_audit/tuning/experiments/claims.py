@@ -35,8 +35,8 @@ def shows_hallmark(statement: str, curve: Curve, unit: str) -> Claim:
     """That the criterion falls throughout, while true error falls and then rises."""
     turn, criterion = curve.turn(), curve.selection.mean(axis=0)
     evidence = (
-        f"mean {curve.selection_scale.name} goes from {criterion[0]:.3g} to {criterion[-1]:.3g}; mean true error "
-        f"falls by {points(turn.gained)} until {unit} {turn.best}, then rises by {points(turn.lost)}"
+        f"mean {curve.selection_scale.name} goes from {criterion[0]:.3g} to {criterion[-1]:.3g}; mean true "
+        f"error falls by {points(turn.gained)} until {unit} {turn.best}, then rises by {points(turn.lost)}"
     )
     return Claim(
         statement, bool(criterion[-1] < criterion[0] and turn.gained.low > 0 and turn.overfits), evidence

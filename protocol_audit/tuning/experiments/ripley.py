@@ -46,8 +46,9 @@ class Outcome:
         worst = Claim(
             "In the worst case, the criterion falls while true error falls, then rises",
             bool(criterion[-1] < criterion[0] and error.min() < min(error[0], error[-1])),
-            f"in realisation {self.worst + 1} the criterion goes from {criterion[0]:.3f} to {criterion[-1]:.3f}, and "
-            f"true error from {error[0]:.1f}% to {error.min():.1f}% at its lowest and {error[-1]:.1f}% at the end",
+            f"in realisation {self.worst + 1} the criterion goes from {criterion[0]:.3f} to "
+            f"{criterion[-1]:.3f}, and true error from {error[0]:.1f}% to {error.min():.1f}% at its lowest "
+            f"and {error[-1]:.1f}% at the end",
         )
         statement = "On average, with {}, the criterion falls while true error falls, then rises"
         expected = [

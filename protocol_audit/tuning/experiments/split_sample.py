@@ -52,15 +52,16 @@ class Outcome:
         means = self.bias.mean(axis=0)
         return [
             is_positive(
-                f"Under internal, averaging the criterion over {most} splits in place of one lowers the error",
+                f"Under internal, averaging the criterion over {most} splits in place of one lowers the "
+                "error",
                 internal[:, 0] - internal[:, -1],
             ),
             is_positive("The median protocol flatters the noisiest criterion", self.bias[:, 0]),
             Claim(
                 "It flatters the noisiest criterion most",
                 bool(np.argmax(means) == 0 and excess.low > 0),
-                f"the bias is {means[0]:.2f} points with one split, at most {means[1:].max():.2f} with more, and "
-                f"{means[-1]:.2f} with {most}; first and last differ by {points(excess)}",
+                f"the bias is {means[0]:.2f} points with one split, at most {means[1:].max():.2f} with "
+                f"more, and {means[-1]:.2f} with {most}; first and last differ by {points(excess)}",
             ),
         ]
 

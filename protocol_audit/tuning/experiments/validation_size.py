@@ -71,7 +71,8 @@ class Outcome:
         errors = Claim(
             "It narrows the spread of true error",
             bool(spreads[0] < spreads[1] and p < ALPHA),
-            f"standard deviation {spreads[0]:.2f} points against {spreads[1]:.2f}, Fligner–Killeen p = {p:.2g}",
+            f"standard deviation {spreads[0]:.2f} points against {spreads[1]:.2f}, Fligner–Killeen p = "
+            f"{p:.2g}",
         )
         return [settings, errors, is_lower("It lowers true error", large.errors, small.errors)]
 

@@ -33,8 +33,8 @@ def numbers(frame: pd.DataFrame, titles: Iterable[Hashable]) -> Floats:
         column = pd.to_numeric(frame[title], errors="coerce")
         if (wrong := np.flatnonzero(column.isna() & frame[title].notna())).size:
             raise AuditError(
-                f"Column {title!r}, {place(frame, wrong[0])}: {frame[title].iloc[wrong[0]]!r} is not a number. "
-                "Correct it, or leave the cell empty if the fit failed."
+                f"Column {title!r}, {place(frame, wrong[0])}: {frame[title].iloc[wrong[0]]!r} is not a "
+                "number. Correct it, or leave the cell empty if the fit failed."
             )
         columns.append(column.to_numpy(dtype=float, na_value=np.nan))
     return np.column_stack(columns)

@@ -62,8 +62,8 @@ def read_cv_results(frame: pd.DataFrame, options: LogOptions, metric_name: str |
     warnings = _check_means(frame, metric, scores)
     if not complete.all():
         warnings += (
-            f"{np.sum(~complete)} of {len(frame)} candidates lack a score on some fold, as a failed fit does, "
-            f"and were left out: {first_few(names[~complete])}.",
+            f"{np.sum(~complete)} of {len(frame)} candidates lack a score on some fold, as a failed fit "
+            f"does, and were left out: {first_few(names[~complete])}.",
         )
     higher = _direction(frame[complete], metric, titles, scores[complete], options.higher_is_better)
     return FoldLog(
@@ -85,7 +85,8 @@ def _choose_metric(
         return next(iter(metrics.items()))
     if scoring is None:
         raise AuditError(
-            f"The log has several metrics: {', '.join(metrics)}. Name the one that chose the winner with --scoring."
+            f"The log has several metrics: {', '.join(metrics)}. Name the one that chose the winner with "
+            "--scoring."
         )
     if key(scoring) not in metrics:
         raise AuditError(f"The log has no metric {scoring!r}. {suggest(scoring, metrics)}")
@@ -103,8 +104,9 @@ def _last_halving_round(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, .
         return frame, ()
     if len(last) < 2:
         raise AuditError(
-            "The last round of this halving search has one candidate, and earlier rounds used fewer resources, "
-            "so no scores can be compared. Measure the search with `protocol-audit tuning --learner` instead."
+            "The last round of this halving search has one candidate, and earlier rounds used fewer "
+            "resources, so no scores can be compared. Measure the search with `protocol-audit tuning "
+            "--learner` instead."
         )
     return last, (
         f"Only the last round of this halving search is used. Its {len(last)} candidates had already been "

@@ -62,8 +62,9 @@ def settle_repeats(splits: int, repeats: int | None) -> tuple[int, tuple[str, ..
     """The number of repeats among `splits` scores per candidate, and a note if it is assumed."""
     if splits < 2:
         raise AuditError(
-            "The log has one score per candidate, from a single validation set, and that cannot be corrected. "
-            "Search with k-fold cross-validation, or give each candidate's predictions for the validation rows."
+            "The log has one score per candidate, from a single validation set, and that cannot be "
+            "corrected. Search with k-fold cross-validation, or give each candidate's predictions for the "
+            "validation rows."
         )
     if repeats is None:
         if splits > MOST_FOLDS_ASSUMED_DISJOINT:
@@ -78,6 +79,7 @@ def settle_repeats(splits: int, repeats: int | None) -> tuple[int, tuple[str, ..
         )
     if repeats < 1 or splits % repeats or splits // repeats < 2:
         raise AuditError(
-            f"{splits} scores per candidate do not make {repeats} repeats of at least two folds. Check --repeats."
+            f"{splits} scores per candidate do not make {repeats} repeats of at least two folds. Check "
+            "--repeats."
         )
     return repeats, ()

@@ -40,7 +40,8 @@ def read_log(log: Any, options: LogOptions) -> Log:
         return read_study(log, options)
     if not isinstance(log, pd.DataFrame | Mapping | np.ndarray):
         raise AuditError(
-            f"A {type(log).__name__} is not a log. Give a path, a DataFrame, a fitted search or an Optuna study."
+            f"A {type(log).__name__} is not a log. Give a path, a DataFrame, a fitted search or an Optuna "
+            "study."
         )
     try:
         frame = pd.DataFrame(log)

@@ -37,7 +37,8 @@ def open_study(path: Path, name: str | None) -> Any:
         from optuna.storages.journal import JournalFileBackend
     except ImportError:
         raise AuditError(
-            f"Reading {path} needs Optuna. Install protocol-audit[optuna], or save study.trials_dataframe() as CSV."
+            f"Reading {path} needs Optuna. Install protocol-audit[optuna], or save study.trials_dataframe() "
+            "as CSV."
         ) from None
     try:
         storage: Any
@@ -54,7 +55,8 @@ def open_study(path: Path, name: str | None) -> Any:
     except Exception as error:  # Each storage backend has errors of its own.
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise AuditError(
-            f"{path} is not an Optuna storage that can be read ({cause}). Save study.trials_dataframe() as CSV."
+            f"{path} is not an Optuna storage that can be read ({cause}). Save study.trials_dataframe() as "
+            "CSV."
         ) from error
     if not names:
         raise AuditError(f"{path} holds no Optuna study. Check the path.")
@@ -95,7 +97,8 @@ def read_trials(frame: pd.DataFrame, options: LogOptions, sampler: str | None = 
     source, scores, sign = _fold_scores(frame[complete], values[complete])
     if options.higher_is_better is None and source != "user_attrs_split#_test_score":
         raise AuditError(
-            "A table of trials does not hold the study's direction. Pass --higher-is-better or --lower-is-better."
+            "A table of trials does not hold the study's direction. Pass --higher-is-better or "
+            "--lower-is-better."
         )
     higher = sign > 0 if options.higher_is_better is None else options.higher_is_better
     repeats, notes = settle_repeats(scores.shape[1], options.repeats)
@@ -128,7 +131,9 @@ def _reasons_for_remaining_bias(pruned: bool, sampler: str | None) -> Iterator[s
     if pruned:
         yield "The complete trials are those that survived pruning, on the same data."
     if sampler is None:
-        yield "Unless its sampler was random or a grid, the study proposed trials that suited these same folds."
+        yield (
+            "Unless its sampler was random or a grid, the study proposed trials that suited these same folds."
+        )
     elif sampler not in _BLIND_SAMPLERS:
         yield f"{sampler} proposed trials that suited these same folds."
 
@@ -188,6 +193,6 @@ def _as_list(cell: Any) -> list[float]:
 
 def _several_objectives() -> AuditError:
     return AuditError(
-        "The study has several objectives, so it has no one best score. Save one objective's fold scores as a "
-        "table with a row per trial and the columns fold1, fold2, and so on."
+        "The study has several objectives, so it has no one best score. Save one objective's fold scores as "
+        "a table with a row per trial and the columns fold1, fold2, and so on."
     )

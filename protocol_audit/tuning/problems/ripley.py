@@ -31,7 +31,7 @@ def bayes_error() -> float:
 def true_error(model: KernelRidgeClassifier) -> float:
     """The error in percent of a fitted model with an RBF or ARD kernel.
 
-    Such a kernel is a product over the two axes, so the model's output on the whole grid is one matrix product.
+    Such a kernel is a product over the two axes, so the output on the whole grid is one matrix product.
     """
     across, up = (
         np.exp(-np.minimum(eta * ((edges[:-1] + _STEP / 2)[:, None] - centres) ** 2, 200))

@@ -66,8 +66,8 @@ class FreshRows:
         self._mean, self._weights, self._rows, self._rng = problem.mean, weights, rows, rng
 
     def error(self, individuals: Population) -> Floats:
-        # A row's margins under all individuals are jointly Gaussian. Drawing them directly is exact, and takes
-        # one number per individual in place of one per feature. Pivoting copes with identical individuals.
+        # A row's margins under all individuals are jointly Gaussian. Drawing them directly is exact, and
+        # takes one number per individual, not per feature. Pivoting copes with identical individuals.
         shared = individuals.all(axis=0)
         varying = individuals.any(axis=0) & ~shared
         own = individuals[:, varying] * self._weights[varying]

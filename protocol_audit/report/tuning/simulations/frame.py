@@ -12,7 +12,7 @@ from protocol_audit.tuning.experiments.claims import Claim
 
 @dataclass(frozen=True, kw_only=True)
 class Content:
-    """One simulation's own part. `summary` is computed from the outcome, and `numbers` go to `report.json`."""
+    """One simulation's own part. `summary` joins the verdict, and `numbers` go to `report.json`."""
 
     title: str
     summary: Sequence[str]

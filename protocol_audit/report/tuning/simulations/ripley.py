@@ -23,17 +23,18 @@ def content(outcome: Outcome) -> Content:
         title="The hallmark of over-fitting in model selection",
         summary=[
             f"The mean selection criterion falls from {main.selection[:, 0].mean():.3f} to "
-            f"{main.selection[:, -1].mean():.3f}. Mean true error starts at {errors[0]:.2f}%, is lowest after "
-            f"{turn.best} evaluations, at {errors.min():.2f}%, and ends at {errors[-1]:.2f}%. Going on from there "
-            f"harms {harmed:.0%} of the realisations, and the worst ends {outcome.lost.max():.1f} points above its "
-            "own lowest error."
+            f"{main.selection[:, -1].mean():.3f}. Mean true error starts at {errors[0]:.2f}%, is lowest "
+            f"after {turn.best} evaluations, at {errors.min():.2f}%, and ends at {errors[-1]:.2f}%. Going on "
+            f"from there harms {harmed:.0%} of the realisations, and the worst ends {outcome.lost.max():.1f} "
+            "points above its own lowest error."
         ],
         claims=outcome.claims(),
         results=[
             Figure(
                 "hallmark",
-                "The selection criterion and the true error of the best setting so far, with Nelder–Mead. Left: "
-                "means over the realisations, with 95% intervals. Right: the realisation that lost most.",
+                "The selection criterion and the true error of the best setting so far, with Nelder–Mead. "
+                "Left: means over the realisations, with 95% intervals. Right: the realisation that lost "
+                "most.",
                 partial(
                     panels,
                     [("expected", partial(paint, curve=main)), ("worst case", partial(paint, curve=worst))],
@@ -54,14 +55,16 @@ def content(outcome: Outcome) -> Content:
             Table(
                 ["optimiser", "at the start", "lowest (evaluation)", "at the end", "gained", "lost"],
                 [[name, *_row(curve)] for name, curve in outcome.curves.items()],
-                "Mean true error in percent, with 95% intervals of what was gained up to its lowest and lost after.",
+                "Mean true error in percent, with 95% intervals of what was gained up to its lowest and "
+                "lost after.",
             ),
         ],
         method=(
             f"After Cawley (2012). Each realisation is {ROWS} rows of Ripley's mixture, whose Bayes error is "
-            f"{outcome.bayes_error:.2f}%. Kernel ridge regression with an ARD kernel is tuned on {FOLDS}-fold squared "
-            f"error for at most {EVALUATIONS} evaluations, from λ = η₁ = η₂ = 1. The slides give no starting point, "
-            "and the first fall in error depends on it. True error comes from quadrature."
+            f"{outcome.bayes_error:.2f}%. Kernel ridge regression with an ARD kernel is tuned on "
+            f"{FOLDS}-fold squared error for at most {EVALUATIONS} evaluations, from λ = η₁ = η₂ = 1. The "
+            "slides give no starting point, and the first fall in error depends on it. True error comes "
+            "from quadrature."
         ),
         numbers={
             "bayes_error": outcome.bayes_error,

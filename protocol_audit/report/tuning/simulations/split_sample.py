@@ -28,10 +28,10 @@ def content(outcome: Outcome) -> Content:
     return Content(
         title="The median protocol and the noise of the criterion",
         summary=[
-            f"With one split in the criterion, the median protocol reports an error {bias[0]:.2f} points below "
-            f"internal's; with {repeats[-1]}, {bias[-1]:.2f}. Of the first, {averaging[0]:.2f} comes from a median of "
-            f"{MEDIAN_OF} selections making better models than one selection does, and {leak[0]:.2f} from test rows "
-            "that took part in those selections."
+            f"With one split in the criterion, the median protocol reports an error {bias[0]:.2f} points "
+            f"below internal's; with {repeats[-1]}, {bias[-1]:.2f}. Of the first, {averaging[0]:.2f} comes "
+            f"from a median of {MEDIAN_OF} selections making better models than one selection does, and "
+            f"{leak[0]:.2f} from test rows that took part in those selections."
         ],
         claims=outcome.claims(),
         results=[
@@ -44,7 +44,8 @@ def content(outcome: Outcome) -> Content:
             ),
             Figure(
                 "bias",
-                "The median protocol's bias, and the two parts that it is the sum of. Positive is flattering.",
+                "The median protocol's bias, and the two parts that it is the sum of. Positive is "
+                "flattering.",
                 partial(panels, [("", partial(_draw_bias, repeats=repeats, parts=parts))]),
             ),
             Table(
@@ -61,12 +62,12 @@ def content(outcome: Outcome) -> Content:
             ),
         ],
         method=(
-            f"After Cawley (2012), on a problem whose truth is known. Each trial draws {ROWS} rows of Ripley's "
-            f"mixture and splits them {SPLITS} times into {TRAINING_ROWS} training rows and a test set. Kernel ridge "
-            "regression is tuned on squared error over a number of random 90:10 splits of the training rows. "
-            f"Internal tunes on every training set; median takes the median of the first {MEDIAN_OF} choices. The "
-            "difference in the models' true error, by quadrature, is the part of the bias that comes from better "
-            "models. The rest comes from test rows that selection saw."
+            f"After Cawley (2012), on a problem whose truth is known. Each trial draws {ROWS} rows of "
+            f"Ripley's mixture and splits them {SPLITS} times into {TRAINING_ROWS} training rows and a test "
+            "set. Kernel ridge regression is tuned on squared error over a number of random 90:10 splits of "
+            "the training rows. Internal tunes on every training set; median takes the median of the first "
+            f"{MEDIAN_OF} choices. The difference in the models' true error, by quadrature, is the part of "
+            "the bias that comes from better models. The rest comes from test rows that selection saw."
         ),
         numbers={
             "bayes_error": outcome.bayes_error,

@@ -44,19 +44,20 @@ def content(outcome: Outcome) -> Content:
     return Content(
         title="Evolutionary feature selection on Trunk's problem",
         summary=[
-            f"With a fixed hold-out set, the fittest individual's median true error is lowest in generation "
+            "With a fixed hold-out set, the fittest individual's median true error is lowest in generation "
             f"{fittest.argmin()}, at {fittest.min():.2f}%. By generation {evolution.generations} it is "
             f"{fittest[-1]:.2f}%, while its fitness says {np.median(hold_out.curve.selection[:, -1]):.2f}%. "
-            f"Final selection among the generations' best ends at {np.median(hold_out.last('among_leaders')):.2f}%, "
-            f"and the fittest on fresh data at {np.median(scenarios['fresh'].last('fittest')):.2f}%.",
+            "Final selection among the generations' best ends at "
+            f"{np.median(hold_out.last('among_leaders')):.2f}%, and the fittest on fresh data at "
+            f"{np.median(scenarios['fresh'].last('fittest')):.2f}%.",
             _on_ties(outcome),
         ],
         claims=outcome.claims(),
         results=[
             Figure(
                 "fixed-data",
-                "Fixed evaluation data, as in Igel's Figure 1: the best fitness, and the true error of three ways "
-                "to pick the result. Curves are medians over the trials.",
+                "Fixed evaluation data, as in Igel's Figure 1: the best fitness, and the true error of "
+                "three ways to pick the result. Curves are medians over the trials.",
                 partial(panels, painters[:2], 2, 2.9),
             ),
             Figure(
@@ -78,12 +79,13 @@ def content(outcome: Outcome) -> Content:
             )
         ],
         method=(
-            f"After Igel (2013). Two Gaussian classes in {settings.features} dimensions, with a Bayes error of "
-            f"{outcome.bayes_error:.2f}%, and a plug-in classifier whose true error has a closed form. "
-            f"{evolution.population} parents and as many offspring evolve for {evolution.generations} generations. "
-            f"Of {settings.rows:,} rows, hold-out trains on half and scores on the rest. Cross-validation has "
-            f"{settings.folds} folds, and its result is trained on all the rows. {settings.final_rows} further rows "
-            "serve final selection. With fresh data, parents keep their fitness, as in the paper."
+            f"After Igel (2013). Two Gaussian classes in {settings.features} dimensions, with a Bayes error "
+            f"of {outcome.bayes_error:.2f}%, and a plug-in classifier whose true error has a closed form. "
+            f"{evolution.population} parents and as many offspring evolve for {evolution.generations} "
+            f"generations. Of {settings.rows:,} rows, hold-out trains on half and scores on the rest. "
+            f"Cross-validation has {settings.folds} folds, and its result is trained on all the rows. "
+            f"{settings.final_rows} further rows serve final selection. With fresh data, parents keep their "
+            "fitness, as in the paper."
         ),
         numbers={
             "settings": asdict(settings),
@@ -97,21 +99,22 @@ def content(outcome: Outcome) -> Content:
 def _on_ties(outcome: Outcome) -> str:
     first, other = (outcome.claims_on_final_selection(ties) for ties in ("earlier", "fitter"))
     changed = sum(one.holds != two.holds for one, two in zip(first, other, strict=True))
+    born = np.concatenate([trials.first_tied for trials in outcome.scenarios.values()])
     return (
-        "Ties on the final-selection rows go to the earlier candidate here; the paper gives no rule. Giving "
-        f"them to the fitter one changes the outcome of {changed} of the {len(first)} claims on final selection."
+        "The paper gives no rule for ties on the final-selection rows. Here they go to the earlier "
+        f"candidate, so in {np.mean(born == 0):.0%} of the runs final selection among all returns a member "
+        "of the random first population, on which the fitness function had no influence. Giving ties to the "
+        f"fitter candidate changes the outcome of {changed} of the {len(first)} claims on final selection."
     )
 
 
 def _why_ties_matter(outcome: Outcome) -> str:
-    evolution, fixed = outcome.settings.evolution, [outcome.scenarios[name] for name in list(_FITNESS)[:2]]
-    tied, born = (np.concatenate([getattr(each, name) for each in fixed]) for name in ("tied", "first_tied"))
+    settings, evolution = outcome.settings, outcome.settings.evolution
+    tied = np.concatenate([trials.tied for trials in outcome.scenarios.values()])
     return (
-        f"{outcome.settings.final_rows} rows cannot rank {evolution.population * (evolution.generations + 1):,} "
-        f"candidates. With fixed evaluation data, a median of {np.median(tied):,.0f} share the best result on them. "
-        f"In {np.mean(born == 0):.0%} of those trials the earliest is a member of the random first population, so "
-        "that final selection among all returns a candidate on which the fitness function had no influence. "
-        "The tables below give ties to the fitter candidate instead."
+        f"{settings.final_rows} rows cannot rank {evolution.population * (evolution.generations + 1):,} "
+        f"candidates: a median of {np.median(tied):,.0f} share the best result on them. So the rule for ties "
+        "does much of the choosing. Below, they go to the fitter candidate, as they do in FinalSelection."
     )
 
 
@@ -124,7 +127,8 @@ def _errors(outcome: Outcome, ties: Ties) -> Table:
     return Table(
         ["fitness", "fittest at its best (generation)", *_PICKS.values()],
         rows,
-        f"Median true error in percent, in the last generation unless stated. Ties go to the {ties} candidate.",
+        f"Median true error in percent, in the last generation unless stated. Ties go to the {ties} "
+        "candidate.",
     )
 
 

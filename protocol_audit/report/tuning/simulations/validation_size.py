@@ -35,9 +35,10 @@ def content(outcome: Outcome) -> Content:
     return Content(
         title="A larger validation set",
         summary=[
-            f"With {SMALL} validation rows, the chosen model's true error averages {small.errors.mean():.2f}% and "
-            f"reaches {small.errors.max():.2f}%. With {LARGE} it averages {large.errors.mean():.2f}% and reaches "
-            f"{large.errors.max():.2f}%. The lowest on the error surface is {surface.error.min():.2f}%."
+            f"With {SMALL} validation rows, the chosen model's true error averages "
+            f"{small.errors.mean():.2f}% and reaches {small.errors.max():.2f}%. With {LARGE} it averages "
+            f"{large.errors.mean():.2f}% and reaches {large.errors.max():.2f}%. The lowest on the error "
+            f"surface is {surface.error.min():.2f}%."
         ],
         claims=outcome.claims(),
         results=[
@@ -48,7 +49,8 @@ def content(outcome: Outcome) -> Content:
             ),
             Figure(
                 "errors",
-                "The true error of the chosen model: a dot for each validation set, and a box for the quartiles.",
+                "The true error of the chosen model, on a scale that is logarithmic above 0.1: a dot for "
+                "each validation set, and a box for the quartiles.",
                 partial(panels, [("", partial(_draw_errors, outcome=outcome))]),
             ),
             Table(
@@ -58,9 +60,10 @@ def content(outcome: Outcome) -> Content:
             ),
         ],
         method=(
-            f"After Cawley (2012). Kernel ridge regression with an RBF kernel is trained on one fixed set of "
-            f"{TRAINING_ROWS} rows of Ripley's mixture, whose Bayes error is {outcome.bayes_error:.2f}%. In each trial, "
-            "λ and η minimise the squared error on a new validation set. True error comes from quadrature."
+            "After Cawley (2012). Kernel ridge regression with an RBF kernel is trained on one fixed set of "
+            f"{TRAINING_ROWS} rows of Ripley's mixture, whose Bayes error is {outcome.bayes_error:.2f}%. In "
+            "each trial, λ and η minimise the squared error on a new validation set. True error comes from "
+            "quadrature."
         ),
         numbers={
             "bayes_error": outcome.bayes_error,
@@ -114,14 +117,16 @@ def _draw_choices(ax: Axes, surface: Surface, choices: Choices) -> None:
 
 
 def _draw_errors(ax: Axes, outcome: Outcome) -> None:
-    errors = [choices.errors for choices in outcome.sizes.values()]
+    from matplotlib.ticker import SymmetricalLogLocator
+
+    errors = [choices.errors - outcome.surface.error.min() for choices in outcome.sizes.values()]
     for position, values in enumerate(errors, start=1):
         ax.plot(
             position + np.linspace(-0.2, 0.2, len(values)), values, "o", color=style.RED, ms=2.5, alpha=0.6
         )
     labels = [f"{size} validation rows" for size in outcome.sizes]
     ax.boxplot(errors, widths=0.5, showfliers=False, tick_labels=labels, medianprops={"color": style.INK})
-    ax.axhline(
-        outcome.surface.error.min(), color=style.FAINT, linewidth=0.8, label="lowest on the error surface"
-    )
-    ax.set_ylabel("true error (%)")
+    ax.set_yscale("symlog", linthresh=0.1)
+    ax.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=0.1, subs=(1, 3)))
+    style.plain_log_ticks(ax.yaxis)
+    ax.set_ylabel("points above the lowest true error")
