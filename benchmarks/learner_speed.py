@@ -1,7 +1,7 @@
 """Times one tuned fit of each learner beside its peers, in CPU seconds on one thread.
 
     pip install -r benchmarks/requirements.txt
-    python benchmarks/learner_speed.py [--data FOLDER] [--splits N] [--only ringnorm]
+    python benchmarks/learner_speed.py [--data FOLDER] [--splits N] [--repeats N] [--only ringnorm]
 
 The targets apply to ringnorm (400 training rows); german (700) shows how the ratios scale. Exits 1 on a miss.
 """
@@ -29,7 +29,6 @@ from protocol_audit.learners import builtin_learner
 
 RIDGES = np.logspace(-3, 2, 11)
 MOST_INVERSIONS = 18
-REPEATS = 5
 
 
 def widths(X):
@@ -84,29 +83,28 @@ PEERS = {
 }
 
 
-def timed(function, *arguments, repeats=1):
-    """The median CPU time, and the last result."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        result = function(*arguments)
-        seconds.append(time.process_time() - start)
-    return np.median(seconds), result
+def ours(name):
+    return lambda X, y: builtin_learner(name).fit(X, y).predict
 
 
-def measure(fit, splits, repeats=1):
-    """Seconds and test error in percent, each a mean over the splits."""
-    figures = []
-    for X, y, X_test, y_test in splits:
-        seconds, predict = timed(fit, X, y, repeats=repeats)
-        figures.append((seconds, 100 * np.mean((predict(X_test) > 0) != (y_test > 0))))
-    return np.mean(figures, axis=0)
+def timed(function, *arguments):
+    start = time.process_time()
+    result = function(*arguments)
+    return time.process_time() - start, result
+
+
+def measure(fits, split, repeats):
+    """Each fit's least time and its test error. They take turns, so that a busy spell slows them all."""
+    X, y, X_test, y_test = split
+    rounds = [[timed(fit, X, y) for fit in fits] for _ in range(repeats)]
+    errors = [100 * np.mean((predict(X_test) > 0) != (y_test > 0)) for _, predict in rounds[-1]]
+    return np.column_stack([np.min([[seconds for seconds, _ in turn] for turn in rounds], axis=0), errors])
 
 
 def inversion_seconds(X):
     """One Cholesky inversion by LAPACK, which is the least that a leave-one-out criterion costs."""
     matrix = np.asfortranarray(rbf_kernel(X) + np.eye(len(X)))
-    return timed(lambda: lapack.dpotri(lapack.dpotrf(matrix)[0], overwrite_c=True), repeats=25)[0]
+    return min(timed(lambda: lapack.dpotri(lapack.dpotrf(matrix)[0], overwrite_c=True))[0] for _ in range(5))
 
 
 def rows_of(dataset):
@@ -115,27 +113,26 @@ def rows_of(dataset):
         yield train.X, np.where(train.y > 0, 1.0, -1.0), test.X, test.y
 
 
-def comparisons(splits):
+def comparisons(splits, repeats):
     """A table row for each target, and whether it is met."""
     for name, peers in PEERS.items():
-        ours, error = measure(
-            lambda X, y, name=name: builtin_learner(name).fit(X, y).predict, splits, REPEATS
-        )
-        start = f"| {name.upper()} | {1e3 * ours:.0f} ms | {error:.2f}% |"
+        fits = [ours(name), *(peer.fit for peer in peers)]
+        (seconds, error), *others = np.mean([measure(fits, split, repeats) for split in splits], axis=0)
+        start = f"| {name.upper()} | {1e3 * seconds:.0f} ms | {error:.2f}% |"
+        for peer, (theirs, their_error) in zip(peers, others, strict=True):
+            row = f"{peer.name} | {1e3 * theirs:.0f} ms | {their_error:.2f}% | {theirs / seconds:.0f}×"
+            yield f"{start} {row} | {peer.target}× |", theirs / seconds >= peer.target
         if name == "krr":
-            floor = inversion_seconds(splits[0][0])
-            row = f"one Cholesky inversion | {1e3 * floor:.1f} ms | | {ours / floor:.1f} of them"
-            yield f"{start} {row} | at most {MOST_INVERSIONS} |", ours / floor <= MOST_INVERSIONS
-        for peer in peers:
-            theirs, their_error = measure(peer.fit, splits)
-            row = f"{peer.name} | {1e3 * theirs:.0f} ms | {their_error:.2f}% | {theirs / ours:.0f}×"
-            yield f"{start} {row} | {peer.target}× |", theirs / ours >= peer.target
+            floor = np.mean([inversion_seconds(split[0]) for split in splits])
+            row = f"one Cholesky inversion | {1e3 * floor:.1f} ms | | {seconds / floor:.1f} of them"
+            yield f"{start} {row} | at most {MOST_INVERSIONS} |", seconds / floor <= MOST_INVERSIONS
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, help="a folder of .npz files (default: the built-in suite)")
     parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", choices=["ringnorm", "german"])
     options = parser.parse_args()
     warnings.simplefilter("ignore", FutureWarning)
@@ -148,7 +145,7 @@ def main():
         print(f"\n{name}, {len(splits[0][0])} training rows, mean of {len(splits)} splits\n")
         print("| ours | time | test error | peer | time | test error | ratio | target at 400 rows |")
         print("|---" * 8 + "|")
-        for row, met in comparisons(splits):
+        for row, met in comparisons(splits, options.repeats):
             miss = name == "ringnorm" and not met
             print(row + " MISSED" * miss, flush=True)
             missed |= miss

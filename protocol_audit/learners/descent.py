@@ -85,8 +85,8 @@ def descend(
 
 def _bounds_reached(params: Params, ranges: dict[str, Range]) -> list[str]:
     return [
-        f"The search ended on the {side} bound of {name}."
+        f"The search ended on the {side} bound of {name}{'' if reached.all() else ' for some features'}."
         for name, value in params.items()
         for side, bound in (("lower", ranges[name].low), ("upper", ranges[name].high))
-        if np.any(np.abs(np.log(value / bound)) < _AT_BOUND)
+        if (reached := np.abs(np.log(value / bound)) < _AT_BOUND).any()
     ]

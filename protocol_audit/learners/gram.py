@@ -8,7 +8,7 @@ from protocol_audit.learners.kernels import exponentiate
 from protocol_audit.learners.linalg import Workspace
 from protocol_audit.learners.models.base import KernelMachine
 
-_GRADIENT_ERROR = 1e-2  # A bound: the error seen is at most a thirtieth of it.
+_GRADIENT_ERROR = 3e-3  # A bound, and a generous one.
 
 
 class MovingGram:
@@ -41,4 +41,4 @@ class MovingGram:
                 self._X, self.space.gram, sensitivity, self._scale
             )
         weights = np.multiply(sensitivity, self.space.gram, out=sensitivity)
-        return {"eta": -self._params["eta"] * np.einsum("ij,ij->", weights, self._distances)}
+        return {"eta": -self._params["eta"] * np.vdot(weights.T, self._distances.T)}

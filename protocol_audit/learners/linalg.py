@@ -1,16 +1,18 @@
 """Dense linear algebra on column-major matrices, in place wherever LAPACK allows it."""
 
-from typing import NamedTuple
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas, get_blas_funcs, get_lapack_funcs, lapack
+from threadpoolctl import ThreadpoolController
 
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.arrays import Array
 
 _SMALLEST_BLOCK = 64
-_SINGLE_EPSILON = float(np.finfo(np.float32).eps)
-_CLEAR_OF_SUBNORMALS = np.float32(1e-14)
+_FEWEST_ROWS_FOR_THREADS = 2000
 
 
 class NumericalError(AuditError):
@@ -27,6 +29,20 @@ class Workspace(NamedTuple):
     @classmethod
     def of_size(cls, rows: int) -> "Workspace":
         return cls(*(matrix.T for matrix in np.empty((3, rows, rows))))
+
+
+def suitable_threads(rows: int) -> AbstractContextManager[Any]:
+    """One BLAS thread for a small matrix.
+
+    numpy and scipy each bring a pool, whose idle threads spin. Short calls that alternate between the two can
+    then run ten times slower than on one thread.
+    """
+    return _pools().limit(limits=1, user_api="blas") if rows < _FEWEST_ROWS_FOR_THREADS else nullcontext()
+
+
+@cache
+def _pools() -> Any:
+    return ThreadpoolController()
 
 
 def cholesky(matrix: Array) -> Array:
@@ -65,9 +81,25 @@ def invert_triangle(factor: Array) -> Array:
     return factor
 
 
+def times_inverse(inverse_factor: Array, right: Array) -> Array:
+    """A⁻¹·right, from the inverse of A's Cholesky factor."""
+    if right.ndim > 1:
+        return np.column_stack([times_inverse(inverse_factor, column) for column in right.T])
+    half = blas.dtrmv(inverse_factor, right, lower=True)
+    product: Array = blas.dtrmv(inverse_factor, half, lower=True, trans=1)
+    return product
+
+
+def column_squares(matrix: Array) -> Array:
+    """Each column's sum of squares. For the inverse of A's Cholesky factor, that is the diagonal of A⁻¹."""
+    squares: Array = np.vecdot(matrix.T, matrix.T)
+    return squares
+
+
 def lower_inverse(inverse_factor: Array) -> Array:
     """The lower triangle of A⁻¹, from the inverse of A's Cholesky factor, which it overwrites."""
-    lower: Array = lapack.dlauum(inverse_factor, lower=True, overwrite_c=True)[0]
+    lauum = get_lapack_funcs("lauum", [inverse_factor])
+    lower: Array = lauum(inverse_factor, lower=True, overwrite_c=True)[0]
     return lower
 
 
@@ -78,29 +110,11 @@ def mirror(lower: Array, out: Array) -> Array:
     return out
 
 
-def folded_square(matrix: Array, out: Array, allowed_error: float = 0.0) -> Array:
-    """matrix·matrixᵀ with its upper triangle folded onto the lower, at half the cost of the product.
-
-    Folding leaves the inner product with any symmetric matrix unchanged. `out` must be zero above the
-    diagonal. Single precision halves the cost again. It moves the inner product with a matrix of entries up
-    to 1 by about ε times the trace, and is used where that is within `allowed_error`.
-    """
-    diagonal = np.einsum("ij,ij->i", matrix, matrix)
-    trace = diagonal.sum()
-    if len(matrix) > _SMALLEST_BLOCK and 0 < _SINGLE_EPSILON * trace < allowed_error:
-        single = np.multiply(matrix, trace**-0.5, out=np.empty_like(matrix, np.float32), casting="same_kind")
-        single += _CLEAR_OF_SUBNORMALS
-        np.multiply(blas.ssyrk(2.0, single, lower=True), trace, out=out)
-    else:
-        out = blas.dsyrk(2.0, matrix, c=out, lower=True, overwrite_c=True)
-    np.fill_diagonal(out, diagonal)
-    return out
-
-
 def add_product(matrix: Array, left: Array, right: Array) -> Array:
     """matrix + left·rightᵀ for vectors or thin matrices. Overwrites `matrix`."""
     left, right = left.reshape(len(left), -1), right.reshape(len(right), -1)
-    total: Array = blas.dgemm(1.0, left, right, beta=1.0, c=matrix, trans_b=True, overwrite_c=True)
+    gemm = get_blas_funcs("gemm", [matrix])
+    total: Array = gemm(1.0, left, right, beta=1.0, c=matrix, trans_b=True, overwrite_c=True)
     return total
 
 

@@ -21,6 +21,7 @@ from protocol_audit.learners.criteria.leave_one_out import ApproximateLeaveOneOu
 from protocol_audit.learners.criteria.press import Press
 from protocol_audit.learners.criteria.regularised import Regularised
 from protocol_audit.learners.descent import Trace, descend
+from protocol_audit.learners.linalg import suitable_threads
 from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.optimisers import OPTIMISERS
 from protocol_audit.learners.sample import Sample
@@ -41,7 +42,8 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
     criterion : what to minimise. Default: `Press` for kernel ridge, `ApproximateLeaveOneOut` for kernel
         logistic regression, `Evidence` for the Gaussian process.
     optimiser : "gradient" (L-BFGS-B with analytic gradients) or "nelder-mead".
-    tolerance : the search ends when no slope of the criterion, as a log likelihood, is steeper than this.
+    tolerance : the search ends when no slope of the criterion, as a log likelihood, is steeper than this,
+        or when the next step promises to gain less than its square.
     max_evaluations : the search ends, with a warning, after this many evaluations of the criterion.
 
     Attributes
@@ -82,11 +84,13 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
         sample = model._sample(X, y)
         if sample.size < 2:
             raise AuditError("A search cannot judge a setting on 1 sample. Give at least two rows.")
-        trace = self._descend(model, criterion, sample, groups, self._start(model, criterion, sample, groups))
+        with suitable_threads(sample.size):
+            start = self._start(model, criterion, sample, groups)
+            trace = self._descend(model, criterion, sample, groups, start)
         self.best_index_ = trace.best
         self.best_params_ = deepcopy(trace.params[trace.best])
         self.best_score_ = -trace.values[trace.best]
-        self.best_estimator_ = self.estimator_for(self.best_params_).fit(X, y)
+        self.best_estimator_ = model.set_params(**deepcopy(self.best_params_))._fit_sample(sample)
         self.cv_results_ = {
             "params": trace.params,
             "mean_test_score": -np.array(trace.values),
@@ -111,9 +115,9 @@ class KernelSearch(MetaEstimatorMixin, BaseEstimator):
         return criterion.bind(model, sample, groups)(settled, False).value
 
     def held_out_score(self, X: ArrayLike, y: ArrayLike) -> float:
-        """Leave-one-out accuracy (R² for regression) at `best_params_`, approximate but for kernel ridge.
+        """Leave-one-out accuracy (R² for regression) at `best_params_`, on these rows.
 
-        On the rows that chose those hyperparameters it is optimistic.
+        Exact for kernel ridge, approximate for the others, and optimistic on the rows that the search saw.
         """
         model = clone(self._fitted())
         sample = model._sample(X, y).merged()

@@ -94,8 +94,8 @@ def test_regularised_criterion_follows_its_formula(rows):
     assert value == pytest.approx(30 / 2 * np.log(press) + 3 / 2 * np.log(np.sum(setting["eta"] ** 2) / 2))
 
 
-def assert_gradient_matches_differences(function, params):
-    analytic, step = function(params, True).gradient, 1e-4
+def assert_gradient_matches_differences(function, params, step=1e-4, atol=1e-5):
+    analytic = function(params, True).gradient
     assert analytic.keys() == params.keys()
     for name, value in params.items():
         directions = np.eye(len(value)) if np.ndim(value) else [1.0]
@@ -103,7 +103,7 @@ def assert_gradient_matches_differences(function, params):
             [function({**params, name: value * np.exp(h * direction)}, False).loss for h in (step, -step)]
             for direction in directions
         ]
-        np.testing.assert_allclose(analytic[name], np.dot(losses, [1, -1]) / (2 * step), rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(analytic[name], np.dot(losses, [1, -1]) / (2 * step), rtol=1e-5, atol=atol)
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -125,6 +125,19 @@ def test_gradients_match_finite_differences(rows, objective, model, criterion, k
     random = np.random.default_rng(1)
     moved = {name: value * random.uniform(0.2, 3, np.shape(value)) for name, value in params.items()}
     assert_gradient_matches_differences(function, moved)
+
+
+@pytest.mark.parametrize("ridge", [1e-4, 1e-2, 1.0])
+@pytest.mark.parametrize("kernel", ["polynomial", "rbf", "ard"])
+@pytest.mark.parametrize(
+    ("model", "criterion"),
+    [(KernelRidgeClassifier, Press()), (KernelLogisticRegression, ApproximateLeaveOneOut(tolerance=1e-7))],
+)
+def test_gradients_keep_three_decimals_where_single_precision_is_allowed(
+    rows, objective, model, criterion, kernel, ridge
+):
+    function, params = objective(criterion, model(kernel, regularisation=ridge), *rows(size=150))
+    assert_gradient_matches_differences(function, params, step=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize(("kernel", "eta"), [("rbf", 0.3), ("boolean", 0.3), ("ard", [0.1, 0.5, 2.0])])

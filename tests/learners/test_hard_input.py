@@ -64,6 +64,14 @@ def test_rows_without_a_signal_give_a_finite_fit(name, case):
     assert_finite(search, X)
 
 
+@pytest.mark.parametrize("units", [1e-90, 1e90])
+@pytest.mark.parametrize("model", MODELS)
+def test_a_linear_kernel_does_not_mind_its_units(rows, model, units):
+    X, y = rows(size=120)
+    plain, scaled = (KernelSearch(model("linear")).fit(scale * X, y) for scale in (1, units))
+    assert scaled.best_score_ == pytest.approx(plain.best_score_, rel=1e-4)
+
+
 def test_a_constant_target_is_predicted():
     search = builtin_learner("krr", regression=True).fit(NOISE, np.full(24, 0.1))
     np.testing.assert_allclose(search.predict(NOISE + 1), 0.1)

@@ -2,8 +2,11 @@ import numpy as np
 import pytest
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.datasets import load_iris
+from sklearn.metrics import r2_score
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.svm import SVC
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from protocol_audit.errors import AuditError
 from protocol_audit.learners import (
@@ -19,6 +22,7 @@ from protocol_audit.learners.descent import descend
 from protocol_audit.learners.kernels import Range
 from protocol_audit.learners.linalg import NumericalError
 from protocol_audit.learners.optimisers import OPTIMISERS
+from protocol_audit.learners.warm_start import WarmStart
 
 
 @pytest.mark.parametrize("name", ["krr", "klr", "gpc"])
@@ -59,6 +63,34 @@ def test_ard_starts_from_the_rbf_optimum_and_finds_the_idle_feature(rows, name):
     np.testing.assert_allclose(ard.cv_results_["params"][0]["eta"], rbf.best_params_["eta"])
     assert ard.best_score_ > rbf.best_score_
     assert ard.best_params_["eta"][2] < 0.2 * ard.best_params_["eta"][:2].min()
+
+
+@pytest.mark.parametrize(
+    ("name", "classes", "rows_off"),
+    [("krr", None, 0), ("krr", 2, 0), ("krr", 3, 0), ("klr", 2, 1), ("gpc", 3, 1)],
+)
+def test_the_held_out_score_is_that_of_refitting_without_each_row(rows, name, classes, rows_off):
+    X, y = rows(classes, size=40)
+    search = builtin_learner(name, regression=classes is None).fit(X, y)
+    predictions = cross_val_predict(search.best_estimator_, X, y, cv=LeaveOneOut())
+    refitted = np.mean(predictions == y) if classes else r2_score(y, predictions)
+    assert search.held_out_score(X, y) == pytest.approx(refitted, abs=rows_off / 40 + 1e-9)
+    assert search.held_out_score(X, y) < search.score(X, y) - rows_off / 40
+
+
+def test_a_warm_start_extends_a_linear_trend():
+    start, slopes = WarmStart(), np.array([[1.0, -2.0], [0.5, 3.0]])
+    assert start.guess({"a": 1.0, "b": 1.0}) is None
+    for a, b in [(1.0, 1.0), (9.0, 1.0), (3.0, 9.0)]:
+        start.record({"a": a, "b": b}, slopes @ np.log([a, b]))
+    np.testing.assert_allclose(start.guess({"a": 20.0, "b": 50.0}), slopes @ np.log([20, 50]), atol=0.02)
+
+
+def test_a_fit_leaves_the_thread_limits_as_it_found_them(rows):
+    with threadpool_limits(2):
+        before = threadpool_info()
+        builtin_learner("krr").fit(*rows())
+        assert threadpool_info() == before
 
 
 def test_values_set_on_the_model_are_the_start(rows):

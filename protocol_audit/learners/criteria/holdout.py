@@ -133,7 +133,7 @@ def _from_one_inverse(
     space: linalg.Workspace, ridge: float, targets: Array, splits: list[tuple[Indices, Indices]]
 ) -> Iterator[_Fold]:
     """Without block B its residuals are M_BB⁻¹α_B, with M and α from the fit to all rows."""
-    inverse = RidgeSystem(space.gram, ridge, space.factor).into_inverse(space.spare)
+    inverse = RidgeSystem(space.gram, ridge, space.factor).into_inverse().into_matrix(space.spare)
     alpha = inverse @ targets
     for _, held in splits:
         columns = inverse[:, held]

@@ -7,13 +7,14 @@ from numpy.typing import ArrayLike
 from scipy.special import expit, log_expit
 
 from protocol_audit.learners import linalg
-from protocol_audit.learners.arrays import Array, Params
+from protocol_audit.learners.arrays import Params
 from protocol_audit.learners.criteria.base import Criterion, Evaluation, Objective, distinct_rows, summed
 from protocol_audit.learners.gram import MovingGram
 from protocol_audit.learners.models.base import KernelMachine
 from protocol_audit.learners.models.logistic import KernelLogisticRegression
 from protocol_audit.learners.sample import Sample
 from protocol_audit.learners.solvers.logistic import fit_logistic
+from protocol_audit.learners.warm_start import WarmStart
 
 
 @dataclass(frozen=True)
@@ -32,17 +33,17 @@ class ApproximateLeaveOneOut(Criterion):
         sample = distinct_rows(sample)
         gram = MovingGram(model, sample.X)
         space, counts = gram.space, sample.counts
-        last_logits: dict[int, Array] = {}
+        starts = [WarmStart() for _ in sample.targets.T]
 
         def one_class(column: int, params: Params, with_gradient: bool) -> Evaluation:
             signs, ridge = sample.targets[:, column], params["regularisation"]
-            fit = fit_logistic(space, signs, counts, ridge, self.tolerance, last_logits.get(column))
-            last_logits[column] = fit.latent
+            fit = fit_logistic(space, signs, counts, ridge, self.tolerance, starts[column].guess(params))
+            starts[column].record(params, fit.latent)
             # The last Newton step is a ridge regression on working targets z, with this noise on each row.
             alpha, noise = fit.alpha, ridge / fit.weights
-            inverse = fit.system.into_inverse(space.spare)
+            inverse = fit.system.into_inverse()
             others = (counts - 1) / noise
-            divisor = others + inverse.diagonal() / counts
+            divisor = others + inverse.diagonal / counts
             misfit = alpha * noise / counts
             left_out = fit.latent + misfit - alpha / divisor
             loss = -float(counts @ log_expit(signs * left_out))
@@ -53,13 +54,12 @@ class ApproximateLeaveOneOut(Criterion):
             # First as in PRESS, with z and the noise held still...
             by_logit = -counts * signs * expit(-signs * left_out)
             pulled = inverse @ (by_logit / divisor)
-            curvature = np.abs(by_logit * alpha) / divisor**2
-            inverse *= (scale := np.sqrt(np.maximum(curvature / counts, 1e-100)))
-            sensitivity = linalg.folded_square(inverse, space.factor, gram.allowed_error)
+            curvature = np.abs(by_logit * alpha / divisor / divisor)
+            sensitivity = inverse.weighted_square(curvature / counts, space.spare, gram.allowed_error)
             by_noise = (sensitivity.diagonal() + pulled * alpha) * noise / counts + curvature * others
             # ...then through the fitted logits, on which both depend.
             by_latent = np.tanh(fit.latent / 2) * ((by_logit - pulled) * misfit + by_noise)
-            through_fit = inverse @ (by_latent * noise / counts / scale)
+            through_fit = inverse @ (by_latent * noise / counts)
             sensitivity = linalg.add_product(sensitivity, pulled + through_fit, alpha)
             by_ridge = by_noise.sum() + (through_fit - by_latent) @ misfit
             return Evaluation(

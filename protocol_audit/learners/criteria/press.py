@@ -38,13 +38,11 @@ class Press(Criterion):
 
         def objective(params: Params, with_gradient: bool) -> Evaluation:
             ridge = params["regularisation"]
-            inverse = RidgeSystem(gram.move_to(params), ridge / counts, space.factor).into_inverse(
-                space.spare
-            )
+            inverse = RidgeSystem(gram.move_to(params), ridge / counts, space.factor).into_inverse()
             alpha = inverse @ targets
             # Leaving out one of m copies of a row: the usual α/Mᵢᵢ when m is 1.
             others = (counts - 1) / ridge
-            divisor = others + inverse.diagonal() / counts
+            divisor = others + inverse.diagonal / counts
             residuals = alpha / divisor[:, None]
             squares = (residuals**2).sum(axis=1)
             value = float(counts @ squares) / terms
@@ -54,10 +52,10 @@ class Press(Criterion):
 
             weights = 2 * slope / terms * counts / divisor
             pulled = inverse @ (weights[:, None] * residuals)
-            inverse *= np.sqrt(np.abs(weights * squares / counts))
-            sensitivity = linalg.folded_square(inverse, space.factor, gram.allowed_error)
+            curvature = np.abs(weights * squares)
+            sensitivity = inverse.weighted_square(curvature / counts, space.spare, gram.allowed_error)
             sensitivity = linalg.add_product(sensitivity, -pulled, alpha)
-            by_ridge = sensitivity.diagonal() @ (ridge / counts) + (weights * squares) @ others
+            by_ridge = sensitivity.diagonal() @ (ridge / counts) + curvature @ others
             return Evaluation(value, loss, {"regularisation": by_ridge, **gram.gradient(sensitivity)})
 
         return objective

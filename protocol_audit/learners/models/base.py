@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners.arrays import Array, Params
 from protocol_audit.learners.kernels import KERNELS, Kernel, Polynomial, Range
-from protocol_audit.learners.linalg import Workspace
+from protocol_audit.learners.linalg import Workspace, suitable_threads
 from protocol_audit.learners.sample import Sample, require_memory
 
 _BLOCK_ENTRIES = 2**17
@@ -32,14 +32,17 @@ class KernelMachine(BaseEstimator):
     degree: int
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        sample = self._sample(X, y)
+        return self._fit_sample(self._sample(X, y))
+
+    def _fit_sample(self, sample: Sample) -> Self:
         params = self._settled(sample.X)
         sample = sample.merged()
         require_memory(len(sample.X))
         self.kernel_ = self._kernel(params)
         space = Workspace.of_size(len(sample.X))
-        self.kernel_.gram(sample.X, space.gram)
-        self._solve(space, sample, params[self.strength])
+        with suitable_threads(len(sample.X)):
+            self.kernel_.gram(sample.X, space.gram)
+            self._solve(space, sample, params[self.strength])
         self.X_fit_, self.params_ = sample.X, params
         return self
 

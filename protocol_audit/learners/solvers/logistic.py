@@ -11,7 +11,7 @@ from protocol_audit.learners.solvers.ridge import RidgeSystem
 
 _SMALLEST_WEIGHT = 1e-12
 _MOST_FACTORISATIONS = 100
-_STEPS_PER_FACTORISATION = 4
+_STEPS_PER_FACTORISATION = 8
 _MOST_HALVINGS = 30
 
 
@@ -43,14 +43,17 @@ def fit_logistic(
     loss = penalised_loss(alpha, bias, latent)
     around = latent if guess is None else guess
     for _ in range(_MOST_FACTORISATIONS):
-        factorised_at = around
         weights = np.maximum(expit(around) * expit(-around), _SMALLEST_WEIGHT)
         system = RidgeSystem(gram, ridge / (counts * weights), space.factor)
+        importance = np.minimum(
+            1.0, 1e3 * np.sqrt(weights)
+        )  # Rows too certain to carry weight get more room.
         for step in range(_STEPS_PER_FACTORISATION):
             new_alpha, intercept = system.solve(around + signs * expit(-signs * around) / weights)
             new_bias = float(intercept)
             new_latent = gram @ new_alpha + new_bias
-            if step == 0 and _change(new_latent, factorised_at, weights) < tolerance:
+            settled = np.max(importance * np.abs(new_latent - around)) < tolerance
+            if settled and step == 0:
                 return LogisticFit(new_alpha, new_bias, new_latent, weights, system)
             for _ in range(_MOST_HALVINGS):
                 if (new_loss := penalised_loss(new_alpha, new_bias, new_latent)) <= loss * (1 + 1e-9):
@@ -59,11 +62,8 @@ def fit_logistic(
                 new_alpha, new_bias = (alpha + new_alpha) / 2, (bias + new_bias) / 2
                 new_latent = (latent + new_latent) / 2
             around = latent
+            if settled:
+                break
     raise NumericalError(
         "Kernel logistic regression did not converge. Standardise the features, or raise `regularisation`."
     )
-
-
-def _change(latent: Array, before: Array, weights: Array) -> float:
-    """The largest move of a logit. Rows too certain to carry any weight are given more room."""
-    return float(np.max(np.abs(latent - before) * np.minimum(1.0, 1e3 * np.sqrt(weights))))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
 from scipy.special import erfcx, log_ndtr
 
 from protocol_audit.learners import linalg
@@ -81,7 +80,7 @@ def propagate(
         inverse_factor = linalg.invert_triangle(
             linalg.cholesky(linalg.plus_diagonal(gram, noise, space.factor))
         )
-        variance = noise * (1 - noise * np.einsum("ij,ij->j", inverse_factor, inverse_factor))
+        variance = noise * (1 - noise * linalg.column_squares(inverse_factor))
         variance = np.maximum(variance, 0.0)
         remainder = 1 - variance * sites.precision
         if not remainder.min() > 0:
@@ -114,9 +113,7 @@ def _match_means(
     gain = 1 + cavity_variance * sites.precision
 
     def solved(shift: Array) -> Array:
-        half = blas.dtrmv(inverse_factor, shift / sites.precision, lower=True)
-        alpha: Array = blas.dtrmv(inverse_factor, half, lower=True, trans=1)
-        return alpha
+        return linalg.times_inverse(inverse_factor, shift / sites.precision)
 
     def mismatch(shift: Array, alpha: Array) -> tuple[_Cavities, Array, float]:
         mean = (shift - gain * alpha / counts) / sites.precision
