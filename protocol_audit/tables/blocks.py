@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from protocol_audit.delimited.text import Row, excerpt
 from protocol_audit.errors import AuditError
-from protocol_audit.tables import cells
+from protocol_audit.tables import cells, metrics
 from protocol_audit.tables.grid import Block, Grid
 from protocol_audit.tables.options import Session
 from protocol_audit.tables.vocabulary import fold, is_corner, is_summary
@@ -113,6 +113,8 @@ def _is_heading(row: Row, block: Block, adjacent: bool) -> bool:
     under_header = _header_extent(block) >= _extent(row)
     if under_header and not is_summary(first) and any(_same(row, level) for level in block.header):
         return True
+    if block.body and all(map(cells.spread_alone, rest)):
+        return False
     if not any(map(cells.looks_numeric, rest)):
         if not under_header or not first or is_corner(first):
             return not (block.body and is_summary(first))
@@ -189,8 +191,23 @@ def _note_surroundings(block: Block, session: Session) -> None:
             f"{grid.place(scored[0].line)} holds numbers, but was not read as part of the table: "
             f"{excerpt(scored[0].cells)}."
         )
+    _doubt_sections(block, outside, session)
     rulers = [str(row.line) for row in outside if any(row.cells) and _is_ruler(row)]
     session.set_aside(grid.name, f"the ruler on {grid.unit}", rulers)
     empty = [row.line for row in outside if not any(row.cells)]
     within = [str(line) for line in empty if block.body[0].line < line < block.body[-1].line]
     session.set_aside(grid.name, f"empty {grid.unit}", within)
+
+
+def _doubt_sections(block: Block, outside: list[Row], session: Session) -> None:
+    """Headings such as "Classification (accuracy)" and "Regression (RMSE)" point different ways."""
+    headings = {}
+    for row in outside:
+        if block.body[0].line - 4 <= row.line < block.body[-1].line:
+            for phrase in re.split(r"[():,]", " ".join(row.cells)):
+                headings[metrics.direction_of(phrase)] = excerpt(row.cells)
+    if True in headings and False in headings and headings[True] != headings[False]:
+        session.caveats.append(
+            f"{block.grid.name} has the headings {headings[True]} and {headings[False]}, but all its rows are "
+            "ranked in one direction. If their metrics differ, compare them separately."
+        )

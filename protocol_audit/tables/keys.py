@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.tables import cells
@@ -100,7 +101,7 @@ def _is_text(sample: list[str], leading: bool) -> bool:
 
 def _counts_up(sample: list[str]) -> bool:
     numbers = [int(cell) for cell in sample if cell.isdecimal()]
-    steps = {after - before for before, after in zip(numbers, numbers[1:], strict=False)}
+    steps = {after - before for before, after in pairwise(numbers)}
     return len(numbers) == len(sample) and numbers[:1] in ([0], [1], []) and len(steps) <= 1
 
 

@@ -36,11 +36,18 @@ class Plan:
 def plan_layout(block: Block, keys: Keys, headings: list[Heading], session: Session) -> Plan:
     layout, name = session.options.layout, block.grid.name
     roles, spare = dict(keys.roles), list(keys.unnamed)
-    measures = _measures(headings, session)
+    # "Resamples:" in the corner titles the row of numbers beside it, and not the names below it.
+    corner_counts = roles.get("split") == [0] and not _repeats(block, 0) and "dataset" not in roles
+    measures = _measures(headings, corner_counts, session)
+    if corner_counts and (measures == "split" or layout == "per-method"):
+        spare += roles.pop("split")
     both = "dataset" in roles and "method" in roles
-    if layout == "long" or (layout is None and (both or (measures and len(spare) + len(_named(roles)) > 1))):
-        if layout or both or _repeats(block, [*_named(roles), *spare][0]):
-            return _long(block, roles, spare, measures or "metric")
+    if len(roles.get("split", [])) > 1 and not session.options.split_column:
+        roles["split"] = _needed_splits(block, roles, spare)
+    naming = [*_named(roles), *spare]
+    looks_long = both or (measures and len(naming) > 1 and _repeats(block, naming[0]))
+    if layout == "long" or (layout is None and looks_long):
+        return _long(block, roles, spare, measures or "metric")
     if layout is None and "method" in roles:
         if measures:
             return Plan(measures, roles, spare)
@@ -63,6 +70,10 @@ def plan_layout(block: Block, keys: Keys, headings: list[Heading], session: Sess
     if layout == "transposed":
         return Plan("dataset", roles, spare, numbered)
     if layout == "per-method" or (layout is None and measures):
+        if "dataset" not in roles:
+            raise AuditError(
+                f"{name} has no column that names a data set or a method. Add one, or pass --dataset-column."
+            )
         return Plan(measures or ("split" if len(headings) > 1 else "metric"), roles, spare, numbered)
     return Plan("method", roles, spare, numbered)
 
@@ -71,13 +82,16 @@ def _named(roles: dict[str, list[int]]) -> list[int]:
     return [roles[role][0] for role in ("dataset", "method") if role in roles]
 
 
-def _measures(headings: list[Heading], session: Session) -> Literal["split", "metric"] | None:
+def _measures(
+    headings: list[Heading], corner_counts: bool, session: Session
+) -> Literal["split", "metric"] | None:
     """What the titles name, if that is neither methods nor data sets."""
     names = [heading.name for heading in headings]
     scores = [name for name in names if not is_summary(name)]
     if scores and all(map(names_a_split, scores)):
         return "split"
-    if session.several_files and scores[:2] in (["0", "1"], ["1", "2"]) and all(map(cells.is_whole, scores)):
+    counting = scores[:2] in (["0", "1"], ["1", "2"]) and all(map(cells.is_whole, scores))
+    if counting and (session.several_files or corner_counts):
         return "split"
     known = [metrics.is_metric(name) or metrics.is_generic(name) for name in scores or names]
     return "metric" if session.options.score_column or 2 * sum(known) > len(known) else None
@@ -87,9 +101,26 @@ def _repeats(block: Block, column: int) -> bool:
     return len({*block.column(column)}) < len(block.body)
 
 
+def _needed_splits(block: Block, roles: dict[str, list[int]], spare: list[int]) -> list[int]:
+    """A seed that only goes with the fold, and differs by method, must not keep the folds from pairing."""
+    names = [column for role, columns in roles.items() if role != "split" for column in columns]
+    names += [] if "dataset" in roles and "method" in roles else spare
+    for split in roles["split"]:
+        if len({tuple(row.cells[column] for column in (*names, split)) for row in block.body}) == len(
+            block.body
+        ):
+            return [split]
+    return roles["split"]
+
+
 def _most_telling(block: Block, columns: list[int]) -> int:
     """Of a group and a name, the name; of a name and a remark, the first."""
-    return max(columns, key=lambda column: (len({*block.column(column)} - {""}), -column))
+
+    def merit(column: int) -> tuple[int, bool, int]:
+        names = {*block.column(column)} - {""}
+        return len(names), not all(map(cells.is_whole, names)), -column
+
+    return max(columns, key=merit)
 
 
 def _long(block: Block, roles: dict[str, list[int]], spare: list[int], across: Across) -> Plan:

@@ -6,16 +6,25 @@ from functools import lru_cache
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.tables.options import quoted, some
-from protocol_audit.tables.vocabulary import fold, words
+from protocol_audit.tables.vocabulary import fold, word_set, words
 
-_HIGHER = frozenset(
-    ["accuracy", "acc", "auc", "auroc", "rocauc", "aucroc", "rocaucovr", "rocaucovo", "auprc", "aupr", "prauc", "aucpr", "f1", "fmeasure", "f", "precision", "recall", "sensitivity", "specificity", "mcc", "matthewscorrcoef", "kappa", "cohenkappa", "r2", "r²", "rsq", "rsquared", "explainedvariance", "gmean", "map", "ndcg", "mrr", "bleu", "rouge", "rougel", "iou", "miou", "dice", "jaccard", "psnr", "ssim", "nmi", "ari", "cindex", "loglikelihood", "logevidence", "reward", "return", "success", "bacc", "balacc", "exactmatch"]
+_HIGHER = word_set(
+    "accuracy acc auc auroc rocauc aucroc rocaucovr rocaucovo auprc aupr prauc aucpr f1 fmeasure f "
+    "precision recall sensitivity specificity mcc matthewscorrcoef kappa cohenkappa r2 r² rsq rsquared "
+    "explainedvariance gmean map ndcg mrr bleu rouge rougel iou miou dice jaccard psnr ssim nmi ari "
+    "cindex loglikelihood logevidence reward return success bacc balacc exactmatch"
 )
-_LOWER = frozenset(
-    ["error", "err", "errors", "misclassification", "misclassificationerror", "ce", "mmce", "mse", "rmse", "nrmse", "mae", "mape", "smape", "mase", "rmsle", "msle", "squarederror", "rootsquarederror", "squaredlogerror", "rootsquaredlogerror", "absoluteerror", "absolutepercentageerror", "maxerror", "loss", "logloss", "hammingloss", "crossentropy", "nll", "brier", "brierloss", "crps", "ece", "deviance", "poissondeviance", "gammadeviance", "perplexity", "ppl", "wer", "cer", "eer", "fid", "regret", "press", "time", "runtime", "fittime", "traintime", "trainingtime", "predicttime", "runningtime", "latency"]
+_LOWER = word_set(
+    "error err errors misclassification misclassificationerror ce mmce mse rmse nrmse mae mape smape mase "
+    "rmsle msle squarederror rootsquarederror squaredlogerror rootsquaredlogerror absoluteerror "
+    "absolutepercentageerror maxerror loss logloss hammingloss crossentropy nll brier brierloss crps ece "
+    "deviance poissondeviance gammadeviance perplexity ppl wer cer eer fid regret press time runtime "
+    "fittime traintime trainingtime predicttime runningtime latency"
 )
-_NEUTRAL = frozenset(
-    ["test", "testing", "val", "valid", "validation", "cv", "oof", "holdout", "mean", "avg", "average", "median", "rate", "score", "scores", "value", "values", "result", "results", "performance", "in", "percent", "pct", "macro", "micro", "weighted", "balanced", "classification", "classif", "regr", "prediction", "generalisation", "generalization", "top", "overall", "final", "s", "sec", "seconds", "ms", "metric"]
+_NEUTRAL = word_set(
+    "test testing val valid validation cv oof holdout mean avg average median rate score scores value "
+    "values result results performance in percent pct macro micro weighted balanced classification "
+    "classif regr prediction generalisation generalization top overall final s sec seconds ms metric"
 )
 _ARROWS = {"↑": True, "↓": False}
 

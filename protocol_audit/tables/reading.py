@@ -51,6 +51,12 @@ def read_tables(sources: Iterable[Source | Iterable[Source]], options: Options) 
     for count in ("n_train", "n_test"):
         records[count] = pd.to_numeric(records[count], errors="coerce") if count in records else np.nan
     scores = records.reindex(columns=[*COLUMNS, "se", "resolution"]).reset_index(drop=True)
+    columns = [label(*column) for column in scores[["method", "protocol"]].drop_duplicates().to_numpy()]
+    datasets = scores["dataset"].unique()
+    session.notes.append(
+        f"Read {len(columns):,} columns of scores ({some(columns, 6)}) on {len(datasets):,} "
+        f"data set{'s' * (len(datasets) > 1)} ({some(datasets, 3)})."
+    )
     suggest_twins(scores, session)
     doubt_scores(scores, session)
     return Reading(scores, tuple(dict.fromkeys(session.notes)), tuple(session.caveats))

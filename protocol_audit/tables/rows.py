@@ -96,9 +96,7 @@ def _siblings(column: int, plan: Plan) -> list[int]:
 
 
 def _no_name(block: Block, row: Row) -> str:
-    return (
-        f"{block.grid.place(row.line)}: the row {excerpt(row.cells)} has no name. Give it one, or remove it."
-    )
+    return f"{block.grid.place(row.line)}: the row {excerpt(row.cells)} has no name. Give it one, or if two columns name it together, give both to --dataset-column."
 
 
 def _refuse_mixed_parts(body: list[Row], plan: Plan, block: Block) -> None:

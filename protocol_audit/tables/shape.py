@@ -17,7 +17,14 @@ def make_rectangular(block: Block, session: Session) -> Block:
     width = max(len(row.cells) for row in header)
     check_size(grid.name, width * len(block.body), "cells")
     for row in block.body:
-        if any(row.cells[width:]) and not is_summary(row.cells[0]):
+        extra = row.cells[width:]
+        if (
+            any(extra)
+            and not any(char.isdigit() for char in "".join(extra))
+            and cells.parse(row.cells[width - 1])
+        ):
+            session.set_aside(grid.place(row.line), "the remark", [excerpt(extra)])
+        elif any(extra) and not is_summary(row.cells[0]):
             raise AuditError(
                 f"{grid.place(row.line)}: {excerpt(row.cells)} has more cells than the {width} of the header. "
                 "Name every column, and put quotes around any cell that holds the separator."

@@ -1,5 +1,6 @@
 """Rows and columns that sum up or describe the scores, and are none themselves."""
 
+import re
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,7 +8,8 @@ from numpy.typing import NDArray
 
 from protocol_audit.errors import AuditError
 from protocol_audit.tables import cells
-from protocol_audit.tables.options import Session, quoted
+from protocol_audit.tables.metrics import is_metric
+from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.values import roughly
 from protocol_audit.tables.vocabulary import MAY_NAME_A_METHOD, counts_something, fold, is_cost, is_summary
 
@@ -25,12 +27,13 @@ def keep_scores(
 ) -> list[int]:
     """The positions of the rows or columns (`what`) that hold scores. `texts` gives the cells of one."""
     reasons: dict[int, str] = {}
+    folded = {*map(fold, names)}
     for position, name in enumerate(names):
         if session.exclude.get(name):
             reasons[position] = ", as --exclude asks"
         elif session.keep.get(name):
             continue
-        elif is_summary(name):
+        elif is_summary(name) or _is_about_another(name, folded):
             reasons[position] = ", as a summary of the scores"
         elif is_cost(name) or (counts_something(name) and _all_whole(texts(position))):
             reasons[position] = ", as a description and no score"
@@ -46,7 +49,19 @@ def keep_scores(
     for reason in dict.fromkeys(reasons.values()):
         aside = dict.fromkeys(names[position] for position in reasons if reasons[position] == reason)
         session.set_aside(source, what, quoted(aside), reason)
+    titled_as_metrics = [names[p] for p in kept if is_metric(names[p]) and not session.keep.get(names[p])]
+    if what == "column" and 0 < len(titled_as_metrics) < len(kept):
+        session.caveats.append(
+            f"{source}: {some(quoted(titled_as_metrics))} could name a metric, but was compared like the other "
+            "columns. Settle it with --exclude NAME or --keep NAME."
+        )
     return kept
+
+
+def _is_about_another(name: str, folded: set[str]) -> bool:
+    """As ``SVM rank`` is, beside ``SVM``."""
+    found = re.fullmatch(r"(?i)(.+?)[ _(]+(?:rank|time|runtime|p[- _]?value)\)?|rank[ _](.+)", name)
+    return bool(found and fold(found[1] or found[2]) in folded)
 
 
 def _all_whole(texts: list[str]) -> bool:

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 
-def _set(text: str) -> frozenset[str]:
+def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
@@ -35,32 +35,35 @@ _ROLE_OF = {
 }
 _SPLIT = re.compile(rf"(?:{'|'.join(ROLES['split'])})\W*\d+(?:(?:test)?score)?")
 
-SPREAD = _set("std sd stdev stddev se sem stderr ±")
-CENTRE = _set("mean avg average")
+SPREAD = word_set("std sd stdev stddev se sem stderr ±")
+CENTRE = word_set("mean avg average")
 
-_SUMMARY = SPREAD | CENTRE | _set(
+_SUMMARY = SPREAD | CENTRE | word_set(
     "median geomean rank ranks ranking rankings win wins ties losses total totals sum min max minimum "
     "maximum best worst overall count deviation variance summary pvalue wtl wdl wlt avgrank meanrank "
     "bias diff difference delta δ gain improvement imp impr mittelwert durchschnitt summe moyenne promedio"
 )  # fmt: skip
-_AROUND_SUMMARY = _set(
+_AROUND_SUMMARY = word_set(
     "of on over across the all no num number times score scores result results accuracy acc error err auc f1 "
     "rate performance friedman geometric arithmetic harmonic absolute abs relative rel standard st dev grand "
     "top 1st first place data set sets dataset datasets task tasks tie loss lose draw draws per class value"
 )
 _TEST_OR_TALLY = re.compile(r"(.* )?p val(ue)?s?( .*)?|w [tdl] [tdl]( .*)?")
 
-MAY_NAME_A_METHOD = _set("mean avg average median min max sum best bias diff delta gain imp se sem sd")
+MAY_NAME_A_METHOD = word_set("mean avg average median min max sum best bias diff delta gain imp se sem sd")
 """Titles of summaries that are also names of methods: mean imputation, max pooling, GAIN."""
 
-_COUNTS = _set(
+_COUNTS = word_set(
     "size sample samples instance instances example examples row rows observations obs feature features feat "
     "attribute attributes attr attrs att variables class classes labels dim dims dimension dimensions "
-    "dimensionality length train test training testing year id no index"
+    "dimensionality length train test training testing year id no index ex inst atts"
 )
-_COSTS = _set("params param parameters flops gflops macs")
-_NOT_THERE = _set(
-    "oom oot tle mle timeout t/o t.o. dnf failed fail crash crashed none missing x × ✗ / . nr n/r"
+_COSTS = word_set("params param parameters flops gflops macs time runtime latency memory fps")
+_AROUND_COSTS = word_set(
+    "of no num number m k b g s ms sec min h mb gb train training test inference cpu gpu"
+)
+_NOT_THERE = word_set(
+    "oom oot tle mle timeout t/o t.o. dnf failed fail crash crashed none missing × ✗ / . nr n/r"
 )
 
 
@@ -111,8 +114,8 @@ def counts_something(title: str) -> bool:
 
 def is_cost(title: str) -> bool:
     """As ``Params (M)`` is."""
-    found = words(title)
-    return bool(found) and found[0] in _COSTS
+    found = [word for word in words(title) if word not in _AROUND_COSTS]
+    return bool(found) and all(word in _COSTS for word in found)
 
 
 def says_not_there(cell: str) -> bool:

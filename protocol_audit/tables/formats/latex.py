@@ -16,6 +16,7 @@ _OPTION = r"(?:\s*\[[^\]]*\])?"
 
 _TABLES = r"(?:tabular[*xy]?|longtable\*?|tabu|(?:long)?tblr|NiceTabular|supertabular)"
 _EDGE = re.compile(rf"\\(begin|end)\s*\{{({_TABLES})\}}")
+_ROW_END = re.compile(r"&[^&\n]*\\\\(?:\[\w+\])?\s*(?:\\[a-z]*(?:line|rule).*|%.*)?$", re.MULTILINE)
 _COMMENT = re.compile(r"(\\.)|%.*")
 _DEFINITION = re.compile(
     rf"\\(?:(?:re)?newcommand\*?|providecommand|def)\s*\{{?\\([a-zA-Z]+)\}}?\s*(?:\[(\d)\]|(?:#(\d))+)?\s*({_GROUP})",
@@ -35,7 +36,7 @@ _COLUMN = re.compile(rf"@\s*({_GROUP})|[<>!]\s*{_GROUP}|([a-zA-Z]){_OPTION}(?:{_
 
 def is_latex(text: str) -> bool:
     """True also of rows that were copied without their environment."""
-    return bool(_EDGE.search(text)) or len(re.findall(r"&.*\\\\", text[:20_000])) > 1
+    return bool(_EDGE.search(text)) or len(_ROW_END.findall(text[:100_000])) > 1
 
 
 def read_latex(text: str, name: str) -> list[Grid]:

@@ -41,7 +41,7 @@ _INNER_TABLE = re.compile(r"\\begin\{tabular\}(?:\[\w\])?\{(?:[^{}]|\{[^{}]*\})*
 
 class _Printer(latex2text.LatexNodes2Text):
     def macro_node_to_text(self, node: Any) -> str:
-        """An unknown macro is kept, or ``93\\std{2}`` would print as 932."""
+        """An unknown macro is kept, between two NULs, or ``93\\std{2}`` would print as 932."""
         if self.latex_context.get_macro_spec(node.macroname) is None:
             return f"\0{node.macroname}\0"
         return str(super().macro_node_to_text(node))
@@ -52,7 +52,7 @@ def to_text(latex: str) -> str:
     source = _INNER_TABLE.sub("", latex)
     text = str(_Printer(latex_context=_PRINTING).latex_to_text(source, latex_context=_READING)).strip()
     # An unknown macro alone is a name (\ours); before the rest it is a style (\best{93.1}).
-    text = re.sub(r"^\0(\w+)\0$", r"\1", text)
     if re.match(r"[\s{$]*\\[a-zA-Z]+\s*\{[^{}]", source) or re.match(r"\0\w+\0[-\d]+\.\d", text):
-        text = re.sub(r"^\0\w+\0", "", text)
-    return " ".join(re.sub(r"\0([^\0]*)\0", r"\\\1 ", text).split())
+        text = re.sub(r"^\0\w+\0(?=.)", "", text)
+    text = re.sub(r"(?<=[\d.])\0([^\0]*)\0", r"\\\1 ", text)
+    return " ".join(text.replace("\0", "").split())

@@ -12,7 +12,7 @@ from protocol_audit.errors import AuditError
 from protocol_audit.tables import cells
 from protocol_audit.tables.limits import check_size
 from protocol_audit.tables.metrics import is_metric
-from protocol_audit.tables.vocabulary import is_corner, is_summary
+from protocol_audit.tables.vocabulary import counts_something, is_corner, is_summary
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|(?:\([^()]*\)|\[[^\[\]]*\]|\S)+')
 _LEANS_LEFT = re.compile(r"[(\[±%]|[*†‡•◦∘○●↑↓+=≈]+$")
@@ -28,6 +28,7 @@ def count_scores(line: str) -> int:
 def read_pasted(text: str, name: str, stated_header: Sequence[str]) -> list[Row]:
     lines = [line.strip() for line in text.split("\n")]
     check_size(name, len(text.split()) // 3, "cells")  # "1 ± 2" is three words
+    lines = _without_row_numbers(lines)
     words = [_words(line) for line in lines]
     counts = [_trailing(line) for line in words]
     if not any(count and len(line) > 1 for count, line in zip(counts, words, strict=True)):
@@ -37,14 +38,12 @@ def read_pasted(text: str, name: str, stated_header: Sequence[str]) -> list[Row]
         )
     usual = mode(sorted((count for count in counts if count), reverse=True))
     scored = [index for index, count in enumerate(counts) if count == usual]
-    for split in (_gaps, _words):
-        if rows := _regular(lines, [split(line) for line in lines], scored):
+    for parts_of_lines in (list(map(_gaps, lines)), words):
+        if rows := _regular(lines, parts_of_lines, scored):
             return rows
-
-    # In "Set 1", "Set 2" and so on, the number is part of the name.
-    numbered = all(cells.is_whole(words[index][-usual]) for index in scored)
-    if numbered and len({tuple(words[index][:-usual]) for index in scored}) == 1 and usual > 1:
-        usual -= len(words[scored[0]]) > usual
+    usual -= _names_end_in_numbers(
+        [words[index] for index in scored], usual, words[: scored[0]], stated_header
+    )
     body = [index for index, count in enumerate(counts) if count >= usual]
     rows = []
     for index, line in enumerate(lines):
@@ -59,8 +58,36 @@ def read_pasted(text: str, name: str, stated_header: Sequence[str]) -> list[Row]
             parts = _heading(line, usual)
         rows.append(Row(index + 1, parts))
     if not stated_header:
-        _complete_header(rows[: body[0]], usual, name)
+        _complete_header(rows[: body[0]], lines, usual, name)
     return rows
+
+
+def _without_row_numbers(lines: list[str]) -> list[str]:
+    """pandas and R print a number before each name, and so do some papers."""
+    numbered = {
+        i: found for i, line in enumerate(lines) if (found := re.match(r"(\d+)\.?\s+(?=[^\W\d])", line))
+    }
+    numbers = [int(found[1]) for found in numbered.values()]
+    if len(numbers) < 2 or numbers not in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):
+        return lines
+    return [
+        line[numbered[index].end() :] if index in numbered else re.sub(r"(?i)^(no\.?|#|id)\s+", "", line)
+        for index, line in enumerate(lines)
+    ]
+
+
+def _names_end_in_numbers(
+    rows: list[list[str]], usual: int, above: list[list[str]], stated_header: Sequence[str]
+) -> bool:
+    """Whether the first of each row's numbers belongs to its name, as in "Set 1" and "Set 2"."""
+    if usual < 2 or not all(len(row) > usual and cells.is_whole(row[-usual]) for row in rows):
+        return False
+    if stated_header:
+        return len(stated_header) == usual - 1
+    header = next((line for line in reversed(above) if len(line) > 1), [])
+    one_stem = len(rows) > 1 and len({tuple(row[:-usual]) for row in rows}) == 1
+    fractions = not all(cells.is_whole(row[-1]) for row in rows)
+    return one_stem or (len(header) == usual and fractions and not counts_something(header[0]))
 
 
 def _words(line: str) -> list[str]:
@@ -136,7 +163,7 @@ def _heading(line: str, n_scores: int) -> list[str]:
     corner = next((n for n in (3, 2, 1) if len(words) > n and is_corner(" ".join(words[:n]))), 0)
     if len(gaps) == n_scores + 1:
         return gaps
-    if len(gaps) == n_scores > 1 and not is_corner(gaps[0]):
+    if len(gaps) == n_scores > 1 and not corner:
         return ["", *gaps]
     if re.match(r"(?i)tab(le|\.) ?[\dIVX]", line):
         return [line]
@@ -147,7 +174,7 @@ def _heading(line: str, n_scores: int) -> list[str]:
     return words if len(words) == n_scores + 1 and not corner else [line]
 
 
-def _complete_header(above: list[Row], n_scores: int, name: str) -> None:
+def _complete_header(above: list[Row], lines: list[str], n_scores: int, name: str) -> None:
     """Spread a line of groups, such as two metrics, over names that repeat."""
     above = [row for row in above if any(row.cells) and not _RULER.fullmatch(" ".join(row.cells))]
     if above and len(above[-1].cells) == 1 and is_corner(above[-1].cells[0]) and len(above) > 1:
@@ -157,12 +184,13 @@ def _complete_header(above: list[Row], n_scores: int, name: str) -> None:
             f"{name}, line {above[-1].line}: cannot tell how {excerpt(above[-1].cells)} names the {n_scores} "
             'columns of scores. Name them with --header "First,Second,...".'
         )
-    if len(above) < 2 or len(above[-2].cells) > 1:
+    if len(above) < 2 or above[-1].cells[1].startswith("("):
         return
-    names, line = above[-1].cells[1:], above[-2].cells[0]
+    names, line = above[-1].cells[1:], lines[above[-2].line - 1]
     period = len(set(names))
     if names != names[:period] * (n_scores // period):
         return
+    above[-2].cells[:] = [line]  # It may have had a word for each column by chance.
     for parts in (_gaps(line), _words(line), _metric_phrases(line)):
         corner = parts.pop(0) if parts and is_corner(parts[0]) else ""
         if len(parts) == n_scores // period and (len(parts) > 1 or corner):

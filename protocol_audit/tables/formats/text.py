@@ -46,11 +46,15 @@ def _separator(text: str) -> str | None:
     if best is None or not digits[best]:
         return best if best and not any(map(pasted.count_scores, lines)) else None
     # Spaces may stand beside another separator, as in "a 10,4 10,5", or be mixed with tabs.
-    spaced = [pasted.count_scores(line) for line in lines]
-    cut = [(len(found), count) for found, count in zip(scores[best], spaced, strict=True) if found]
     if best == "\t":
-        return None if median(count - found for found, count in cut) >= 2 else best
-    return None if 2 * sum(count >= 2 for count in spaced) > len(cut) else best
+        packed = [
+            max(pasted.count_scores(part) * (not cells.parse(part.strip())) for part in line.split(best))
+            for line, found in zip(lines, scores[best], strict=True)
+            if found
+        ]
+        return None if median(packed) >= 2 else best
+    spaced = sum(pasted.count_scores(line) >= 2 for line in lines)
+    return None if 2 * spaced > sum(map(bool, scores[best])) else best
 
 
 def _scores(line: str, separator: str) -> list[str]:

@@ -1,0 +1,192 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from protocol_audit.errors import AuditError
+from protocol_audit.report.spreadsheet import render_csv
+from protocol_audit.scores import COLUMNS
+from protocol_audit.tables import limits
+
+INDEX = pd.MultiIndex.from_product(
+    [["iris", "wine", "zoo"], ["SVM", "RF"], range(4)], names=["dataset", "method", "fold"]
+)
+FOLDS = pd.Series(np.random.default_rng(0).uniform(0.5, 1, len(INDEX)), INDEX, name="accuracy")
+LONG = FOLDS.reset_index()
+WIDE = FOLDS.groupby(["dataset", "method"]).mean().unstack().rename_axis(columns=None)
+MEANS = pytest.approx(WIDE.stack().to_dict())
+
+
+def per_method(name, corner="folds:", title="{}"):
+    return {
+        name.format(method): FOLDS.xs(method, level=1)
+        .unstack()
+        .rename(columns=title.format)
+        .to_csv(index_label=corner)
+        for method in WIDE
+    }
+
+
+BY_FOLD = {
+    "long": (LONG.sample(frac=1, random_state=1).to_csv(index=False), {}),
+    "other titles": (LONG.set_axis(["task_id", "classifier_name", "seed", "acc"], axis=1), {}),
+    "one unknown title": (LONG.rename(columns={"method": "who"}), {}),
+    "unknown titles": (
+        LONG.set_axis(list("abcd"), axis=1).assign(e=1.5),
+        {"dataset_column": ["a"], "method_column": ["B"], "split_column": ["c"], "score_column": "d"},
+    ),
+    "two metrics": (LONG.assign(fit_time=3.5), {"metric": "accuracy"}),
+    "a column of metrics": (
+        LONG.assign(f1=0.5).melt(["dataset", "method", "fold"], var_name="metric"),
+        {"metric": "acc"},
+    ),
+    "repeats and folds": (LONG.assign(repeat=LONG["fold"] // 2, fold=LONG["fold"] % 2), {}),
+    "training scores too": (
+        pd.concat([LONG.assign(split="test"), LONG.assign(split="train", accuracy=1)]),
+        {"exclude": ["train"]},
+    ),
+    "wide with a fold": (FOLDS.unstack("method").to_csv(), {}),
+    "folds across": (FOLDS.unstack().add_prefix("fold_").assign(mean=0.7, std=0.1).to_csv(), {}),
+    "a file for each method": (per_method("{}.csv"), {}),
+    "files with one ending": (per_method("{}_accuracy.csv", "Resamples:"), {}),
+    "a folder for each method": (per_method("{}/results.csv", "", "seed {}"), {}),
+    "resamples of any name": (per_method("{}.csv", title="r{}"), {"layout": "per-method"}),
+    "a file for each data set": ({f"{d}.csv": FOLDS[d].unstack(0).to_csv() for d in WIDE.index}, {}),
+}
+
+
+@pytest.mark.parametrize(("table", "options"), BY_FOLD.values(), ids=BY_FOLD)
+def test_folds_are_kept_and_paired(read, table, options):
+    scores = read(table, **options).scores.set_index(["dataset", "method", "split"])["score"]
+    expected = FOLDS.rename(lambda fold: fold + 1, level="fold")
+    if isinstance(table, pd.DataFrame) and "repeat" in table:
+        expected = expected.rename({2: 3, 3: 2}, level="fold")
+    assert scores.to_dict() == expected.to_dict()
+
+
+TWO_METRICS = pd.concat({"Accuracy": WIDE, "F1": WIDE / 2}, axis=1)
+BY_MEAN = {
+    "transposed": (WIDE.T.assign(Avg=0.7, Params=11.5).to_csv(index_label="Model"), {"layout": "transposed"}),
+    "transposed by its column": (WIDE.T.to_csv(index_label="who"), {"method_column": ["who"]}),
+    "a corner that names the columns": (WIDE.to_csv(index_label="Method"), {"layout": "wide"}),
+    "metrics over methods": (TWO_METRICS.to_latex(float_format="%.12f"), {"metric": "accuracy"}),
+    "methods over metrics": (TWO_METRICS.swaplevel(axis=1).sort_index(axis=1), {"metric": "accuracy"}),
+    "metrics in the titles": (WIDE.add_suffix("_acc").join(WIDE.add_suffix("_f1") / 2), {"metric": "acc"}),
+    "data sets over metrics": (
+        pd.concat({"Acc": WIDE.T, "F1": WIDE.T / 2}, axis=1).swaplevel(axis=1).to_csv(),
+        {"metric": "acc", "layout": "transposed"},
+    ),
+    "a row for each metric": (
+        TWO_METRICS.rename_axis(columns=["Metric", None]).stack(0),
+        {"metric": "accuracy"},
+    ),
+    "runs without numbers": (LONG.drop(columns="fold"), {}),
+    "mean and std": (FOLDS.groupby(["dataset", "method"]).agg(["mean", "std"]).to_csv(), {}),
+    "one score in each file": ({f"{m}.csv": WIDE[m].rename("accuracy").to_csv() for m in WIDE}, {}),
+    "files side by side": ({"a.csv": WIDE[["SVM"]].to_csv(), "b.csv": WIDE[["RF"]][::-1].to_csv()}, {}),
+    "files one below the other": ({"a.csv": WIDE[:1].to_csv(), "b.csv": WIDE.iloc[1:, ::-1].to_csv()}, {}),
+}
+
+
+@pytest.mark.parametrize(("table", "options"), BY_MEAN.values(), ids=BY_MEAN)
+def test_every_layout_gives_the_same_means(read, cells, table, options):
+    assert cells(read(table, **options)) == MEANS
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (BY_MEAN["transposed"][0], "--transpose"),
+        (TWO_METRICS, "several metrics: 'Accuracy' and 'F1'"),
+        (BY_FOLD["two metrics"][0], "several metrics: 'accuracy' and 'fit_time'"),
+        (BY_FOLD["training scores too"][0], "mixes scores on 'test' and 'train'"),
+        (LONG.set_axis(["a", "b", "fold", "acc"], axis=1), "--method-column and --dataset-column"),
+        (LONG.rename(columns={"fold": "depth"}), "'depth'"),
+        (LONG.rename(columns={"fold": "C", "accuracy": "score"}), "differ in column 'C'"),
+        (pd.concat([LONG, LONG[:1]]), "two scores for SVM on iris"),
+        ("year,A,B\n2019,0.5,0.6\n2020,0.7,0.8\n", "names or scores"),
+        ({"a.csv": WIDE.to_csv(index=False), "b.csv": WIDE.add_suffix("2").to_csv(index=False)}, "no names"),
+        (WIDE.assign(Mean=WIDE["SVM"] * 0.8), "--keep 'Mean'"),
+        ("dataset,kNN,MICE,GAIN\nx,0.21,0.25,0.19\ny,0.31,0.35,0.39\n", "--keep 'GAIN'"),
+    ],
+)
+def test_a_layout_in_doubt_is_refused(read, table, message):
+    with pytest.raises(AuditError, match=message):
+        read(table)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["ResNet", "SE-ResNet", "ResNet-SE"],
+        ["Focal loss", "Hinge loss", "Log loss"],
+        ["MAP", "MLE", "Bayes"],
+        ["1", "3", "5"],
+        ["1-NN", "3-NN", "Mean shift"],
+        ["Model", "Baseline", "Random"],
+        ["k-NN(k=1)", "SVM (RBF)", "Ours (medium)"],
+        ["a$b", "x_1 < y & z", "=SUM(A1)"],
+        ["top 5%", "max-3", "N"],
+    ],
+)
+def test_methods_with_misleading_names_stay_methods(read, names):
+    frame = pd.DataFrame([[0.5, 0.6, 0.7], [0.6, 0.7, 0.55]], pd.Index(["x", "y"], name="dataset"), names)
+    if "loss" in names[0]:
+        assert list(read(frame.to_csv(), layout="wide").scores["method"].unique()) == names
+    else:
+        assert list(read(frame.to_csv()).scores["method"].unique()) == names
+
+
+def test_keep_and_exclude(read, cells):
+    frame = WIDE.assign(Mean=WIDE["SVM"] * 0.8)
+    assert {method for _, method in cells(read(frame, keep=["mean"]))} == {"SVM", "RF", "Mean"}
+    assert set(cells(read(frame, exclude=["Mean", "IRIS", "zoo"]))) == {("wine", "SVM"), ("wine", "RF")}
+    with pytest.raises(AuditError, match="Did you mean 'wine'"):
+        read(WIDE, exclude=["wien"])
+
+
+def test_numbers_may_name_data_sets_and_rows_may_have_no_names(read, cells):
+    assert cells(read("task_id,A,B\n31,0.5,0.6\n3,0.7,0.8\n"))["3", "A"] == 0.7
+    assert cells(read("A,B,C\n0,1,21\n0,2,22\n"))["2", "C"] == 22
+    assert cells(read("A,B\n0.5,0.6\n0.7,\n0.1,0.2\n"))["2", "A"] == 0.7
+    assert len(cells(read(pd.DataFrame(np.eye(3))))) == 9
+
+
+@pytest.mark.parametrize(
+    ("table", "doubt"),
+    [
+        (WIDE.assign(Copied=WIDE["RF"] * 100), "'Copied' differ from the others"),
+        (WIDE.assign(GP=np.nan), "no score at all: GP"),
+        (WIDE.to_csv() + ",0.7,0.8\n", "without a name"),
+        ("set,A,B\na,1.0,2.0\nb,3.0,9.0\nc,8.0,4.0\nd,4.0,5.0\nGesamt,4.0,5.0\n", "'Gesamt'"),
+        ("set,A,B\na,0.1,0.2\nb,0.3,0.9\nc,0.8,0.4\nd,0.4,0.5\nRang,1.75,1.25\n", "'Rang'"),
+    ],
+)
+def test_what_may_be_misread_is_a_caveat(read, table, doubt):
+    (caveat,) = read(table).caveats
+    assert doubt in caveat
+
+
+def test_the_scores_of_a_run_come_back(read):
+    scores = LONG.rename(columns={"accuracy": "score"}).assign(
+        method=LONG["method"].map({"SVM": "=SVM (median)", "RF": "mean"}),
+        dataset=LONG["dataset"].replace("zoo", "total"),
+        protocol="internal",
+        split=LONG["fold"] * 2 + 1,
+        metric="my loss",
+        higher_is_better=False,
+        n_train=90,
+        n_test=10,
+        params='{"C": 1.5, "kernel": "rbf"}',
+    )[list(COLUMNS)]
+    for table in (render_csv(scores), scores):
+        back = read(table, higher_is_better=None).scores
+        pd.testing.assert_frame_equal(back[list(COLUMNS)], scores, check_dtype=False, check_exact=True)
+    with pytest.raises(AuditError, match="Leave out the flag"):
+        read(scores, higher_is_better=True)
+
+
+@pytest.mark.parametrize("what", limits.MOST)
+def test_a_table_past_a_limit_is_refused(read, monkeypatch, what):
+    monkeypatch.setitem(limits.MOST, what, 1)
+    with pytest.raises(AuditError, match=f"more {what} than the limit"):
+        read(WIDE.to_csv())
