@@ -92,7 +92,13 @@ def compare(
         decimal=decimal,
         encoding=encoding,
     )
-    analysis = {"test": test, "alpha": alpha, "control": control, "missing": missing, "seed": seed}
+    analysis: dict[str, Any] = {
+        "test": test,
+        "alpha": alpha,
+        "control": control,
+        "missing": missing,
+        "seed": seed,
+    }
     return compare_reading(read_tables(tables, options), options, bias_from, **analysis)
 
 

@@ -75,7 +75,8 @@ def _in_units_of(
         and not (shares or metrics.same_metric(own, theirs))
     ):
         raise AuditError(
-            f"{name} measured the bias in {theirs}, but the table holds {own}. Run it again with that --scoring."
+            f"{name} measured the bias in {theirs}, but the table holds {own}. Run it again with that "
+            "--scoring."
         )
     own_percent = "%" in own or scores["score"].abs().max() > 1
     their_percent = "%" in theirs or largest > 1
@@ -85,7 +86,8 @@ def _in_units_of(
     if not (shares or metrics.same_metric(own, theirs)):
         raise AuditError(
             f"{name} measured the bias in {theirs}, on another scale than the table's. If the table holds "
-            "accuracies or error rates, say so with --metric. Otherwise run it again with the table's --scoring."
+            "accuracies or error rates, say so with --metric. Otherwise run it again with the table's "
+            "--scoring."
         )
     factor, unit = (100.0, "percent") if own_percent else (0.01, "fractions of 1")
     converted = [replace(b, metric=own, mean=b.mean * factor, upper=b.upper * factor) for b in biases]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -129,8 +130,9 @@ def compare(
 
     analysis = {name: settings.pop(name) for name in ("test", "alpha", "control", "missing", "seed")}
     settings["higher_is_better"] = direction and direction == "higher_is_better"
-    stated = Options(**settings | {"layout": layout and _LAYOUTS[layout]})
-    sources = [click.get_binary_stream("stdin") if table == "-" else Path(table) for table in tables]
+    settings["layout"] = layout and _LAYOUTS[layout]
+    stated = Options(**settings)
+    sources = [sys.stdin.buffer if table == "-" else Path(table) for table in tables]
     reading = read_tables(sources, stated)
     for note in reading.notes:
         options.say(note)

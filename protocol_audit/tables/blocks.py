@@ -208,6 +208,6 @@ def _doubt_sections(block: Block, outside: list[Row], session: Session) -> None:
                 headings[metrics.direction_of(phrase)] = excerpt(row.cells)
     if True in headings and False in headings and headings[True] != headings[False]:
         session.caveats.append(
-            f"{block.grid.name} has the headings {headings[True]} and {headings[False]}, but all its rows are "
-            "ranked in one direction. If their metrics differ, compare them separately."
+            f"{block.grid.name} has the headings {headings[True]} and {headings[False]}, but all its rows "
+            "are ranked in one direction. If their metrics differ, compare them separately."
         )

@@ -8,6 +8,7 @@ from protocol_audit.tables.vocabulary import says_not_there
 
 PLAIN = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", re.ASCII)
 PLUS_MINUS = re.compile(r"\$?\\pm(?![a-zA-Z])\$?|\+/?[-−]|&plusmn;|Â±|\ufffd|±")
+NARROW = str.maketrans("０１２３４５６７８９．％（）", "0123456789.%()")
 
 _UNSIGNED = r"(?:\d+(?:[.,'’ ]\d+)*\.?|[.,]\d+)(?:[eE][-+−]?\d+)?"
 _MARKS = r"(?:[ *†‡§¶•◦∘○●⋆★∗↑↓▲▼△▽✓ᵃᵇᶜᵈᵉ⁺⁻]|\^[^\d\s±(]{1,4}(?![^ ±(]))*+"
@@ -54,7 +55,7 @@ def parse(text: str) -> Cell | None:
 
 def _standard(text: str) -> str:
     """One spelling for ±, powers of ten and spaces."""
-    text = PLUS_MINUS.sub("±", text)
+    text = PLUS_MINUS.sub("±", text.translate(NARROW))
     if "\\" in text or "$" in text:
         from protocol_audit.tables.formats.latex_text import to_text
 

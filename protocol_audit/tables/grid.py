@@ -39,7 +39,9 @@ class Block:
 
     def title(self, column: int) -> str:
         """The lowest word of the header above a column."""
-        return next((row.cells[column] for row in reversed(self.header) if row.cells[column]), "")
+        return next(
+            (row.cells[column] for row in reversed(self.header) if row.cells[column].strip("-–—%")), ""
+        )
 
     def column(self, column: int) -> list[str]:
         return [row.cells[column] for row in self.body]

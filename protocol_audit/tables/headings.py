@@ -13,6 +13,7 @@ from protocol_audit.tables.values import typical_size
 from protocol_audit.tables.vocabulary import CENTRE, SPREAD, fold, is_summary, words
 
 _UNIT = re.compile(r"\s*(?:[(\[](?:in )?%[)\]]|(?<![\d.])%)$")
+_ONLY_UNIT = re.compile(r"[(\[]?(?:[-–—%]|percent|m?s|sec)?[)\]]?")
 _SPELLED_OUT = re.compile(r"(?i)\b(?:std?\.?|standard)[ _]?(?:(dev)(?:iation)?|err(?:or)?)\b\.?")
 
 
@@ -51,6 +52,8 @@ def _levels(block: Block, headings: list[Heading]) -> list[list[str]]:
     """The header's rows from the top. A word over several columns is repeated for each."""
     levels = [[row.cells[heading.column] for heading in headings] for row in block.header]
     levels = [level for level in levels if any(level)]
+    if len(levels) > 1 and all(map(_ONLY_UNIT.fullmatch, levels[-1])):
+        levels.pop()
     for depth in reversed(range(len(levels) - 1)):
         level, group = levels[depth], ""
         for position, heading in enumerate(headings):
@@ -109,7 +112,7 @@ def _without(name: str, statistics: frozenset[str]) -> str | None:
 
 
 def _pair_spreads(headings: list[Heading], block: Block, session: Session) -> list[Heading]:
-    """A column such as ``SVM std`` goes to ``SVM`` or ``SVM mean``; one that is just ``±`` to its neighbour."""
+    """``SVM std`` goes to ``SVM`` or ``SVM mean``, and a column titled just ``±`` to its neighbour."""
     stems = [_without(heading.name, SPREAD) for heading in headings]
     scores = [heading for heading, stem in zip(headings, stems, strict=True) if stem is None]
     by_stem = {(fold(_without(h.name, CENTRE) or h.name), h.metric, h.protocol): h for h in scores}

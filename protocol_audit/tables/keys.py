@@ -56,7 +56,7 @@ def find_keys(block: Block, session: Session) -> Keys:
         title, sample = titles[column], samples[column]
         role, preference = role_of(title)
         text = _is_text(sample, leading=not keys.values and column == 0)
-        whole = all(map(cells.is_whole, sample))
+        whole = all(cells.is_whole(cell.removesuffix(".0") if role else cell) for cell in sample)
         if (text or (whole and (role or not keys.values))) and session.exclude.get(title):
             session.set_aside(block.grid.name, "column", [repr(title)], ", as --exclude asks")
         elif role and (text or not sample or (whole and role in ("dataset", "split"))):

@@ -53,8 +53,9 @@ def plan_layout(block: Block, keys: Keys, headings: list[Heading], session: Sess
             return Plan(measures, roles, spare)
         if not session.options.method_column:
             raise AuditError(
-                f"{name}: the column of names is titled {block.title(roles['method'][0])!r}. Pass --transpose "
-                "if each row is a method and each column a data set, or --wide if it is the other way round."
+                f"{name}: the column of names is titled {block.title(roles['method'][0])!r}. Pass "
+                "--transpose if each row is a method and each column a data set, or --wide if it is the "
+                "other way round."
             )
         layout = "transposed"
 

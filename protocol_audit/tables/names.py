@@ -91,7 +91,7 @@ def _near_misses(names: pd.Series, others: pd.Series) -> Iterator[tuple[str, str
     present = np.zeros((len(distinct), len(across)), dtype=bool)
     present[rows, columns] = True
     patterns: dict[bytes, list[int]] = {}
-    for row in np.flatnonzero(~present.all(axis=1)):
+    for row in np.flatnonzero(~present.all(axis=1)).tolist():
         patterns.setdefault(present[row].tobytes(), []).append(row)
     groups = list(patterns.values())
     marks = present[[group[0] for group in groups[:2000]]].astype(np.float32)

@@ -27,8 +27,9 @@ def _doubt_scales(means: pd.DataFrame, session: Session) -> None:
     far = ((ratios > FAR) | (ratios < 1 / FAR)).sum() > 0.75 * ratios.count()
     if odd := [name for name in means.columns[far] if not session.keep.get(name)]:
         session.caveats.append(
-            f"The numbers of {some(quoted(odd))} differ from the others by a factor of over {FAR}. Check that all "
-            "columns are in the same units, and leave out any that holds no scores with --exclude NAME."
+            f"The numbers of {some(quoted(odd))} differ from the others by a factor of over {FAR}. Check "
+            "that all columns are in the same units, and leave out any that holds no scores with --exclude "
+            "NAME."
         )
 
 
@@ -43,6 +44,6 @@ def _doubt_last_rows(means: pd.DataFrame, resolution: float, session: Session) -
         is_rank = like_ranks and ((above >= 1) & (above <= k)).to_numpy().mean() < 0.1
         if (is_mean or is_rank) and not session.keep.get(name):
             session.caveats.append(
-                f"The row {name!r} was read as a data set, but looks like the mean {'of' if is_mean else 'ranks of'} "
-                f"the rows above it. If it is, pass --exclude {name!r}."
+                f"The row {name!r} was read as a data set, but looks like the mean "
+                f"{'of' if is_mean else 'ranks of'} the rows above it. If it is, pass --exclude {name!r}."
             )

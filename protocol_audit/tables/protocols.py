@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from protocol_audit.errors import AuditError
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
+from protocol_audit.tables.cells import NARROW
 from protocol_audit.tables.options import Session
 
 KNOWN = (
@@ -71,7 +72,11 @@ def method_and_protocol(
     name = session.aliases.get(title) or title
     flagged = session.protocols.get(title, name)
     method = name
-    if not declared and _spelled(flagged or "") != NONE and (found := _BRACKETS.fullmatch(name)):
+    if (
+        not declared
+        and _spelled(flagged or "") != NONE
+        and (found := _BRACKETS.fullmatch(name.translate(NARROW)))
+    ):
         if in_title := known_protocol(found["last"], session):
             method = f"{found['stem']} ({found['rest'].strip()})" if found["rest"] else found["stem"]
             protocol = in_title

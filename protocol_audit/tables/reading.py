@@ -121,8 +121,9 @@ def _without_duplicates(records: pd.DataFrame, session: Session) -> pd.DataFrame
                 "match, and so do aliases. Rename one."
             )
         raise AuditError(
-            f"{problem}: {earlier['score']:g} in {earlier['source']} and {second['score']:g} in {second['source']}. "
-            "If the tables are from different protocols, pass --protocol FILE=PROTOCOL for each. Otherwise rename one."
+            f"{problem}: {earlier['score']:g} in {earlier['source']} and {second['score']:g} in "
+            f"{second['source']}. If the tables are from different protocols, pass --protocol FILE=PROTOCOL "
+            "for each. Otherwise rename one."
         )
     columns = records.loc[repeats, ["method", "protocol"]].drop_duplicates().to_numpy()
     session.notes.append(f"Equal scores that are given twice count once: {some(label(*c) for c in columns)}.")
@@ -133,8 +134,8 @@ def _refuse_one_column(records: pd.DataFrame) -> None:
     if records["method"].nunique() == records["protocol"].nunique() == 1:
         only = records.iloc[0]
         raise AuditError(
-            f"There are scores of only one method, {only['method']!r}, so nothing to compare. Add another table. "
-            f"If {only['source']} does hold several, state its layout: --wide, --transpose or --long."
+            f"There are scores of only one method, {only['method']!r}, so nothing to compare. Add another "
+            f"table. If {only['source']} does hold several, state its layout: --wide, --transpose or --long."
         )
 
 

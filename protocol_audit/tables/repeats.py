@@ -26,7 +26,8 @@ def settle_repeats(
     (row, column), (other_row, _) = divmod(first, len(headings)), divmod(second, len(headings))
     if row == other_row:
         raise AuditError(
-            f"{grid.name} has two columns called {headings[column].name!r}. Rename one, or name all with --header."
+            f"{grid.name} has two columns called {headings[column].name!r}. Rename one, or name all with "
+            "--header."
         )
     cell = records.iloc[first]
     problem = (
@@ -35,8 +36,9 @@ def settle_repeats(
     )
     if (title := _telling_column(block, plan, headings, groups[:: len(headings)], session)) is not None:
         raise AuditError(
-            f"{problem} They differ in column {title!r}. Pass --split-column {title!r} if it counts repeats. If it "
-            "names methods or data sets, give every column that does to --method-column or --dataset-column."
+            f"{problem} They differ in column {title!r}. Pass --split-column {title!r} if it counts repeats. "
+            "If it names methods or data sets, give every column that does to --method-column or "
+            "--dataset-column."
         )
     if repeated.mean() < 0.9 or "split" in plan.roles or plan.across != "metric":
         raise AuditError(f"{problem} Remove or rename one, or number repeated runs in a column called 'run'.")

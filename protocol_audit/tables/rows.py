@@ -57,11 +57,11 @@ def _without_summaries(
 
 
 def _fill_names(block: Block, plan: Plan, values: list[int], session: Session) -> list[Row]:
-    """A blank name repeats the one above, as under a merged cell, if a name to its right tells the rows apart."""
+    """A blank name repeats the one above, as in a merged cell, if a name to its right tells them apart."""
     naming = sorted(c for role, columns in plan.roles.items() if role != "protocol" for c in columns)
     needed = [column for role in ("dataset", "method") for column in plan.roles.get(role, [])]
     body: list[Row] = []
-    nameless = []
+    nameless: list[Row] = []
     for row in block.body:
         blank = [column for column in naming if not row.cells[column]]
         if blank and (label := next(filter(is_summary, row.cells[: values[0]]), "")):
@@ -96,7 +96,10 @@ def _siblings(column: int, plan: Plan) -> list[int]:
 
 
 def _no_name(block: Block, row: Row) -> str:
-    return f"{block.grid.place(row.line)}: the row {excerpt(row.cells)} has no name. Give it one, or if two columns name it together, give both to --dataset-column."
+    return (
+        f"{block.grid.place(row.line)}: the row {excerpt(row.cells)} has no name. Give it one or, "
+        "if two columns name it together, give both to --dataset-column."
+    )
 
 
 def _refuse_mixed_parts(body: list[Row], plan: Plan, block: Block) -> None:

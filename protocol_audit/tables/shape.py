@@ -26,8 +26,8 @@ def make_rectangular(block: Block, session: Session) -> Block:
             session.set_aside(grid.place(row.line), "the remark", [excerpt(extra)])
         elif any(extra) and not is_summary(row.cells[0]):
             raise AuditError(
-                f"{grid.place(row.line)}: {excerpt(row.cells)} has more cells than the {width} of the header. "
-                "Name every column, and put quotes around any cell that holds the separator."
+                f"{grid.place(row.line)}: {excerpt(row.cells)} has more cells than the {width} of the "
+                "header. Name every column, and put quotes around any cell that holds the separator."
             )
     filled = max(column for row in header for column, cell in enumerate(row.cells) if cell or not column)
     short = [str(row.line) for row in block.body if len(row.cells) <= filled and not is_summary(row.cells[0])]

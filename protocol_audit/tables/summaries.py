@@ -43,8 +43,9 @@ def keep_scores(
         doubtful = fold(name) in MAY_NAME_A_METHOD and "summary" in reason
         if doubtful and _could_be_scores(texts(position), [texts(other) for other in kept]):
             raise AuditError(
-                f"{source}: the {what} {name!r} is titled like a summary, but its numbers could be a method's "
-                f"scores. Pass --keep {name!r} if it is a method, or --exclude {name!r} if it is not."
+                f"{source}: the {what} {name!r} is titled like a summary, but its numbers could be a "
+                f"method's scores. Pass --keep {name!r} if it is a method, or --exclude {name!r} if it is "
+                "not."
             )
     for reason in dict.fromkeys(reasons.values()):
         aside = dict.fromkeys(names[position] for position in reasons if reasons[position] == reason)
@@ -52,8 +53,8 @@ def keep_scores(
     titled_as_metrics = [names[p] for p in kept if is_metric(names[p]) and not session.keep.get(names[p])]
     if what == "column" and 0 < len(titled_as_metrics) < len(kept):
         session.caveats.append(
-            f"{source}: {some(quoted(titled_as_metrics))} could name a metric, but was compared like the other "
-            "columns. Settle it with --exclude NAME or --keep NAME."
+            f"{source}: {some(quoted(titled_as_metrics))} could name a metric, but was compared like the "
+            "other columns. Settle it with --exclude NAME or --keep NAME."
         )
     return kept
 

@@ -1,5 +1,6 @@
 """The cells of a table as numbers, with their spread and their printed precision."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -16,6 +17,7 @@ from protocol_audit.tables.options import Session
 
 Floats = NDArray[np.float64]
 
+_TRAILING_ZERO = re.compile(r"[.,]\d+0$")
 _UNROUNDED = 1e-9
 """A number whose last digit is less than this share of it was not rounded for print."""
 
@@ -76,7 +78,8 @@ def read_values(
         spread = _with_brackets(spread, brackets, digit, grid.name, session)
     percent = np.array([bool(cell and cell.percent) for cell in parsed])[codes]
     _refuse_mixed_units(score, percent, place)
-    return Values(score, spread, _resolution(score, digit), percent)
+    keeps_zeros = any(cell and _TRAILING_ZERO.search(cell.value) for cell in parsed)
+    return Values(score, spread, _resolution(score, digit, keeps_zeros), percent)
 
 
 def _decimal_mark(parsed: list[cells.Cell], grid: Grid, session: Session) -> str | None:
@@ -89,17 +92,23 @@ def _decimal_mark(parsed: list[cells.Cell], grid: Grid, session: Session) -> str
 
 
 def _last_digit(plain: str) -> float:
-    return float(10.0 ** min(int(Decimal(plain).as_tuple().exponent), 300))
+    if len(plain) > 15:
+        plain = f"{float(plain):.13g}"  # 0.7630000000000001 has three decimals
+    return float(10.0 ** min(int(Decimal(plain).as_tuple().exponent), 300)) if "inf" not in plain else np.nan
 
 
-def _resolution(score: Floats, digit: Floats) -> Floats:
-    """Spreadsheets drop trailing zeros, so 0.75 has three decimals if its row and its column both do."""
+def _resolution(score: Floats, digit: Floats, keeps_zeros: bool) -> Floats:
+    """The value of the last digit, allowing for spreadsheets, which write 0.750 as 0.75.
+
+    A cell has as many decimals as both its row and its column show. In a table without any trailing
+    zero, it also has as many significant digits as its column shows.
+    """
     by_row, by_column = (np.fmin.reduce(digit, axis=axis, keepdims=True) for axis in (1, 0))
-    resolution = (
-        np.fmax(by_row, by_column)
-        if min(digit.shape) > 1
-        else np.full_like(digit, np.nanmin([*digit.flat, 1]))
-    )
+    resolution = np.fmax(by_row, by_column)
+    if not keeps_zeros:
+        first_digit = 10 ** np.floor(np.log10(np.where(score == 0, np.nan, np.abs(score))))
+        finest = np.fmin.reduce(digit / first_digit, axis=0, keepdims=True)
+        resolution = np.fmin(resolution, np.fmax(finest * first_digit, by_column))
     unrounded = (digit < _UNROUNDED * np.abs(score)).any(axis=0)
     return np.where(unrounded | np.isnan(score), np.nan, resolution)
 
@@ -123,8 +132,8 @@ def _refuse_mixed_units(score: Floats, percent: NDArray[np.bool_], place: Callab
     mixed = fractions & large.any(axis=1, keepdims=True)
     if mixed.any():
         raise AuditError(
-            f"{place(*np.argwhere(mixed)[0])}: {score[mixed][0]:g} has no % sign, while others in its row do. "
-            "Write every score in percent, or none."
+            f"{place(*np.argwhere(mixed)[0])}: {score[mixed][0]:g} has no % sign, while others in its row "
+            "do. Write every score in percent, or none."
         )
 
 

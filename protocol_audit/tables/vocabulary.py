@@ -99,6 +99,8 @@ def is_summary(name: str) -> bool:
     found = words(name)
     if _TEST_OR_TALLY.fullmatch(" ".join(found)):
         return True
+    if name[:1].isdigit() and "±" in name:
+        return False
     if len(found) == 2 and found[1].isdigit() and found[0] != "rank":
         return False  # max-3, best_2
     rest = [word for word in found if word not in _AROUND_SUMMARY and not word.isdigit()]

@@ -151,8 +151,8 @@ def _lacks_scores(words: list[str], count: int, within: bool) -> bool:
 
 def _wrong_count(words: list[str], count: int, usual: int, place: str) -> str:
     return (
-        f"{place}: {excerpt(words)} ends in {count} score{'s' * (count != 1)}, where other lines have {usual}. "
-        "Correct any slip, write -- for a missing score, and paste one table at a time."
+        f"{place}: {excerpt(words)} ends in {count} score{'s' * (count != 1)}, where other lines have "
+        f"{usual}. Correct any slip, write -- for a missing score, and paste one table at a time."
     )
 
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import pandas as pd
 
@@ -15,7 +15,7 @@ from protocol_audit.tables.grid import Grid
 from protocol_audit.tables.limits import MOST, check_size
 from protocol_audit.tables.options import Session
 
-Source = str | os.PathLike[str] | pd.DataFrame | IO[str] | IO[bytes]
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | IO[str] | IO[bytes]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".tex", ".xlsx")
 _OTHER_FORMATS = {

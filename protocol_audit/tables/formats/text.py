@@ -11,11 +11,13 @@ from protocol_audit.tables.grid import Grid
 from protocol_audit.tables.limits import check_size
 from protocol_audit.tables.options import Session
 
+_COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u200e\u200f\u2060\ufeff\u00ad"))
 
 
 def read_text(text: str, name: str, session: Session) -> list[Grid]:
     text = text if text.isascii() else text.translate(_INVISIBLE)
+    text = _COLOURS.sub("", text)
     if latex.is_latex(text):
         check_size(name, text.count("&"), "cells")
         return latex.read_latex(text, name)
