@@ -79,6 +79,13 @@ def test_subsets_that_fail_are_passed_over_with_a_warning():
     assert "n_components" in fitted.warnings_[0]
 
 
+def test_a_column_with_a_missing_value_is_not_silently_bred_out():
+    holed = X.copy()
+    holed[0, 1] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        search().fit(holed, Y)
+
+
 def test_an_estimator_that_always_fails_gives_its_own_message():
     with pytest.raises(ValueError, match="var_smoothing"):
         search(GaussianNB(var_smoothing=-1)).fit(X, Y)

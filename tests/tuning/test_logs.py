@@ -163,9 +163,29 @@ def test_predictions_are_scored_as_labels_or_as_asked():
     assert areas.best_score == pytest.approx(max(roc_auc_score(Y, column) for column in X.T))
 
 
+def test_targets_that_look_misread_are_pointed_out():
+    risks = np.column_stack([Y + X[:, 0] / 9, Y + X[:, 1] / 9])
+    assert not corrected_score(risks, target=Y, scoring="roc_auc").findings
+    assert "other class" in messages(
+        corrected_score(risks, target=np.where(Y, "sick", "well"), scoring="roc_auc")
+    )
+    assert "row 0" in messages(corrected_score((X > 0).astype(int), target=np.r_[11, Y[1:]]))
+
+
+def test_a_sheet_with_a_title_and_a_total_is_read_like_a_clean_one(tmp_path):
+    with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
+        pd.DataFrame(["Notes"]).to_excel(book, sheet_name="first")
+        table = pd.concat([TABLE.set_axis(list("abcdefgh")), TABLE.sum().to_frame("Total").T])
+        table.to_excel(book, sheet_name="log", startrow=2, startcol=1, index_label="name")
+        book.sheets["log"]["B1"] = "My search"
+    assert numbers(corrected_score(tmp_path / "log.xlsx")) == numbers(corrected_score(TABLE)).expected
+
+
 @pytest.mark.parametrize(
     ("log", "options", "message"),
     [
+        ({"state": ["COMPLETE", "done"], "value": [1, 2]}, {}, "'done'"),
+        ({"fold": [1, 2], "score": [1, 2]}, {}, "a row for each fold"),
         (TABLE[:1], {}, "only one candidate"),
         (TABLE[:0], {}, "empty"),
         (TABLE[["split0_test_score"]], {}, "single validation set"),

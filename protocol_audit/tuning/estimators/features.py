@@ -10,6 +10,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils import check_random_state
+from sklearn.utils.multiclass import check_classification_targets
 
 from protocol_audit.errors import AuditError
 from protocol_audit.tuning.estimators.base import ChoosingEstimator, require_estimator
@@ -96,9 +97,9 @@ class EvolutionaryFeatureSearch(ChoosingEstimator):
         settings = self._settings()
         rows, seed = self._rows(X, y, groups), int(check_random_state(self.random_state).randint(2**31 - 1))
         require_columns(rows.X)
-        if 0 in rows.X.shape:
-            raise AuditError(f"X has shape {rows.X.shape}. Give at least one row and one feature.")
         rng, classifier = np.random.default_rng(seed), is_classifier(self.estimator)
+        if classifier:
+            check_classification_targets(rows.y)
         splits = fixed_splits(self.cv, rows, classifier, seed)
         schedule = (
             dealt_splits(splits, rows, classifier, self.generations + 1, rng) if self.fresh else [splits]
@@ -110,7 +111,11 @@ class EvolutionaryFeatureSearch(ChoosingEstimator):
         if np.isnan(next(generations).losses).all() and fitness.first_failure:
             raise fitness.first_failure  # The estimator's own message is the useful one.
         deque(generations, maxlen=0)
-        if all(np.isnan(evaluation.fitness) for evaluation in fitness.evaluations):
+        working = [each.features for each in fitness.evaluations if not np.isnan(each.fitness)]
+        if fitness.first_failure and not np.any(working, axis=0).all():
+            # A column that the estimator cannot take, as for a missing value, must not just be bred out.
+            clone(self.estimator).fit(rows.X, rows.y)
+        if not working:
             raise AuditError(
                 "No subset of the features got a score. Check that `scoring` suits the target, or raise "
                 "`population`."

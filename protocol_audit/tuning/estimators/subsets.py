@@ -9,7 +9,7 @@ from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils.parallel import Parallel, delayed
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from protocol_audit.datasets import Rows, Split
 from protocol_audit.errors import AuditError
@@ -96,8 +96,8 @@ class EstimatorFitness:
 
 
 def require_columns(X: Any) -> None:
-    if X.ndim != 2:
-        raise AuditError(f"X has {X.ndim} dimension(s). Reshape your data to rows × features.")
+    """Refuse anything but rows × features, whatever they hold."""
+    check_array(X, dtype=None, accept_sparse=True, ensure_all_finite=False)
 
 
 def _columns(X: Any, mask: Mask) -> Any:

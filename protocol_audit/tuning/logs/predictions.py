@@ -1,6 +1,6 @@
 """Out-of-fold predictions: a row per observation, the target, and a column per candidate."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,7 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
         notes += (f"Column {target_title!r} is taken as the target.",)
     if aside:
         notes += (f"These columns are not taken as candidates: {', '.join(map(str, aside))}.",)
+    warnings = [f"Candidates that lack some predictions were left out: {first_few(failed)}."] * bool(failed)
     return PredictionLog(
         kind="out-of-fold predictions",
         candidates=tuple(map(str, table.columns)),
@@ -64,10 +65,25 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
         score=metric.make(y, predicted),
         units=units,
         notes=notes,
-        warnings=(f"Candidates that lack some predictions were left out: {first_few(failed)}.",)
-        if failed
-        else (),
+        warnings=(*warnings, *_doubts(y, predicted, metric.needs, frame)),
     )
+
+
+def _doubts(y: Values, predicted: Values, needs: str, frame: pd.DataFrame) -> Iterator[str]:
+    """Signs that the targets do not mean what the predictions take them to."""
+    if needs in ("ranking", "probabilities"):
+        if (predicted[y == 1].mean(axis=0) < predicted[y == 0].mean(axis=0)).all():
+            yield (
+                "Every candidate gives the positive class, the one that sorts last, the lower scores. If "
+                "they are scores for the other class, code that class as 1 and this one as 0."
+            )
+    elif needs == "labels":
+        lone = np.flatnonzero((np.bincount(y)[y] == 1) & ~np.isin(y, predicted))
+        if lone.size:
+            yield (
+                f"The target on {place(frame, lone[0])} is in no other row, and no candidate ever predicts "
+                "it. It counts as an error: check that it is not mistyped."
+            )
 
 
 def _usual_target(frame: pd.DataFrame) -> str:
@@ -93,9 +109,9 @@ def _column(frame: pd.DataFrame, given: Any, role: str) -> tuple[pd.Series, Hash
         raise AuditError(
             f"`{role}` has shape {np.shape(given)}. Give one value for each of the {len(frame)} rows."
         )
-    if (empty := np.flatnonzero(column.isna())).size:
+    if (empty := np.flatnonzero(column.isin([np.inf, -np.inf]) | column.isna())).size:
         raise AuditError(
-            f"{title or role!r} is empty on {place(frame, empty[0])}. Fill it in or remove the row."
+            f"{title or role!r} has no value on {place(frame, empty[0])}. Fill it in or remove the row."
         )
     return column, title
 
@@ -142,7 +158,8 @@ def _encode(target: pd.Series, table: pd.DataFrame, name: str) -> tuple[Values, 
     y, classes = pd.factorize(_as_labels(target), sort=True)
     if needs != "labels" and len(classes) != 2:
         raise AuditError(
-            f"{name} needs two classes, and the target has {len(classes)}. Choose another --scoring."
+            f"{name} needs two classes, and the target has {len(classes)} "
+            f"({first_few(map(_show, classes))}). Correct it, or choose another --scoring."
         )
     notes = () if needs == "labels" else (f"The positive class is {_show(classes[1])}.",)
     if needs in ("labels", "two labels"):

@@ -5,16 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from protocol_audit.delimited import read_frame
 from protocol_audit.errors import AuditError
-from protocol_audit.tuning.logs.cells import describe, first_few, key, keyed
+from protocol_audit.tuning.logs.cells import describe, first_few, keyed
 from protocol_audit.tuning.logs.cv_results import describe_search, fold_columns, read_cv_results
+from protocol_audit.tuning.logs.files import read_table_file
 from protocol_audit.tuning.logs.log import Log, LogOptions
 from protocol_audit.tuning.logs.predictions import TARGET_NAMES, read_predictions
 from protocol_audit.tuning.logs.studies import is_trials_table, open_study, read_study, read_trials
@@ -78,32 +77,15 @@ def _read_file(path: Path, options: LogOptions) -> Log:
         raise AuditError(
             f"{path} {'is a folder' if path.is_dir() else 'does not exist'}. Give the log's file."
         )
-    suffix, notes = path.suffix.lower(), list[str]()
-    if suffix in _STORAGE:
+    if path.suffix.lower() in _STORAGE:
         options.refuse("an Optuna study", "target")
         return read_study(open_study(path, options.study), options, sampler_known=False)
-    if suffix in (".pkl", ".pickle", ".joblib"):
-        raise AuditError(
-            f"{path} is a pickle, which runs code when it is opened. Load it yourself and pass the search to "
-            "protocol_audit.corrected_score, or save its cv_results_ as CSV."
-        )
-    if suffix in (".parquet", ".xlsx"):
-        try:
-            frame = pd.read_parquet(path) if suffix == ".parquet" else pd.read_excel(path).dropna(how="all")
-        except (ValueError, BadZipFile) as error:
-            raise AuditError(f"Cannot read {path}: {error}. Save it again, or as CSV.") from error
-    else:
-        frame, notes = read_frame(path, encoding=options.encoding, may_mix=_holds_settings)
+    frame, notes = read_table_file(path, options.encoding)
     try:
         log = _read_table(frame, options)
     except AuditError as error:
         raise AuditError(f"{path}: {error}") from error
     return replace(log, notes=(*log.notes, *notes))
-
-
-def _holds_settings(title: str) -> bool:
-    """Columns in which a word may stand among numbers, as ``scale`` does among values of gamma."""
-    return key(title).startswith(("param", "user_attrs", "system_attrs"))
 
 
 def _read_table(frame: pd.DataFrame, options: LogOptions) -> Log:
@@ -118,6 +100,8 @@ def _read_table(frame: pd.DataFrame, options: LogOptions) -> Log:
         return read_cv_results(frame, options)
     if options.target is not None or set(TARGET_NAMES) & set(keyed(frame)):
         return read_predictions(frame, options)
+    if {"fold", "split"} & set(keyed(frame)):
+        raise AuditError(f"The log has a row for each fold, and needs a column for each. {_WHAT_TO_LOG}")
     if any(word in name for name in keyed(frame) for word in ("score", "value", "loss")):
         raise AuditError(f"The log has one value per candidate, and that cannot be corrected. {_WHAT_TO_LOG}")
     raise AuditError(

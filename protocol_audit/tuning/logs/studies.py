@@ -17,6 +17,7 @@ from protocol_audit.tuning.logs.folds import settle_repeats
 from protocol_audit.tuning.logs.log import FoldLog, LogOptions
 
 _BLIND_SAMPLERS = ("RandomSampler", "GridSampler", "QMCSampler", "BruteForceSampler")
+_STATES = ("complete", "pruned", "fail", "running", "waiting")
 _ATTRIBUTES = ("number", "value", "params", "user_attrs", "system_attrs", "intermediate_values", "state")
 _WHAT_TO_LOG = (
     'In the objective, log every fold: trial.set_user_attr("fold_scores", scores.tolist()), with the same '
@@ -87,6 +88,11 @@ def read_trials(frame: pd.DataFrame, options: LogOptions, sampler: str | None = 
     if len(objectives) != 1:
         raise _several_objectives()
     states = frame[columns["state"]].map(lambda state: key(state).removeprefix("trialstate."))
+    if (unknown := np.flatnonzero(~states.isin(_STATES))).size:
+        raise AuditError(
+            f"The state on {place(frame, unknown[0])} is {frame[columns['state']].iloc[unknown[0]]!r}. "
+            f"Give one of Optuna's: {', '.join(_STATES).upper()}."
+        )
     values = numbers(frame, objectives)[:, 0]
     finished = (states == "complete").to_numpy()
     states = states.where(~finished | np.isfinite(values), "fail")
