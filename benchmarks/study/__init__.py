@@ -1,0 +1,1 @@
+"""The parts of reproduce_study.py and check_published_krr.py."""
