@@ -1,5 +1,7 @@
 """The command line. Commands import the scientific stack only once they run."""
 
+import atexit
+import gc
 import traceback
 from typing import Any
 
@@ -51,6 +53,9 @@ class Commands(click.Group):
 @click.version_option(__version__, prog_name="protocol-audit")
 def main() -> None:
     """Tell whether a result is real or was made by the way it was evaluated."""
+    # The collector would rescan pandas and matplotlib as they load, and again at exit: slow for a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 main.add_command(run)

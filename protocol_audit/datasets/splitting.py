@@ -41,9 +41,13 @@ def draw_splits(cv: Any, rows: Rows, *, stratify: bool, seed: int) -> tuple[tupl
             f"cannot split {len(rows.y)} rows with cv={cv!r}: {error} Give more rows, or choose "
             "fewer folds with --cv."
         ) from error
-    if len(drawn) > MAX_SPLITS:
-        raise AuditError(f"cv={cv!r} makes more than {MAX_SPLITS:,} splits, the limit. Choose fewer.")
+    _check_count(len(drawn))
     return as_splits(drawn, len(rows.y)), description
+
+
+def _check_count(count: int) -> None:
+    if count > MAX_SPLITS:
+        raise AuditError(f"--cv makes more than {MAX_SPLITS:,} splits, the limit. Choose fewer.")
 
 
 def as_splits(pairs: Iterable[Any], n_rows: int) -> tuple[Split, ...]:
@@ -78,6 +82,8 @@ def _pairs(cv: Any, rows: Rows, stratify: bool, seed: int) -> tuple[Iterable[Any
     if getattr(cv, "random_state", 0) is None:
         # An unseeded splitter would draw other splits in every run.
         cv = _with_seed(cv, seed)
+    if hasattr(cv, "get_n_splits"):
+        _check_count(cv.get_n_splits(*rows))
     return cv.split(*rows), type(cv).__name__
 
 
@@ -91,6 +97,7 @@ def _scheme(text: str, rows: Rows, stratify: bool, seed: int) -> tuple[Iterable[
     grouped = rows.groups is not None
     if match := _FOLDS.fullmatch(text):
         repeats, folds = int(match[1] or 1), int(match[2])
+        _check_count(repeats * folds)
         kind = f"{'Stratified' * stratify}{'Group' * grouped}KFold"
         splitters = (
             getattr(model_selection, kind)(folds, shuffle=True, random_state=derive_seed(seed, repeat))
@@ -101,6 +108,7 @@ def _scheme(text: str, rows: Rows, stratify: bool, seed: int) -> tuple[Iterable[
         return pairs, f"{f'{repeats} repeats of ' * (repeats > 1)}{manner}{folds}-fold cross-validation"
     if match := _SHUFFLE.fullmatch(text):
         count, share = int(match[1]), float(match[2] or 0.25)
+        _check_count(count)
         pairs = random_splitter(rows, count, share, stratify, seed).split(*rows)
         return (
             pairs,

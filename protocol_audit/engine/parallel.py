@@ -30,7 +30,7 @@ def progress_bar(total: int, description: str, shown: bool = True) -> Any:
         desc=description,
         disable=not (shown and total),
         mininterval=interval,
-        unit="",
+        bar_format="{l_bar}{bar}| {n:,}/{total:,} [{elapsed}, {remaining} left]",
         smoothing=0.05,
     )
 

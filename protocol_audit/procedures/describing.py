@@ -2,30 +2,36 @@
 
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from protocol_audit.procedures.adapter import parts_of
+from protocol_audit.procedures.fingerprint import libraries_reached
 
 
 def describe_learner(estimator: Any) -> str:
     """Its constructor call on one line, without the memory addresses that differ from run to run."""
     try:
-        text = estimator.__repr__(N_CHAR_MAX=3000)
+        text: str = estimator.__repr__(N_CHAR_MAX=3000)
     except TypeError:  # not scikit-learn's own repr
         text = repr(estimator)
+    for frozen in _scipy_distributions(estimator):
+        arguments = [*map(repr, frozen.args), *(f"{name}={value!r}" for name, value in frozen.kwds.items())]
+        text = text.replace(repr(frozen), f"{frozen.dist.name}({', '.join(arguments)})")
     return re.sub(r"\s+", " ", re.sub(r" at 0x\w+", "", text))
 
 
-def libraries_of(estimators: Iterable[Any]) -> dict[str, str]:
-    """The version of each library that a part of these learners comes from."""
-    packages = {
-        type(part).__module__.partition(".")[0] for estimator in estimators for part in parts_of(estimator)
-    }
-    versions = {
-        name: getattr(sys.modules.get(name), "__version__", None)
-        for name in sorted(packages - {"protocol_audit"})
-    }
+def libraries_of(estimators: Sequence[Any]) -> dict[str, str]:
+    """The version of each library that these learners use."""
+    packages = sorted(libraries_reached(estimators) - {"protocol_audit"})
+    versions = {name: getattr(sys.modules[name], "__version__", None) for name in packages}
     return {
         "scikit-learn" if name == "sklearn" else name: str(found) for name, found in versions.items() if found
     }
+
+
+def _scipy_distributions(estimator: Any) -> Iterator[Any]:
+    for part in parts_of(estimator):
+        space = getattr(part, "param_distributions", ())
+        for grid in [space] if isinstance(space, Mapping) else space:
+            yield from (values for values in grid.values() if hasattr(values, "dist"))

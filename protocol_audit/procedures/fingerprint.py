@@ -48,6 +48,14 @@ def fingerprint(*objects: Any) -> str:
     return _Walk().digest((core_versions(), objects))
 
 
+def libraries_reached(value: Any) -> set[str]:
+    """The installed packages whose code an object holds or calls."""
+    walk = _Walk()
+    walk.digest(value)
+    modules = (seen for seen, _ in walk.seen.values() if isinstance(seen, ModuleType) and _is_library(seen))
+    return {module.__name__.partition(".")[0] for module in modules} - sys.stdlib_module_names
+
+
 def core_versions() -> dict[str, str]:
     """What every result depends on."""
     python = f"{sys.version_info.major}.{sys.version_info.minor}"

@@ -33,6 +33,7 @@ def record_of(design: Design, measured: Measurements, command: str) -> Record:
         "analysis": {"alpha": study.alpha, "test": study.test, "control": study.control, "seed": study.seed},
         "claims": [asdict(claim) for claim in design.claims],
         "protocols": [asdict(protocol) for protocol in design.protocols],
+        "averaged_draws": _averaged_draws(design),
         "settings": {
             "seed": int(study.seed),
             "scoring": design.metric.name,
@@ -83,11 +84,23 @@ def result_of(record: Record, **analysis: Any) -> Result:
         scores,
         context,
         averaged=rows[rows["purpose"] == "averaged"],
+        averaged_draws=record["averaged_draws"],
         redraws=rows[rows["purpose"] == "redrawn"],
         single_draw=[protocol.name for protocol in protocols if protocol.rests_on_one_draw],
         claims=claims,
         **options,
     )
+
+
+def _averaged_draws(design: Design) -> dict[str, int]:
+    """By protocol, the fewest groups of selections in an average whose luck does not cancel."""
+    counts: dict[str, int] = {}
+    for plan in (plan for cell in design.cells for plan in cell.plans if plan.purpose == "averaged"):
+        groups, name = len(set(plan.samples)), plan.protocol.name
+        # When the splits only pass their own selections round, their luck cancels against the reference's.
+        if groups < len(plan.samples) or plan.protocol.select_on != "first-splits":
+            counts[name] = min(groups, counts.get(name, groups))
+    return counts
 
 
 def _claims(record: Record, scores: pd.DataFrame) -> tuple[list[Claim], list[str]]:

@@ -29,9 +29,8 @@ def _lower(value: Any) -> Any:
 
 
 def _as_learners(value: Any) -> Any:
-    if isinstance(value, dict):
-        return [{"name": name, "spec": spec} for name, spec in value.items()]
-    return _as_tables("spec").func(value)  # type: ignore[call-arg]
+    """A list becomes a table whose keys are positions."""
+    return value if isinstance(value, dict) else dict(enumerate(_as_list(value)))
 
 
 Texts = Annotated[list[str], BeforeValidator(_as_list)]
@@ -63,11 +62,6 @@ class _Data(_DataSettings):
     name: str | None = None
 
 
-class _Learner(_Table):
-    spec: str
-    name: str | None = None
-
-
 class _Protocol(_Table):
     name: str
     select_on: Word | None = None
@@ -82,7 +76,7 @@ class _Protocol(_Table):
 class _Study(_DataSettings):
     format: Literal[1] = 1
     title: str = ""
-    learners: Annotated[list[_Learner], BeforeValidator(_as_learners)] = Field([], min_length=1)
+    learners: Annotated[dict[int | str, str], BeforeValidator(_as_learners)] = Field({}, min_length=1)
     data: Annotated[list[_Data], _as_tables("path")] = Field([], min_length=1)
     protocols: Annotated[list[_Protocol], _as_tables("name")] = []
     claims: Texts = []
@@ -97,7 +91,7 @@ class _Study(_DataSettings):
     control: str | None = None
 
 
-_TABLES: dict[str, type[_Table]] = {"learners": _Learner, "data": _Data, "protocols": _Protocol}
+_TABLES: dict[str, type[_Table]] = {"data": _Data, "protocols": _Protocol}
 
 
 def read_study_file(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -120,8 +114,10 @@ def read_study_file(path: str | os.PathLike[str]) -> dict[str, Any]:
     settings = parsed.given()
     settings.pop("format", None)
     if parsed.learners:
-        specs = [(entry.name, _spec(entry.spec, file.parent)) for entry in parsed.learners]
-        settings["learners"] = [spec if name is None else {name: spec} for name, spec in specs]
+        specs = {name: _spec(spec, file.parent) for name, spec in parsed.learners.items()}
+        settings["learners"] = [
+            spec if isinstance(name, int) else {name: spec} for name, spec in specs.items()
+        ]
     if parsed.data:
         settings["data"] = [_data(entry, file.parent) for entry in parsed.data]
     if "protocols" in settings:

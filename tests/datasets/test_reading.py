@@ -1,0 +1,206 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from scipy.io import savemat
+from sklearn.model_selection import LeaveOneGroupOut, ShuffleSplit
+
+from protocol_audit import AuditError, Data
+from protocol_audit.datasets import load_datasets
+from protocol_audit.datasets.inspection import split_warnings, twin_share
+
+ROWS = 30
+TABLE = pd.DataFrame(
+    {
+        "size": np.where(np.arange(ROWS) == 3, np.nan, np.arange(ROWS) / 4),
+        "colour": np.array(["red", "grün", "blue"])[np.arange(ROWS) % 3],
+        "label": np.array(["no", "yes"])[np.arange(ROWS) % 2],
+    }
+)
+X, y = np.arange(2.0 * ROWS).reshape(ROWS, 2), np.arange(ROWS) % 2
+
+
+def one(data, **settings):
+    (dataset,) = load_datasets(data, **settings)
+    return dataset
+
+
+def prepared(dataset):
+    return dataset.prepare(np.arange(20), np.arange(20, ROWS))
+
+
+def as_arff(path):
+    header = (
+        "@relation t\n@attribute size real\n@attribute colour {red,grün,blue}\n@attribute label"
+        " {no,yes}\n@data\n"
+    )
+    path.write_text(header + TABLE.to_csv(index=False, header=False, na_rep="?"), encoding="utf-8")
+
+
+WRITERS = {
+    "plain.csv": lambda path: TABLE.to_csv(path, index=False),
+    "german.csv": lambda path: TABLE.to_csv(path, index=False, sep=";", decimal=",", encoding="utf-8-sig"),
+    "titled.CSV": lambda path: path.write_text(
+        "My data\n\n" + TABLE.rename(columns=str.title).to_csv(index=False) + "\n,,\n"
+    ),
+    "tabs.tsv": lambda path: TABLE.to_csv(path, index=False, sep="\t"),
+    "columns.parquet": TABLE.to_parquet,
+    "weka.arff": as_arff,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_file_gives_the_rows_of_the_frame(tmp_path, name):
+    WRITERS[name](tmp_path / name)
+    dataset, expected = one(tmp_path / name, target="label"), one(TABLE, target="label")
+    assert dataset.name == name.split(".")[0]
+    for found, wanted in zip(prepared(dataset), prepared(expected), strict=True):
+        assert np.array_equal(found.X, wanted.X)
+        assert np.array_equal(found.y, wanted.y)
+
+
+def test_a_table_is_imputed_encoded_and_scaled_on_training_rows():
+    train, test = prepared(one(TABLE, target="label"))
+    size = TABLE["size"].fillna(TABLE["size"][:20].median())
+    assert test.X[:, 0] == pytest.approx((size[20:] - size[:20].mean()) / size[:20].std(ddof=0))
+    assert np.array_equal(train.X[:, 1:], pd.get_dummies(TABLE["colour"][:20]))
+    assert np.array_equal(test.y, y[20:])
+
+
+def test_preprocess_none_hands_the_frame_over():
+    train, _ = prepared(one(TABLE, target="label", preprocess="none"))
+    pd.testing.assert_frame_equal(train.X, TABLE.drop(columns="label")[:20])
+    assert list(train.y) == list(TABLE["label"][:20])
+
+
+def test_columns_take_their_roles():
+    table = TABLE.assign(id=range(ROWS), site=np.arange(ROWS) // 5, code=np.arange(ROWS) % 4)
+    dataset = one(Data(table, target="label", drop=["id"], groups="site", categorical=["code"], cv=3))
+    assert prepared(dataset)[0].X.shape[1] == 1 + 3 + 4
+    assert all(not set(table["site"][train]) & set(table["site"][test]) for train, test in dataset.splits)
+
+
+def test_a_row_cap_is_stratified_and_stated():
+    dataset = one((X, y), max_rows=20)
+    assert np.bincount(dataset.y).tolist() == [10, 10]
+    assert any("20 of its 30 rows" in note for note in dataset.notes)
+
+
+def test_a_folder_names_what_it_did_not_read(tmp_path):
+    for name in ("plain.csv", "columns.parquet"):
+        WRITERS[name](tmp_path / name)
+    (tmp_path / "old.xlsx").touch()
+    datasets = load_datasets(tmp_path, target="label")
+    assert [dataset.name for dataset in datasets] == ["columns", "plain"]
+    assert any("old.xlsx" in note for note in datasets[0].notes)
+
+
+def test_npz_keeps_its_features_and_splits(tmp_path):
+    np.savez(
+        tmp_path / "a.npz",
+        x=X,
+        y=2 * y - 1,
+        train=[range(20), range(10, 30)],
+        test=[range(20, 30), range(10)],
+    )
+    dataset = one(tmp_path / "a.npz")
+    assert np.array_equal(dataset.prepare(*dataset.splits[1])[1].X, X[:10])
+
+
+def test_mat_counts_from_one_and_repeats_patterns(tmp_path):
+    train, test = np.array([[1, 2, 3, 3], [2, 3, 4, 1]]), np.array([[3, 4], [3, 3]])
+    struct = {"x": X[:4], "t": 2 * y[:4, None] - 1, "train": train, "test": test}
+    savemat(tmp_path / "benchmarks.mat", {"benchmarks": np.array(["toy"], dtype=object), "toy": struct})
+    dataset = one(tmp_path / "benchmarks.mat")
+    for split, *sides in zip(dataset.splits, train, test, strict=True):
+        assert all(
+            np.array_equal(dataset.X[rows], X[side - 1]) for rows, side in zip(split, sides, strict=True)
+        )
+    assert not list(split_warnings(dataset))
+    assert twin_share(dataset) == 0.75
+
+
+def test_openml_goes_through_scikit_learn(monkeypatch):
+    def fetch(data_id, **_):
+        features = TABLE.drop(columns="label")
+        return SimpleNamespace(
+            details={"name": f"set{data_id}"},
+            frame=TABLE,
+            data=features,
+            target=TABLE["label"],
+            target_names=["label"],
+        )
+
+    monkeypatch.setattr("protocol_audit.datasets.table_files.fetch_openml", fetch)
+    assert one("openml:31").name == "set31"
+    assert np.array_equal(one("openml:31").y, y)
+    assert len(set(one("openml:31", target="colour").y)) == 3
+
+
+@pytest.mark.parametrize(
+    ("cv", "count", "n_test"),
+    [
+        (None, 20, 6),
+        (3, 3, 10),
+        ("2x3", 6, 10),
+        ("shuffle:4:0.2", 4, 6),
+        ("timeseries:5", 5, 5),
+        (ShuffleSplit(2, test_size=7), 2, 7),
+    ],
+)
+def test_schemes_are_repeatable(cv, count, n_test):
+    first, second = (one((sparse.csr_matrix(X), y), cv=cv).splits for _ in range(2))
+    assert [len(split.test) for split in first] == [n_test] * count
+    assert all(np.array_equal(a.test, b.test) for a, b in zip(first, second, strict=True))
+
+
+def test_a_splitter_gets_the_groups():
+    dataset = one((X, y), groups=np.arange(ROWS) // 10, cv=LeaveOneGroupOut())
+    assert dataset.splits[1].test.tolist() == list(range(10, 20))
+
+
+def test_odd_splits_are_reported():
+    clean = (np.arange(20), np.arange(20, 30))
+    dataset = one(
+        (X, y), groups=np.arange(ROWS) // 3, cv=[clean, (clean[0][::-1], clean[1]), (np.arange(22), clean[1])]
+    )
+    repeated, shared, torn = split_warnings(dataset)
+    assert "split 2 repeats split 1" in repeated
+    assert "1 of its 3 splits have rows on both sides (up to 2)" in shared
+    assert "group on both sides" in torn
+
+
+@pytest.mark.parametrize(
+    ("data", "settings", "message"),
+    [
+        (TABLE, {}, "--target"),
+        (TABLE, {"target": "lable"}, "Did you mean 'label'"),
+        (TABLE, {"target": "size"}, "missing in 1 of 30 rows, first in data row 4"),
+        (TABLE.assign(label="no"), {"target": "label"}, "only one class"),
+        (TABLE.assign(label=["no", "yes", "Yes"] * 10), {"target": "label"}, "differ only in case"),
+        (TABLE.assign(size=np.inf), {"target": "label"}, "infinite"),
+        (TABLE[:4], {"target": "label"}, "cannot split 4 rows"),
+        (TABLE[["label"]], {"target": "label"}, "no feature"),
+        ((X, y[1:]), {}, "must match"),
+        ((X, y), {"cv": [(range(1, 21), range(21, 31))]}, "subtract 1"),
+        ((X, y), {"cv": "loo"}, "unknown --cv"),
+        ((X, y), {"cv": "9999x5"}, "limit"),
+        ({"a": (X, y), "b": (X, X[:, 0] / 7)}, {}, "looks like regression"),
+        ("hart", {}, "Did you mean 'heart'"),
+        ("openml:credit", {}, "no OpenML id"),
+        ([], {}, "no data set"),
+    ],
+)
+def test_refusals(data, settings, message):
+    with pytest.raises(AuditError, match=message):
+        load_datasets(data, **settings)
+
+
+@pytest.mark.parametrize("name", ["a.npz", "a.mat", "a.parquet", "a.arff"])
+@pytest.mark.parametrize("content", [b"", b"neither arrays nor a table " * 20])
+def test_a_damaged_file_is_named(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(AuditError, match=name):
+        load_datasets(tmp_path / name, target="label")
