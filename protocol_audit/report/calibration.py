@@ -167,8 +167,8 @@ def _limits(measured: ErrorRates) -> Section:
             ),
             _grid(measured, BEYOND, "false_alarm", "Audits with a false alarm."),
             Paragraph(
-                "The second is a stress test. A real median of five has this skew only together with the "
-                "gain that was subtracted here, and is then truly flattering."
+                "The second is a stress test. In this model a median of five has that skew only together "
+                "with the gain that was subtracted here, and is then truly flattering."
             ),
         ],
     )
