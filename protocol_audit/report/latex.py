@@ -7,8 +7,8 @@ from itertools import groupby
 
 from protocol_audit.report.document import Table
 
-TEXT_WIDTH = 420
-"""Points. A table that would be wider is split."""
+WIDEST = 540
+"""Points. A table shrinks to the width of the line, and one that would be wider than this is split."""
 
 MOST_ROWS = 45
 
@@ -96,6 +96,8 @@ def booktabs(table: Table, name: str, footer_rows: int = 0) -> str:
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\caption{{{escape(caption)}}}",
             rf"\label{{tab:{name}{f'-{number}' if number > 1 else ''}}}",
+            r"\smallskip\providecommand{\resizebox}[3]{#3}% from graphicx, if that is loaded",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{l{'r' * (len(columns) - 1)}}}",
             r"\toprule",
             *_header([table.header[column] for column in columns]),
@@ -104,7 +106,7 @@ def booktabs(table: Table, name: str, footer_rows: int = 0) -> str:
             if row in (rows[0], len(table.rows) - footer_rows):
                 lines.append(r"\midrule")
             lines.append(_row([_cell(table, row, column) for column in columns]))
-        floats.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}"]))
+        floats.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}"]))
     # LaTeX stops when too many floats are waiting for a page.
     return ("\n\\clearpage\n" if len(floats) > 8 else "\n\n").join(floats)
 
@@ -128,7 +130,7 @@ def _column_blocks(table: Table) -> list[list[int]]:
     ]
     blocks = [[0]]
     for column in range(1, len(widths)):
-        if blocks[-1][1:] and sum(widths[c] for c in [*blocks[-1], column]) > TEXT_WIDTH:
+        if blocks[-1][1:] and sum(widths[c] for c in [*blocks[-1], column]) > WIDEST:
             blocks.append([0])
         blocks[-1].append(column)
     return blocks

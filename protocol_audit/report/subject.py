@@ -118,8 +118,16 @@ class Subject:
     @property
     def measure(self) -> str:
         """Such as ``error (%), lower is better``."""
-        direction = "higher" if self.analysis.higher_is_better else "lower"
-        return f"{self.analysis.metric or 'score'}, {direction} is better"
+        return f"{self.metric}, {self.direction}" if self.metric else self.direction
+
+    @property
+    def metric(self) -> str:
+        """Empty if the scores do not say what they measure."""
+        return "" if self.analysis.metric == "score" else self.analysis.metric
+
+    @property
+    def direction(self) -> str:
+        return f"{'higher' if self.analysis.higher_is_better else 'lower'} is better"
 
 
 def shares_seen(context: Context) -> dict[str, float]:

@@ -19,7 +19,7 @@ class Picture:
         self.ax = figure.axes[0]
         self.parts = {artist.get_gid(): artist for artist in self.ax.get_children() if artist.get_gid()}
         self.panel = panel
-        names = {number: text for number, text in self.numbered("name")}
+        names = dict(self.numbered("name"))
         self.stems, self.ranks, self.printed = {}, {}, {}
         for number, stem in self.numbered("stem"):
             name, level = names[number].get_text(), stem.get_ydata()[-1]

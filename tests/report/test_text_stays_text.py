@@ -3,6 +3,7 @@ import io
 import re
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -46,6 +47,15 @@ def test_tables_fit_the_page(report_of, tmp_path, name, cell):
     assert cell in text.replace("_", " ")
     assert "Iman" in text
     assert not re.search("Overfull|Float too large", log)
+
+
+@needs_latex
+def test_the_table_and_the_paragraph_need_only_booktabs(report_of, tmp_path):
+    document = report_of("published").document
+    paper = re.sub(r".*(geometry|includegraphics).*\n|,graphicx", "", document.files["report-preview.tex"])
+    text, _ = typeset(replace(document, files={**document.files, "report-preview.tex": paper}), tmp_path)
+    assert "10.41" in text
+    assert "Part 1" not in text
 
 
 def test_awkward_names_stay_text_in_the_page_and_the_diagram(report_of, awkward_names):

@@ -73,6 +73,11 @@ def _on_bias(subject: Subject) -> Iterator[str]:
         yield "Treat the fragile pairs as undecided until more data sets settle them."
     if not all(bias.testable for bias in biases):
         yield "To test for a bias, add data sets (--data). More splits of the same rows cannot replace them."
+    if subject.context.from_run and any(b.protocol.startswith("median") and not b.luck for b in biases):
+        yield (
+            "To see how much of the median's bias is the luck of its first few splits, run again with "
+            "--explain and at least twice as many splits as it combines."
+        )
     if names := sorted(subject.context.self_tuning):
         yield f"To audit {listed(names)}, move the tuning into a search, such as GridSearchCV."
 

@@ -30,7 +30,10 @@ def bias_section(subject: Subject) -> Section:
     )
     blocks: list[Block] = [Paragraph(lead)]
     if len(subject.analysis.datasets) == 1:
-        caption = "The shift on this data set. Its splits share rows, so the paired interval is too narrow."
+        caption = sentences(
+            "The shift on this data set. Its splits share rows, so the paired interval is too narrow.",
+            phrases.shown_of(MOST_ROWS, len(biases), "biases", "the table has them all"),
+        )
         blocks.append(Figure("bias", caption, partial(single_forest, subject, biases[:MOST_ROWS])))
         blocks.append(_summary(subject, biases))
     else:
@@ -167,7 +170,10 @@ def _luck(subject: Subject, biases: Sequence[Bias]) -> list[Block]:
         "A protocol that reuses the selections of a few splits could as well have taken other splits. "
         "The mean over such groups belongs to the protocol, and the distance from that mean is luck."
     )
-    caption = "The mean bias with the selections that the protocol used, and with each other group of them."
+    caption = sentences(
+        "The mean bias with the selections that the protocol used, and with each other group of them.",
+        phrases.shown_of(MOST_ROWS, len(biases), "biases"),
+    )
     return [
         Heading("The luck of the first five" if first_five else "The luck of the selections"),
         Paragraph(lead),

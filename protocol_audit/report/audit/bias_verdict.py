@@ -79,7 +79,7 @@ def _flags(subject: Subject, flattered: Sequence[Bias]) -> Iterator[str]:
         )
     yield from (_spurious(subject, wins) for wins in groups[:MOST_SPELT_OUT])
     if n := sum(len(wins.pairs) for wins in groups[MOST_SPELT_OUT:]):
-        yield f"The report lists {count(n, 'more spurious win')}."
+        yield f"The report flags {count(n, 'more win')} of one method over another."
     if masked:
         more = f"The report lists {count(len(masked) - 1, 'more masked pair')}." if masked[1:] else ""
         yield sentences(masked[0].message, more)
@@ -113,7 +113,8 @@ def _spurious(subject: Subject, wins: Wins) -> str:
     within, winner, pairs = wins
     reference = subject.reference
     assert reference is not None
-    honest = [reference.pair(within.counterparts[winner], within.counterparts[pair.worse]) for pair in pairs]
+    wanted = {frozenset((within.counterparts[winner], within.counterparts[pair.worse])) for pair in pairs}
+    honest = [pair for pair in reference.pairs if frozenset((pair.better, pair.worse)) in wanted]
     if any(pair.significant for pair in honest):
         instead = "it does not, and even loses significantly" + " to some" * (len(pairs) > 1)
     else:

@@ -6,7 +6,7 @@ from protocol_audit.report import phrases
 from protocol_audit.report.audit.names import file_names
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
 from protocol_audit.report.figures.rows import MOST_ROWS
-from protocol_audit.report.figures.spread import spread_figure
+from protocol_audit.report.figures.spread import MOST_PROTOCOLS, spread_figure
 from protocol_audit.report.spread import Spreads, gather
 from protocol_audit.report.subject import Subject
 from protocol_audit.scores import REFERENCE
@@ -29,6 +29,7 @@ def hyperparameters_section(subject: Subject) -> Section:
             blocks.append(table)
             continue
         drawn = {name: spreads[name] for name in numeric[:MOST_PANELS]}
+        reused = _reused(subject, method)
         caption = sentences(
             f"What the search of {method} chose on each training set.",
             phrases.shown_of(len(drawn), len(spreads), "hyperparameters", "the table has them all"),
@@ -36,7 +37,7 @@ def hyperparameters_section(subject: Subject) -> Section:
                 MOST_ROWS, len(subject.analysis.datasets), "data sets", "the table has them all"
             ),
         )
-        blocks.append(Figure(stems[method], caption, partial(spread_figure, drawn, _reused(subject, method))))
+        blocks.append(Figure(stems[method], caption, partial(spread_figure, drawn, reused)))
         blocks.append(Details(f"The choices of {method} as a table", [table]))
     lead = (
         "The more a search's choice varies from split to split, the more of its error a protocol can hide by "

@@ -58,7 +58,7 @@ def results_paragraph(subject: Subject) -> str:
     how = f", choosing hyperparameters afresh within each training set (the {REFERENCE} protocol)" * honest
     return sentences(
         f"We {what} on {count(len(analysis.datasets), 'data set')}{how}.",
-        f"The measure is {subject.measure.replace(', lower', '; lower').replace(', higher', '; higher')}.",
+        f"The measure is {subject.metric}; {subject.direction}." if subject.metric else "",
         _missing(subject),
         *(_comparison(subject, reference) if reference else [mean_scores(subject)]),
         "The methods were not all evaluated under one known protocol, which may account for differences."

@@ -83,9 +83,7 @@ def _caption(subject: Subject, labels: list[str], datasets: tuple[str, ...]) -> 
         f"Scores: {subject.measure}.",
         "Each is a mean ± its standard error." * has_errors,
         f"The best score of each row{among} is in bold." if subject.reference else "",
-        phrases.shown_of(
-            len(labels), len(subject.columns), "columns, the best first", "the rest are left out"
-        ),
+        phrases.shown_of(len(labels), len(subject.columns), "columns, the best first"),
         phrases.shown_of(len(datasets), len(analysis.datasets), "data sets", "the ranks are over all"),
     )
 

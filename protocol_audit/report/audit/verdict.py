@@ -16,9 +16,9 @@ MOST_WINS = 3
 
 def verdict_of(subject: Subject) -> list[str]:
     context, missing = subject.context, subject.analysis.missing
+    audit, mixed = list(bias_verdict.paragraphs(subject)), list(_mixed_protocols(subject))
     paragraphs = [
-        *bias_verdict.paragraphs(subject),
-        *_mixed_protocols(subject),
+        *(audit + mixed if "spurious" in subject.kinds else mixed + audit),
         *_reference(subject),
         *_break_even(subject),
         sentences(*_claims(subject)),
@@ -80,16 +80,13 @@ def _break_even(subject: Subject) -> Iterator[str]:
         f"{amount(item.bias or 0, subject.analysis.unit)} for {item.better} over {item.worse}"
         for item in shown
     ]
-    judged = [item for item in priced if item.at_risk is not None]
-    at_risk = sum(bool(item.at_risk) for item in judged)
-    if not judged:
-        risk = ""
-    elif not at_risk:
-        risk = "The bias that an earlier run measured is too small to do that."
+    at_risk = [f"{item.better} over {item.worse}" for item in priced if item.at_risk]
+    if at_risk:
+        claims = "The claim is" if len(priced) == 1 else f"The claim of {listed(at_risk, most=MOST_WINS)} is"
+        risk = f"{claims} at risk: the bias that an earlier run measured may be larger than that."
     else:
-        which = "The claim is" if len(priced) == 1 else f"{at_risk} of the {len(priced)} claims"
-        verb = "" if len(priced) == 1 else " is" if at_risk == 1 else " are"
-        risk = f"{which}{verb} at risk: the bias that an earlier run measured may be larger."
+        judged = all(item.at_risk is False for item in priced)
+        risk = "The bias that an earlier run measured is smaller than that." if judged else ""
     more = len(priced) - len(shown)
     yield sentences(
         f"The break-even bias, which would erase a win, is {listed(prices)}.",
@@ -102,10 +99,8 @@ def _claims(subject: Subject) -> Iterator[str]:
     answers = subject.analysis.answers
     for answer in answers[:MOST_CLAIMS]:
         # The first sentence states the outcome. It ends after the labels, which may hold full stops.
-        labels_end = answer.message.index(
-            answer.worse, answer.message.index(answer.better) + len(answer.better)
-        )
-        yield answer.message[: answer.message.index(".", labels_end + len(answer.worse)) + 1]
+        after_labels = len(f"The claim that {answer.better} beats {answer.worse}")
+        yield answer.message[: answer.message.find(". ", after_labels) + 1] or answer.message
     if answers[MOST_CLAIMS:]:
         yield f"The report answers {count(len(answers) - MOST_CLAIMS, 'more claim')}."
 

@@ -76,14 +76,20 @@ def _plainly(value: float) -> str:
 def fit_ticks(ax: Axes, written: Callable[[float], str] = _plainly, *, integer: bool = False) -> None:
     """As many ticks on the x axis as leave room between their labels."""
     low, high = ax.get_xlim()
-    size = ax.xaxis.get_major_ticks(1)[0].label1.get_fontsize()
+    size = float(ax.xaxis.get_major_ticks(1)[0].label1.get_fontsize())
     per_unit = ax.get_window_extent().width * POINTS_PER_INCH / ax.figure.dpi / (high - low)
     for bins in range(8, 0, -1):
-        candidates = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1).tick_values(
-            low, high
-        )
-        ticks = [tick for tick in candidates if low <= tick <= high]
-        widest = max((text_width(written(tick), float(size)) for tick in ticks), default=0)
-        if len(ticks) < 2 or (ticks[1] - ticks[0]) * per_unit > widest + 1.3 * float(size):
+        locator = MaxNLocator(bins, steps=[1, 2, 5, 10], integer=integer, min_n_ticks=1)
+        widths = {tick: text_width(written(tick), size) for tick in locator.tick_values(low, high)}
+        # A label may overhang its panel by no more than a letter's height, or it would meet the next panel's.
+        ticks = [
+            tick
+            for tick, width in widths.items()
+            if min(tick - low, high - tick) * per_unit >= max(0, width / 2 - size)
+        ]
+        if (
+            len(ticks) < 2
+            or (ticks[1] - ticks[0]) * per_unit > max(map(widths.__getitem__, ticks)) + 1.3 * size
+        ):
             break
     ax.set_xticks(ticks, [written(tick) for tick in ticks])
