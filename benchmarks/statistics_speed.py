@@ -6,6 +6,7 @@ First, what importing scikit-posthocs would add to `compare` on a small table. T
 larger tables (every test of every pair, and firmness), beside its Nemenyi p-values alone.
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -28,7 +29,9 @@ ROUNDS = 5
 def command_seconds(code, out):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     arguments = ["compare", TABLE, "--lower-is-better", "--out", out]
-    subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True)
+    # An installed package starts from compiled files, so the checkout may too.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True, env=environment)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

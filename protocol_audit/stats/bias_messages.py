@@ -1,9 +1,11 @@
 """A measured bias in plain sentences."""
 
+from collections.abc import Sequence
+
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.bias_results import Bias, Estimate
+from protocol_audit.stats.bias_results import Bias, Estimate, Interval
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.wording import amount, number, p_value, sentences, share, shortfall
+from protocol_audit.stats.wording import amount, listed, number, p_value, sentences, share, shortfall
 
 _RELATIVE = f"% of the {REFERENCE} score"
 
@@ -35,17 +37,28 @@ class BiasWords:
             return f"{bias.method} has the same scores under {bias.protocol} as under {REFERENCE}."
         if bias.testable:
             return sentences(self._outcome(), self._single_draw(), self._luck())
-        why = " to allow for the luck of the selection" * bias.skew_guarded
-        averaged = self.averaged and self._with_interval(self.averaged)
+        averaged = self.averaged and amount(self.averaged.mean, self.unit)
         return sentences(
-            f"There are too few data sets to test whether {bias.protocol} flatters {bias.method}: "
-            f"{shortfall(self.n, needed, why)}.",
-            f"The observed shift is {self._with_interval(self.reported)}; positive is flattering.",
-            self._conservative(),
+            _too_few([bias], needed),
+            f"The observed shift is {self.untested_shift()}; positive is flattering.",
             self._luck(),
             f"Averaged over draws of the selection it is {averaged}." if averaged else "",
-            "" if seen is None else f"The selections saw {share(seen)} of the test rows.",
+            _seen(seen),
         )
+
+    def untested_shift(self, *, with_luck: bool = False) -> str:
+        """Over a few data sets a t interval says next to nothing, so this speaks of these very ones."""
+        details = []
+        if self.conservative:
+            details.append(
+                f"conservative {self._limits(self.conservative)}{' for these data sets' * (self.n > 1)}"
+            )
+        elif self.reported.interval:
+            details.append(self._limits(self.reported.interval) + " over its splits" * (self.n == 1))
+        if with_luck and self.luck:
+            groups = f"{len(self.luck.draws)} groups of selections"
+            details.append(f"{number(self.luck.low)} to {number(self.luck.high)} over {groups}")
+        return amount(self.reported.mean, self.unit) + (f" ({'; '.join(details)})" if details else "")
 
     def _outcome(self) -> str:
         bias, who = self.bias, f"{self.bias.method} under {self.bias.protocol}"
@@ -76,16 +89,10 @@ class BiasWords:
     def _with_interval(self, value: Estimate) -> str:
         if value.interval is None:
             return amount(value.mean, self.unit)
-        limits = f"{number(value.interval.low)} to {number(value.interval.high)}"
-        over = " over its splits" * (self.n == 1)
-        return f"{amount(value.mean, self.unit)} ({100 * (1 - self.alpha):g}% interval {limits}{over})"
+        return f"{amount(value.mean, self.unit)} ({self._limits(value.interval)})"
 
-    def _conservative(self) -> str:
-        if self.conservative is None:
-            return ""
-        limits = f"{number(self.conservative.low)} to {amount(self.conservative.high, self.unit)}"
-        which = "The conservative interval" + " for these very data sets" * (self.n > 1)
-        return f"{which}, which allows for splits that share rows, is {limits}."
+    def _limits(self, interval: Interval) -> str:
+        return f"{100 * (1 - self.alpha):g}% interval {number(interval.low)} to {number(interval.high)}"
 
     def _luck(self) -> str:
         if self.luck is None:
@@ -105,3 +112,32 @@ class BiasWords:
                 "The protocol rests on one selection, so the test and the interval allow for its skewed luck."
             )
         return ""
+
+
+def describe_untested(
+    biases: Sequence[Bias], table: Table, alpha: float, needed: int, seen: float | None
+) -> str:
+    """One message for methods under one protocol that lack the same number of data sets."""
+    if len(biases) == 1:
+        return biases[0].message
+    shifts = [
+        f"{BiasWords(bias, table, alpha).untested_shift(with_luck=True)} for {bias.method}" for bias in biases
+    ]
+    return sentences(
+        _too_few(biases, needed),
+        f"The observed shift is {listed(shifts)}. Positive is flattering.",
+        _seen(seen),
+    )
+
+
+def _too_few(biases: Sequence[Bias], needed: int) -> str:
+    first, methods = biases[0], listed([bias.method for bias in biases], "or")
+    why = " to allow for the luck of the selection" * first.skew_guarded
+    return (
+        f"There are too few data sets to test whether {first.protocol} flatters {methods}: "
+        f"{shortfall(len(first.datasets), needed, why)}."
+    )
+
+
+def _seen(seen: float | None) -> str:
+    return "" if seen is None else f"The selections saw {share(seen)} of the test rows."

@@ -101,7 +101,7 @@ def analyse(
     overall = list(table_findings.protocol_findings(layout))
     findings[flags:flags] = [finding for finding in overall if finding.kind != "warning"]
     findings += [finding for finding in overall if finding.kind == "warning"]
-    findings += table_findings.too_few_for_bias(biases.values())
+    findings += table_findings.too_few_for_bias(biases.values(), table, layout, alpha, seen or {})
     if reference and not reference.testable:
         findings.append(table_findings.too_few_to_compare(reference, comparer.needed(layout.lineups[0])))
     if gaps:

@@ -1,11 +1,12 @@
 """Findings about the table as a whole: its protocols, its size, its scales and its pairing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
 from protocol_audit.findings import Finding
 from protocol_audit.scores import REFERENCE
+from protocol_audit.stats.bias_messages import describe_untested
 from protocol_audit.stats.bias_results import Bias
 from protocol_audit.stats.layout import Layout, is_suspect
 from protocol_audit.stats.pair_findings import bias_evidence
@@ -47,11 +48,23 @@ def protocol_findings(layout: Layout) -> Iterator[Finding]:
         )
 
 
-def too_few_for_bias(biases: Iterable[Bias]) -> Iterator[Finding]:
-    for bias in biases:
+def too_few_for_bias(
+    biases: Iterable[Bias], table: Table, layout: Layout, alpha: float, seen: Mapping[str, float]
+) -> Iterator[Finding]:
+    """One warning for each protocol. `biases` are in the order of the layout's twins."""
+    untested: dict[tuple[str, int, int], list[Bias]] = {}
+    for bias, twin in zip(biases, layout.twins, strict=True):
         if not bias.testable and not bias.unchanged:
-            evidence = {"method": bias.method, "n_datasets": len(bias.datasets), **bias_evidence(bias)}
-            yield Finding("warning", bias.message, protocol=bias.protocol, evidence=evidence)
+            needed = layout.datasets_needed(twin, alpha)
+            untested.setdefault((bias.protocol, len(bias.datasets), needed), []).append(bias)
+    for (protocol, n, needed), alike in untested.items():
+        evidence = {bias.method: bias_evidence(bias) for bias in alike}
+        yield Finding(
+            "warning",
+            describe_untested(alike, table, alpha, needed, seen.get(protocol)),
+            protocol=protocol,
+            evidence={"n_datasets": n, "needed": needed, "bias": evidence},
+        )
 
 
 def too_few_to_compare(reference: Comparison, needed: int) -> Finding:

@@ -52,6 +52,15 @@ def test_too_few_data_sets_are_never_spurious(scores, n, kind):
     assert ("too few data sets to test" in finding.message) == (n < 6)
 
 
+def test_too_few_data_sets_give_one_warning_for_each_protocol(scores):
+    columns = pair_of(2, 0.5) | pair_of(2, 1, protocol="tune-once")
+    columns |= {label.replace("A", "B"): 2 * cells for label, cells in columns.items()}
+    analysis = analyse(errors(scores, columns))
+    median, once = (finding for finding in analysis.findings if finding.protocol)
+    assert "whether median flatters A or B: the test needs 8, and there are 2" in median.message
+    assert f"conservative 95% interval {analysis.bias[2].conservative.low:.2f} to" in once.message
+
+
 def test_one_data_set_gets_the_shift_its_range_and_the_share_seen(scores):
     honest = np.array([[20.0, 22, 21, 23]])
     frame = errors(scores, {"A (internal)": honest, "A (median)": honest - [1, 0, 1, 0]})
