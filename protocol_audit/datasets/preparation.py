@@ -1,6 +1,7 @@
 """The standard preparation: impute, encode and scale."""
 
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def standard_preparation(X: Any) -> tuple[Any, Any, list[str]]:
         handle_unknown="infrequent_if_exist", max_categories=MAX_CATEGORIES, sparse_output=False
     )
     transformer = ColumnTransformer([("numbers", _numeric(), numbers), ("categories", encoder, categories)])
-    return table, transformer, [note for name in categories for note in _doubts(name, table[name])]
+    return table, transformer, [note for name in table for note in _doubts(name, table[name])]
 
 
 def _numeric() -> Any:
@@ -55,13 +56,22 @@ def _plain(column: pd.Series) -> pd.Series:
 
 
 def spelled_twice(values: Any) -> list[str]:
-    """Distinct texts that differ only in letter case or surrounding spaces: the first such set."""
+    """Distinct texts that differ only in letter case, encoding or what surrounds them: the first such set."""
     texts = pd.Series([value for value in pd.unique(values) if isinstance(value, str)], dtype=object)
-    spellings = texts.groupby([text.strip().casefold() for text in texts]).agg(list) if len(texts) else []
+    spellings = (
+        texts.groupby([normalize("NFKC", text).strip().rstrip(".").casefold() for text in texts]).agg(list)
+        if len(texts)
+        else []
+    )
     return next((sorted(group) for group in spellings if len(group) > 1), [])
 
 
 def _doubts(name: str, column: pd.Series) -> list[str]:
+    if pd.api.types.is_numeric_dtype(column):
+        counts_rows = len(column) > 2 and (np.diff(column) == 1).all()
+        return [
+            f"column {name!r} just numbers the rows; unless it is a feature, leave it out with --drop"
+        ] * bool(counts_rows)
     if (distinct := column.nunique()) > MAX_CATEGORIES:
         return [
             f"column {name!r} has {distinct} different texts, and all but the {MAX_CATEGORIES - 1} commonest "

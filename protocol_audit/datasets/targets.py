@@ -53,8 +53,8 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[np.int64], list[str]]:
     """Classes as 0, 1, ... in sorted order, and a note that gives the codes."""
     if twins := spelled_twice(labels):
         raise AuditError(
-            f"the target has the classes {' and '.join(map(repr, twins))}, which differ only in case or "
-            "spaces. Spell them alike or, if they are different classes, use --preprocess none."
+            f"the target has the classes {' and '.join(map(repr, twins))}, which differ only in case, spaces"
+            " or a full stop. Spell them alike or, if they are different classes, use --preprocess none."
         )
     codes, classes = pd.factorize(labels, sort=True)
     names = classes.tolist()

@@ -82,6 +82,14 @@ def test_columns_take_their_roles():
     assert all(not set(table["site"][train]) & set(table["site"][test]) for train, test in dataset.splits)
 
 
+@pytest.mark.parametrize(
+    ("column", "note"),
+    [(range(ROWS), "just numbers the rows"), (["a", "b", "A."] * 10, "'A.' and 'a' count as different")],
+)
+def test_a_doubtful_column_is_pointed_out(column, note):
+    assert any(note in text for text in one(TABLE.assign(extra=column), target="label").notes)
+
+
 def test_a_row_cap_is_stratified_and_stated():
     dataset = one((X, y), max_rows=20)
     assert np.bincount(dataset.y).tolist() == [10, 10]

@@ -1,0 +1,136 @@
+"""What an audit costs beyond the fits themselves. Run it on an idle machine.
+
+python benchmarks/engine_speed.py [overhead] [workers] [scaling] [bare] [help]
+"""
+
+import os
+
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for the peers; workers set their own
+
+import sys
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from subprocess import DEVNULL
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import numpy as np
+import psutil
+from scipy.linalg import lapack
+from sklearn.model_selection import GridSearchCV, cross_validate
+from sklearn.svm import SVC
+
+from protocol_audit import audit
+from protocol_audit.datasets import load_datasets
+
+SEARCH = GridSearchCV(SVC(), {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.03, 0.3]})
+COMMAND = [sys.executable, "-m", "protocol_audit"]
+
+
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """Of the largest process."""
+
+
+def cost_of(*command):
+    started, peak, cpu = time.perf_counter(), 0, Counter()
+    process = psutil.Popen(list(map(str, command)), stdout=DEVNULL, stderr=DEVNULL)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            for member in [process, *process.children(recursive=True)]:
+                peak = max(peak, member.memory_info().rss)
+                cpu[member.pid] = sum(member.cpu_times()[:2])
+        time.sleep(0.01 if time.perf_counter() - started < 2 else 0.1)
+    if process.returncode:
+        sys.exit(f"{command} ended with status {process.returncode}")
+    return Cost(time.perf_counter() - started, cpu.total(), peak / 2**20)
+
+
+def seconds_of(function):
+    started = time.perf_counter()
+    function()
+    return time.perf_counter() - started
+
+
+def german(splits):
+    (dataset,) = load_datasets("german", splits=splits)
+    X = (dataset.X - dataset.X.mean(axis=0)) / dataset.X.std(axis=0)  # only time is measured
+    return X, dataset.y, list(dataset.splits)
+
+
+def overhead():
+    X, y, splits = german(20)
+
+    def run(protocol, **settings):
+        return lambda: audit(
+            SEARCH, (X, y), cv=splits, protocols=protocol, jobs=1, progress=False, **settings
+        )
+
+    contenders = [lambda: cross_validate(SEARCH, X, y, cv=splits), run("internal"), run("median")]
+    rounds = [[seconds_of(contender) for contender in contenders] for _ in range(3)]
+    peer, internal, both = np.min(rounds, axis=0)
+    print(f"internal: {internal / peer:.3f}x nested cross_validate ({peer:.1f} s); at most 1.05 is wanted")
+    print(f"adding median, with its other groups of five: {both / internal - 1:+.1%}; at most 10% is wanted")
+
+
+def workers():
+    X, y, splits = german(100)
+    one, two = (
+        seconds_of(lambda n=n: audit(SEARCH, (X, y), cv=splits, jobs=n, progress=False)) for n in (1, 2)
+    )
+    print(f"two workers: {one / two:.2f}x one ({one:.0f} s); at least 1.8 is wanted")
+
+
+def scaling():
+    X, y, splits = german(100)
+
+    def cost(n_datasets, n_splits):
+        with TemporaryDirectory() as scratch:
+            train, test = zip(*splits[:n_splits], strict=True)
+            for number in range(n_datasets):
+                np.savez(Path(scratch, f"set{number}.npz"), x=X, y=y, train=train, test=test)
+            options = ["--data", scratch, "--out", Path(scratch, ".out"), "--draws", 1, "--jobs", 2]
+            return cost_of(*COMMAND, "run", "--learner", f"{__file__}:SEARCH", *options)
+
+    small = cost(1, 10)
+    for name, large in {"data sets": cost(10, 10), "splits": cost(1, 100)}.items():
+        print(
+            f"ten times the {name}: {large.seconds / small.seconds:.1f}x the time ({small.seconds:.0f} s), "
+            f"{large.megabytes / small.megabytes:.2f}x the peak memory ({small.megabytes:.0f} MB)"
+        )
+
+
+def bare():
+    with TemporaryDirectory() as out:
+        cost = cost_of(*COMMAND, "run", "--out", out)
+    floor = 0.0
+    for dataset in load_datasets():
+        size = len(dataset.splits[0].train)
+        matrix = np.eye(size, order="F") + 0.5
+        once = min(seconds_of(lambda m=matrix: lapack.dpotri(lapack.dpotrf(m)[0])) for _ in range(5))
+        floor += once * len(dataset.splits)
+    print(
+        f"the bare command on {os.cpu_count()} cores: {cost.seconds:.0f} s, {cost.cpu_seconds:.0f} CPU s, "
+        f"{cost.megabytes:.0f} MB in its largest process; {cost.cpu_seconds / floor:.0f}x one Cholesky "
+        "inversion for each split"
+    )
+
+
+def help_page():
+    peer = [sys.executable, "-c", "import sklearn.model_selection"]
+    ours, theirs = (
+        median(cost_of(*command).seconds for _ in range(5)) for command in ([*COMMAND, "--help"], peer)
+    )
+    print(f"--help: {ours:.2f} s, {ours / theirs:.2f}x importing scikit-learn")
+
+
+PARTS = {"overhead": overhead, "workers": workers, "scaling": scaling, "bare": bare, "help": help_page}
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
