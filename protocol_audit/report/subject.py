@@ -7,6 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from protocol_audit.findings import Finding
+from protocol_audit.report import phrases
 from protocol_audit.report.context import Context
 from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats import Analysis, Bias, Column, Comparison, Estimate, Luck
@@ -95,6 +96,15 @@ class Subject:
         if bias.relative and self.is_relative(bias):
             return (bias.testable and bias.relative_averaged) or bias.relative, RELATIVE
         return (bias.testable and bias.averaged) or Estimate(bias.mean, bias.interval), self.analysis.unit
+
+    def interval(self, bias: Bias) -> str:
+        """The interval to quote, in words. A few data sets support one only for those very data sets."""
+        level = phrases.level(self.alpha)
+        if not bias.testable and bias.conservative and not self.is_relative(bias):
+            these = " on these data sets" * (len(bias.datasets) > 1)
+            return f"conservative {level} interval {phrases.limits(bias.conservative)}{these}"
+        limits = self.size(bias)[0].interval
+        return f"{level} interval {phrases.limits(limits)}" if limits else ""
 
     def luck(self, bias: Bias) -> Luck | None:
         """In the unit of `size`."""

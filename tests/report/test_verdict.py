@@ -47,6 +47,12 @@ def test_one_data_set_gets_the_shift_its_range_and_the_rows_seen(result_of, repo
     assert report.document.figures[0].name == "scores-by-split"
 
 
+def test_a_few_data_sets_get_the_interval_for_those_data_sets(result_of):
+    result = result_of("three-data-sets")
+    limits = max(result.bias, key=lambda bias: bias.mean).conservative
+    assert f"conservative 95% interval {limits.low:.2f} to {limits.high:.2f} on these" in result.verdict
+
+
 def test_the_upper_limit_covers_every_method_and_a_baseline_is_not_cleared(result_of, report_of):
     result = result_of("no-evidence")
     assert f"at most {max(bias.at_most for bias in result.bias):.3f} points" in result.verdict

@@ -82,8 +82,9 @@ def _forests(subject: Subject, biases: Sequence[Bias]) -> Iterator[Figure]:
         paired = any(cell.interval for bias in part for cell in bias.datasets.values())
         caption = sentences(
             f"Bias on each data set{f', with {level} intervals paired over its splits' * paired}.",
-            f"The diamond is the mean over data sets with its {level} interval.",
-            "It is filled where the protocol flatters the method significantly.",
+            "The diamond is the mean over data sets.",
+            f"Where there are enough of them to test, it has a {level} interval, and is filled if the "
+            "protocol flatters the method." * any(bias.testable for bias in part),
             "With this many data sets, the rows are sorted by bias and not named."
             * (len(subject.analysis.datasets) > MOST_ROWS),
         )

@@ -157,14 +157,10 @@ def _at_most(subject: Subject, biases: Sequence[Bias]) -> str:
 
 def _observed(subject: Subject, biases: Sequence[Bias]) -> str:
     """The shifts that no test has shown to be more than chance."""
-    level, parts = phrases.level(subject.alpha), []
+    parts = []
     for bias in biases[:MOST_SPELT_OUT]:
         estimate, unit = subject.size(bias)
-        facts = []
-        if len(bias.datasets) == 1 and bias.conservative and not subject.is_relative(bias):
-            facts.append(f"conservative {level} interval {phrases.limits(bias.conservative)}")
-        elif estimate.interval:
-            facts.append(f"{level} interval {phrases.limits(estimate.interval)}")
+        facts = [text] if (text := subject.interval(bias)) else []
         if (luck := subject.luck(bias)) and not bias.testable:
             facts.append(f"{phrases.spanned(luck.draws, number)} over {len(luck.draws)} groups of selections")
         beside = f" ({'; '.join(facts)})" if facts else ""

@@ -36,6 +36,7 @@ def hyperparameters_section(subject: Subject) -> Section:
             phrases.shown_of(
                 MOST_ROWS, len(subject.analysis.datasets), "data sets", "the table has them all"
             ),
+            phrases.shown_of(MOST_PROTOCOLS, len(reused), "protocols' settings", "scores.csv has them all"),
         )
         blocks.append(Figure(stems[method], caption, partial(spread_figure, drawn, reused)))
         blocks.append(Details(f"The choices of {method} as a table", [table]))

@@ -119,10 +119,9 @@ def _post_hoc(reference: Comparison, names: dict[str, str]) -> str:
 
 def _bias(subject: Subject) -> Iterator[str]:
     biases = sorted(subject.measured_bias, key=lambda bias: not bias.flatters)
-    level = phrases.level(subject.alpha)
     for bias in biases[:MOST_BIASES]:
         estimate, unit = subject.size(bias)
-        facts = [f"{level} interval {phrases.limits(estimate.interval)}"] if estimate.interval else []
+        facts = [text] if (text := subject.interval(bias)) else []
         if bias.testable:
             facts = ["averaged over draws of the selection"] * bool(bias.averaged) + facts
             corrected = ", Holm-corrected" * (bias.holm_p != bias.p)

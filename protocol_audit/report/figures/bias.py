@@ -40,7 +40,9 @@ def forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
         means = [mean for mean in ([bias.relative, bias.relative_averaged] if relative else absolute) if mean]
         for row, mean in enumerate(means, start=len(names) + 1):
             color, fill = (RED, RED) if bias.flatters and mean is means[-1] else (INK, "white")
-            _draw_estimates(ax, {row: mean}, color, 5.5, marker="D", markerfacecolor=fill)
+            # The interval over two or three data sets is so wide that it would hide everything else.
+            shown = mean if bias.testable else Estimate(mean.mean, None)
+            _draw_estimates(ax, {row: shown}, color, 5.5, marker="D", markerfacecolor=fill)
     limits = [limit for ax in axes for limit in ax.get_xlim()]
     for ax in axes:
         ax.set_xlim(min(limits), max(limits))
