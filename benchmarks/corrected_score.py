@@ -9,6 +9,7 @@ Exits 1 if, for 50 equally good candidates, a correction leaves a fifth of the r
 import argparse
 import sys
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,12 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.model_selection import KFold, RepeatedKFold
 
+from protocol_audit.learners import KernelRidgeClassifier
 from protocol_audit.tuning.curve import Curve, Scale, Trace
 from protocol_audit.tuning.estimates import widening_for
 from protocol_audit.tuning.logs import LogOptions, read_log
 from protocol_audit.tuning.picks import leaders
+from protocol_audit.tuning.problems import ripley
 
 CANDIDATES, ROWS = 50, 200
 EQUAL = np.full(CANDIDATES, 0.8)
@@ -62,24 +65,47 @@ LOGS = {
 }
 
 
+def outcome(log: Any, truth_of: Callable[[int], float], seed: int) -> tuple[float, ...]:
+    found = log.correct(seed)
+    truth, (low, high) = truth_of(found.winner), found.interval
+    return found.scores[found.winner] - truth, found.corrected - truth, low <= truth <= high, high - low
+
+
+def meets_targets(world: str, log: str, outcomes: list[tuple[float, ...]]) -> bool:
+    raw, left, coverage, width = np.mean(outcomes, axis=0)
+    error = np.std(outcomes, axis=0)[1] / np.sqrt(len(outcomes))
+    print(f"| {world} | {log} | {raw:.4f} | {left:.4f} ± {error:.4f} | {coverage:.1%} | {width:.3f} |")
+    return bool(abs(left) < raw / 5 and coverage >= 0.9)
+
+
 def check_corrections(trials: int) -> bool:
     print("| candidates | log | raw bias | remaining bias | coverage | width |\n|---|---|--:|--:|--:|--:|")
     passed = True
     for world, (accuracy, likeness) in WORLDS.items():
         for name, read in LOGS.items():
-            rng, records = np.random.default_rng(0), []
-            for trial in range(trials):
-                found = read(hits(accuracy, likeness, rng)).correct(trial)
-                truth, (low, high) = accuracy[found.winner], found.interval
-                best = found.scores[found.winner]
-                records.append((best - truth, found.corrected - truth, low <= truth <= high, high - low))
-            raw, left, coverage, width = np.mean(records, axis=0)
-            error = np.std(records, axis=0)[1] / np.sqrt(trials)
-            print(
-                f"| {world} | {name} | {raw:.4f} | {left:.4f} ± {error:.4f} | {coverage:.1%} | {width:.3f} |"
-            )
-            passed &= world == "unequal" or (abs(left) < raw / 5 and coverage >= 0.9)
+            rng = np.random.default_rng(0)
+            logs = (read(hits(accuracy, likeness, rng)) for _ in range(trials))
+            outcomes = [outcome(log, accuracy.item, seed) for seed, log in enumerate(logs)]
+            passed &= meets_targets(world, name, outcomes) or world == "unequal"
+    by_folds, by_rows = zip(*map(real_search, range(trials // 2)), strict=True)
+    meets_targets("a real grid", "5 folds", by_folds)
+    meets_targets("a real grid", "200 rows", by_rows)
     return passed
+
+
+def real_search(seed: int) -> list[tuple[float, ...]]:
+    """Kernel ridge on Ripley's mixture, where folds share training rows. The truth is the refitted winner's."""
+    X, y = ripley.sample(ROWS, np.random.default_rng(seed))
+    grid = product(np.logspace(-3, 1, 5), np.logspace(-0.5, 2, 10))
+    models = [KernelRidgeClassifier(regularisation=ridge, eta=eta) for ridge, eta in grid]
+    right = np.empty((ROWS, len(models)), dtype=bool)
+    for (train, test), (column, model) in product(KFold(5).split(X), enumerate(models)):
+        right[test, column] = model.fit(X[train], y[train]).predict(X[test]) == y[test]
+
+    def truth_of(winner: int) -> float:
+        return 1 - ripley.true_error(models[winner].fit(X, y)) / 100
+
+    return [outcome(LOGS[name](right), truth_of, seed) for name in ("5 folds", "200 rows")]
 
 
 def show_false_alarms(trials: int) -> None:
@@ -93,8 +119,9 @@ def show_false_alarms(trials: int) -> None:
             for train, test in RepeatedKFold(n_splits=5, n_repeats=repeats, random_state=trial).split(right):
                 leading = leaders(-right[train].mean(axis=0))
                 traces.append(Trace(right[train].mean(axis=0)[leading], right[test].mean(axis=0)[leading]))
-            curve = Curve.of(traces, accuracy, accuracy, widening_for(len(traces), 1 / 4))
-            alarms.append((curve.paired.turn().overfits, curve.turn().overfits))
+            curve = Curve.of(traces, accuracy, accuracy)
+            widened = curve.widened(widening_for(len(traces), 1 / 4))
+            alarms.append((curve.turn().overfits, widened.turn().overfits))
         paired, conservative = np.mean(alarms, axis=0)
         print(f"| {repeats} × 5 folds | {paired:.1%} | {conservative:.1%} |")
 

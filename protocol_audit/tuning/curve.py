@@ -58,8 +58,7 @@ class Turn:
 class Curve:
     """The leader's scores, with one row per run and one column per budget.
 
-    Splits of one data set share rows. Taken as independent, twenty of them can find a loss in two searches
-    of five where there is none, so every interval is stretched by `widening`.
+    Every interval is stretched by `widening`, which can allow for runs that share rows.
     """
 
     budgets: Indices
@@ -71,9 +70,7 @@ class Curve:
     widening: float = 1.0
 
     @classmethod
-    def of(
-        cls, traces: Sequence[Trace], selection_scale: Scale, test_scale: Scale, widening: float = 1.0
-    ) -> Self:
+    def of(cls, traces: Sequence[Trace], selection_scale: Scale, test_scale: Scale) -> Self:
         selection = stack([trace.selection for trace in traces])
         retests = [trace.retest for trace in traces if trace.retest is not None]
         # The curve starts once every run has had a candidate that did not fail.
@@ -85,13 +82,10 @@ class Curve:
             retest=stack(retests)[:, start:] if len(retests) == len(traces) else None,
             selection_scale=selection_scale,
             test_scale=test_scale,
-            widening=widening,
         )
 
-    @property
-    def paired(self) -> Self:
-        """The same curve with intervals that describe these rows only."""
-        return replace(self, widening=1.0)
+    def widened(self, widening: float) -> Self:
+        return replace(self, widening=widening)
 
     def turn(self) -> Turn:
         losses = self.test_scale.loss(self.test)

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 
-from protocol_audit.tuning.curve import Curve, Race, Scale, Trace, stack
+from protocol_audit.tuning.curve import Curve, Race, Scale, Trace, Turn, stack
 from protocol_audit.tuning.estimates import Estimate, Floats, widening_for
 from protocol_audit.tuning.following import Followed
 from protocol_audit.tuning.picks import Pick
@@ -21,6 +22,10 @@ class Profile:
     """One search on one data set, or on the mean of several if `dataset` is None.
 
     `picks` has a row for each run and a column for each evaluation.
+
+    The curve's intervals are paired over the runs, and describe these rows. But splits share rows: twenty of
+    them show a loss in about two samples of five where new rows would show none. So a verdict needs the
+    `conservative` intervals, which are Nadeau and Bengio's.
     """
 
     method: str
@@ -28,11 +33,24 @@ class Profile:
     curve: Curve
     picks: dict[Pick, Floats]
     shuffled: bool
+    widening: float = 1.0
     warnings: tuple[str, ...] = ()
 
     @property
     def runs(self) -> int:
         return len(self.curve.test)
+
+    @property
+    def conservative(self) -> "Profile":
+        return replace(self, curve=self.curve.widened(self.widening))
+
+    @cached_property
+    def turn(self) -> Turn:
+        return self.curve.turn()
+
+    @cached_property
+    def overfits(self) -> bool:
+        return self.conservative.turn.overfits
 
     def gain_from(self, pick: Pick) -> Estimate:
         """By how much a pick beats the search as it is, which had the rows set aside to search on too."""
@@ -45,6 +63,7 @@ class Contest:
     first: Profile
     second: Profile
     race: Race
+    conservative: Race
 
 
 def profile(
@@ -60,9 +79,10 @@ def profile(
     return Profile(
         method,
         dataset,
-        Curve.of([run.trace for run in runs], *scales, widening_for(len(runs), test_to_train)),
+        Curve.of([run.trace for run in runs], *scales),
         {pick: stack([run.picks[pick] for run in runs]) for pick in runs[0].picks},
         shuffled,
+        widening=widening_for(len(runs), test_to_train),
         warnings=tuple(f"On {count} of {len(runs)} splits: {warning}" for warning, count in counts.items()),
     )
 
@@ -90,7 +110,9 @@ def pooled(profiles: Sequence[Profile]) -> Profile:
 def contests(profiles: Sequence[Profile]) -> list[Contest]:
     """Every pair of searches on the same data."""
     return [
-        Contest(first, second, Race.of(first.curve, second.curve))
+        Contest(
+            first, second, Race.of(first.curve, second.curve), Race.of(first.conservative.curve, second.curve)
+        )
         for first, second in combinations(profiles, 2)
         if first.dataset == second.dataset
     ]

@@ -67,7 +67,7 @@ def test_shared_rows_raise_false_alarms_unless_the_interval_is_widened():
         for train, test in splits:
             leading = leaders(wrong[train].mean(axis=0))
             traces.append(Trace(wrong[train].mean(axis=0)[leading], wrong[test].mean(axis=0)[leading]))
-        made = Curve.of(traces, ERROR, ERROR, widening_for(20, 1 / 4))
-        alarms.append((made.turn().overfits, made.paired.turn().overfits))
+        made = Curve.of(traces, ERROR, ERROR)
+        alarms.append((made.widened(widening_for(20, 1 / 4)).turn().overfits, made.turn().overfits))
     widened, paired = np.mean(alarms, axis=0)
     assert widened <= 0.05 < paired

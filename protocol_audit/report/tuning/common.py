@@ -46,13 +46,17 @@ def cell(estimate: Estimate | None) -> str:
     if estimate is None:
         return "–"
     mean, low, high = _texts(estimate)
-    return mean if math.isnan(estimate.low) else f"{mean} ({low}, {high})"
+    return mean if math.isnan(estimate.low) or low == high else f"{mean} ({low}, {high})"
 
 
 def amount(estimate: Estimate, scale: Scale) -> str:
     """``0.52 points (95% interval 0.10 to 0.94)``, for a sentence."""
     mean, low, high = _texts(estimate)
     return mean + unit(scale) + ("" if math.isnan(estimate.low) else f" (95% interval {low} to {high})")
+
+
+def limits(estimate: Estimate) -> str:
+    return "–" if math.isnan(estimate.low) else " to ".join(_texts(estimate)[1:])
 
 
 def negated(estimate: Estimate) -> Estimate:

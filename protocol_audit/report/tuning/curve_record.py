@@ -23,14 +23,15 @@ def curve_record(curve: Curve) -> dict[str, Any]:
 
 
 def profile_record(profile: Profile) -> dict[str, Any]:
-    curve = profile.curve
+    curve, conservative = profile.curve, profile.conservative
     return {
         "method": profile.method,
         "dataset": profile.dataset,
         "runs": profile.runs,
         "optimism": curve.optimism(),
-        "paired": {"lost": curve.paired.turn().lost, "optimism": curve.paired.optimism()},
         **curve_record(curve),
+        "overfits": profile.overfits,
+        "conservative": {"lost": conservative.turn.lost, "optimism": conservative.curve.optimism()},
         "picks": {
             pick: {"gain": profile.gain_from(pick), "test": scores.mean(axis=0)}
             for pick, scores in profile.picks.items()
@@ -44,10 +45,11 @@ def contest_record(contest: Contest) -> dict[str, Any]:
         "first": contest.first.method,
         "second": contest.second.method,
         "dataset": contest.first.dataset,
-        "depends_on_budget": race.order_depends_on_budget,
+        "depends_on_budget": contest.conservative.order_depends_on_budget,
         "means_cross": race.means_cross,
         "evaluations": race.budgets,
         "lead": _band(race.lead),
+        "conservative": {"lead": _band(contest.conservative.lead)},
     }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from protocol_audit.findings import Finding
-from protocol_audit.report.tuning.common import amount, negated, score_text, scored, unit
+from protocol_audit.report.tuning.common import amount, limits, negated, score_text, scored, unit
 from protocol_audit.stats.wording import count, listed, number
 from protocol_audit.tuning.measures import OBJECTIVE
 from protocol_audit.tuning.picks import PICKS, Indices
@@ -33,12 +33,12 @@ def findings(profiles: Sequence[Profile], contests: Sequence[Contest]) -> tuple[
             evidence={"about": "over-fitting", "method": profile.method, "dataset": profile.dataset},
         )
         for profile in profiles
-        if profile.curve.turn().overfits
+        if profile.overfits
     ]
     found += [
         Finding("warning", on_order(contest), evidence={"about": "order", "dataset": contest.first.dataset})
         for contest in contests
-        if contest.race.order_depends_on_budget
+        if contest.conservative.order_depends_on_budget
     ]
     found += [
         Finding("warning", f"{profile.method} {place(profile)}. {warning}")
@@ -55,13 +55,15 @@ def place(profile: Profile) -> str:
 def on_order(contest: Contest) -> str:
     first, second, race = contest.first.method, contest.second.method, contest.race
     pair = f"{first} and {second} {place(contest.first)}"
+    among = "" if contest.first.dataset is None else "on these splits "
     ahead = [
         f"{name} is ahead {_at(budgets, race.budgets)}"
         for name, budgets in ((first, race.first_ahead), (second, race.second_ahead))
         if budgets.size
     ]
     if race.order_depends_on_budget:
-        return f"The order of {pair} depends on the budget: {', and '.join(ahead)}."
+        verb = "depends" if contest.conservative.order_depends_on_budget else "may depend"
+        return f"The order of {pair} {verb} on the budget: {among}{', and '.join(ahead)}."
     if contest.first.runs == 1:
         return (
             f"The test scores of {pair} {'cross' if race.means_cross else 'keep their order'} in this split."
@@ -69,7 +71,7 @@ def on_order(contest: Contest) -> str:
     crossing = " Their means do cross." if race.means_cross else ""
     if ahead:
         return (
-            f"No evidence that the order of {pair} turns round: {ahead[0]}, and never clearly "
+            f"No evidence that the order of {pair} turns round: {among}{ahead[0]}, and never clearly "
             f"behind.{crossing}"
         )
     return f"{pair} cannot be told apart at any budget.{crossing}"
@@ -86,14 +88,17 @@ def _at(budgets: Indices, every: Indices) -> str:
 
 def _on_turn(profile: Profile) -> Iterator[str]:
     curve, subject = profile.curve, f"{profile.method} {place(profile)}"
-    turn, last, scale = curve.turn(), int(curve.budgets[-1]), curve.test_scale
+    turn, last, scale = profile.turn, int(curve.budgets[-1]), curve.test_scale
     if profile.runs == 1:
         yield (
             f"{subject} had its best test score after {turn.best:,} of {count(last, 'evaluation')}, and lost "
             f"{amount(turn.lost, scale)} after that. One split cannot tell this from chance: use more."
         )
         return
-    yield f"{subject} over-fits." if turn.overfits else f"No clear evidence that {subject} over-fits."
+    if profile.overfits:
+        yield f"{subject} over-fits."
+    else:
+        yield f"{subject} may over-fit." if turn.overfits else f"No clear evidence that {subject} over-fits."
     gain = f"improved the test {scale.name.removesuffix(' (%)')} by {amount(turn.gained, scale)}"
     if last == 1:
         yield "It has only one candidate."
@@ -108,21 +113,22 @@ def _on_turn(profile: Profile) -> Iterator[str]:
         )
     if turn.lost.mean > 0:
         yield f"Going on from evaluation {turn.best:,}, the best, lost {amount(turn.lost, scale)}."
-    if not turn.overfits and curve.paired.turn().overfits:
+    if turn.overfits and not profile.overfits:
         yield (
-            "That loss recurs from split to split, but the splits share rows, so it may be peculiar to them."
+            "But the splits share rows, and this could be peculiar to them: the conservative interval for "
+            f"new rows is {limits(profile.conservative.turn.lost)}."
         )
 
 
 def _on_data_sets(profile: Profile, profiles: Sequence[Profile]) -> Iterator[str]:
-    if profile.dataset is None:
-        own = [each for each in profiles if each.method == profile.method and each is not profile]
-        losses = {str(each.dataset): each.curve.turn().lost.mean for each in own}
-        worst = [
-            name for name in sorted(losses, key=losses.__getitem__, reverse=True)[:3] if losses[name] > 0
-        ]
-        if worst:
-            yield f"It lost most on {listed([f'{name} ({number(losses[name])})' for name in worst])}."
+    if profile.dataset is not None:
+        return
+    own = (each for each in profiles if each.method == profile.method and each is not profile)
+    turns = {each.dataset: each.turn for each in own}
+    losses = sorted(((turn.lost.mean, name) for name, turn in turns.items() if turn.overfits), reverse=True)
+    if losses:
+        named = listed([f"{name} ({number(lost)})" for lost, name in losses])
+        yield f"A loss recurs from split to split on {len(losses)} of the {len(turns)} data sets: {named}."
 
 
 def _on_optimism(profile: Profile) -> str:
@@ -138,10 +144,11 @@ def _on_optimism(profile: Profile) -> str:
         f"{scored(score_text(curve.selection[:, -1].mean()), scale)} in the search and "
         f"{score_text(curve.retest[:, -1].mean())}{'%' if unit(scale) else ''} on untouched rows"
     )
+    whose = "Its" if profile.dataset is None else "On these splits its"
     if optimism.low > 0:
-        return f"Its selection score is optimistic by {amount(optimism, scale)}: {both}."
+        return f"{whose} selection score is optimistic by {amount(optimism, scale)}: {both}."
     if optimism.high < 0:
-        return f"Its selection score is pessimistic by {amount(negated(optimism), scale)}: {both}."
+        return f"{whose} selection score is pessimistic by {amount(negated(optimism), scale)}: {both}."
     return f"Its winner has {both}, an optimism of {amount(optimism, scale)}."
 
 
@@ -151,10 +158,9 @@ def _on_picks(profile: Profile) -> Iterator[str]:
     scale, gain = profile.curve.test_scale, profile.gain_from("among_leaders")
     start = PICKS["among_leaders"].capitalize()
     if gain.low > 0:
-        yield (
-            f"{start} does better than the search as it is, by {amount(gain, scale)}: wrap it in "
-            "FinalSelection."
-        )
+        firm = profile.conservative.gain_from("among_leaders").low > 0
+        advice = "wrap it in FinalSelection" if firm else "FinalSelection is worth a try"
+        yield f"{start} does better than the search as it is, by {amount(gain, scale)}: {advice}."
     elif gain.high < 0:
         yield (
             f"{start} does worse than the search as it is, by {amount(negated(gain), scale)}: keep the "

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from protocol_audit.findings import Finding
-from protocol_audit.report.document import Block, Bullets, Document, Figure, Paragraph, Section, Table
+from protocol_audit.report.document import Block, Bullets, Document, Figure, Paragraph, Section, Table, Tone
 from protocol_audit.report.tuning import curve_verdict
-from protocol_audit.report.tuning.common import cell, record, score_text, warnings_section
+from protocol_audit.report.tuning.common import cell, limits, record, score_text, warnings_section
 from protocol_audit.report.tuning.curve_record import contest_record, profile_record
 from protocol_audit.report.tuning.drawing import Painter, draw_curve, draw_picks, draw_race, panels
 from protocol_audit.stats.wording import listed
@@ -54,7 +54,7 @@ class CurveReport:
             title=f"Over-fitting in the search of {listed(methods)}",
             subtitle=f"{listed(datasets)}; {scale.name}",
             verdict=self.verdict(),
-            tone="bad" if any(each.curve.turn().overfits for each in self.profiles) else "neutral",
+            tone=self._tone(),
             sections=[*sections, *warnings_section(self.findings), Section("Method", list(self._method()))],
             data=record(
                 self.findings,
@@ -67,6 +67,11 @@ class CurveReport:
             ),
         )
 
+    def _tone(self) -> Tone:
+        if any(profile.overfits for profile in self.profiles):
+            return "bad"
+        return "caution" if any(profile.turn.overfits for profile in self.profiles) else "neutral"
+
     def _curves(self, methods: list[str]) -> Iterator[Block]:
         pooled = self.leading[0].dataset is None
         bands = "data sets, each moved to the same level" if pooled else "these splits"
@@ -76,21 +81,14 @@ class CurveReport:
             f"on untouched test rows. Bands are 95% intervals of the mean over {bands}.",
             [(_title(profile), partial(draw_profile, profile=profile)) for profile in self.leading],
         )
-        rows = []
-        for profile in self.profiles:
-            curve, turn = profile.curve, profile.curve.turn()
-            budgets = (f"{budget:,}" for budget in (curve.budgets[-1], turn.enough, turn.best))
-            rows.append(
-                [*_names(profile), *budgets, cell(turn.gained), cell(turn.lost), cell(curve.optimism())]
-            )
         yield Table(
-            ["search", "data", "evaluations", "enough", "best", "gained", "lost", "optimism"],
-            rows,
+            ["search", "data", "evaluations", "enough", "best", "gained", "lost", "conservative", "optimism"],
+            [_row(profile) for profile in self.profiles],
             "The mean test score is best after “best” evaluations, and within one standard error of that "
-            "after “enough”. “Gained” runs up to the best and “lost” from there on. Optimism is in the "
-            "units of the search's own measure. Brackets hold 95% intervals, and a loss in bold is beyond "
-            "chance.",
-            {(row, 6) for row, profile in enumerate(self.profiles) if profile.curve.turn().overfits},
+            "after “enough”. “Gained” runs up to the best and “lost” from there on. Brackets hold 95% "
+            "intervals over the splits. “Conservative” is the interval of the loss for new rows, in bold "
+            "where it rules out zero. Optimism is in the units of the search's own measure.",
+            {(row, 7) for row, profile in enumerate(self.profiles) if profile.overfits},
         )
         for position, method in enumerate(methods if pooled else (), start=1):
             own = [profile for profile in self.profiles if profile.method == method and profile.dataset]
@@ -127,8 +125,7 @@ class CurveReport:
         painters = []
         for contest in self.contests:
             if (first := contest.first) in self.leading:
-                names = first.method, contest.second.method
-                paint = partial(draw_race, race=contest.race, scale=first.curve.test_scale, names=names)
+                paint = partial(draw_race, contest=contest)
                 painters.append((curve_verdict.place(first).removeprefix("on "), paint))
         yield _figure(
             "order",
@@ -143,11 +140,11 @@ class CurveReport:
         yield Paragraph(
             "Each search ran on each training set alone. Every candidate that led it was then fitted on "
             "that training set and scored on its test rows, which no choice has seen. Intervals on one data "
-            "set are Nadeau and Bengio's: they allow for the rows that splits share, and are conservative, "
-            "most of all where test sets are larger than training sets. Intervals over several data sets "
-            "take each as one observation. Those of gains and losses also allow for the best budget having "
-            "been found by looking. That budget was found on the test rows, so a score at it is no longer "
-            "an honest estimate."
+            "set are paired over its splits and describe these rows. Since splits share rows, the verdict "
+            "“over-fits” needs Nadeau and Bengio's interval, which is conservative, and extremely so where "
+            "test sets are larger than training sets. Intervals over several data sets take each as one "
+            "observation. Those of gains and losses allow for the best budget having been found by looking. "
+            "It was found on the test rows, so the score at that budget is no longer an honest estimate."
         )
         grids = dict.fromkeys(profile.method for profile in self.profiles if profile.shuffled)
         notes = [f"{name} is a grid: its curves are means over {SHUFFLES} shuffled orders." for name in grids]
@@ -173,6 +170,19 @@ def _figure(name: str, caption: str, painters: Sequence[tuple[str, Painter]], co
 
 def _title(profile: Profile) -> str:
     return f"{profile.method} {curve_verdict.place(profile)}"
+
+
+def _row(profile: Profile) -> list[str]:
+    turn, conservative = profile.turn, limits(profile.conservative.turn.lost)
+    budgets = (f"{budget:,}" for budget in (profile.curve.budgets[-1], turn.enough, turn.best))
+    return [
+        *_names(profile),
+        *budgets,
+        cell(turn.gained),
+        cell(turn.lost),
+        conservative,
+        cell(profile.curve.optimism()),
+    ]
 
 
 def _names(profile: Profile) -> list[str]:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from protocol_audit.report import style
-from protocol_audit.tuning.curve import Curve, Race, Scale
+from protocol_audit.tuning.curve import Curve, Scale
 from protocol_audit.tuning.estimates import Band, Floats
 from protocol_audit.tuning.picks import PICKS, Indices, Pick
+from protocol_audit.tuning.profiles import Contest
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -89,7 +90,8 @@ def draw_picks(ax: Axes, picks: dict[Pick, Floats], usual: float, scale: Scale) 
     budget_axis(ax, budgets)
 
 
-def draw_race(ax: Axes, race: Race, names: tuple[str, str], scale: Scale) -> None:
+def draw_race(ax: Axes, contest: Contest) -> None:
+    race, names = contest.race, (contest.first.method, contest.second.method)
     ax.axhline(0, color=style.MUTED, linewidth=0.8)
     ax.fill_between(race.budgets, race.lead.low, race.lead.high, color=style.PURPLE, alpha=0.15, linewidth=0)
     ax.plot(race.budgets, race.lead.centre, color=style.PURPLE)
@@ -98,7 +100,7 @@ def draw_race(ax: Axes, race: Race, names: tuple[str, str], scale: Scale) -> Non
     ax.set_ylim(min(low, -0.25 * high), max(high, -0.25 * low))
     for name, height, align in zip(names, (0.98, 0.02), ("top", "bottom"), strict=True):
         ax.text(0.98, height, f"{name} ahead", transform=ax.transAxes, ha="right", va=align, size="small")
-    ax.set_ylabel(f"lead in {scale.name}")
+    ax.set_ylabel(f"lead in {contest.first.curve.test_scale.name}")
     budget_axis(ax, race.budgets)
 
 
