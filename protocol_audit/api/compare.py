@@ -43,7 +43,7 @@ def compare(
 
     >>> result = compare("data/published/regularised_ard_error.csv", higher_is_better=False)
     >>> list(result.comparisons["reference"].ranks)
-    ['LSSVM-BR', 'EP-GPC', 'LSSVM']
+    ['EP-GPC', 'LSSVM-BR', 'LSSVM']
 
     Args:
         tables: Paths of files or folders, DataFrames, open files, or a table's text. They are joined by

@@ -67,7 +67,7 @@ def settle_direction(records: pd.DataFrame, session: Session) -> bool:
         session.notes.append(f"{_WORD[higher].capitalize()} is better, going by {why}.")
         return higher
     if (not stated) in known:
-        clash = f"--{_WORD[stated]}-is-better was given, but {_WORD[not stated]} is better by {known[not stated]}."
+        clash = f"--{_WORD[stated]}-is-better contradicts {known[not stated]}."
         if recorded:
             raise AuditError(f"{clash} Leave out the flag.")
         session.caveats.append(f"{clash} The ranks follow the flag: check that it is right.")

@@ -77,11 +77,12 @@ def refuse_near_misses(records: pd.DataFrame, session: Session) -> None:
     ]
     if misses:
         role, known, name = misses[0]
+        what = "data set" if role == "dataset" else role
         sources = [records["source"][records[role] == which].iloc[0] for which in (name, known)]
         flags = " ".join(f'--alias "{name}={known}"' for _, known, name in misses[:10])
         raise AuditError(
             f"{name!r} in {sources[0]} is nearly {known!r} in {sources[1]}. If they are the same "
-            f'{"data set" if role == "dataset" else role}, pass {flags}. If not, pass --alias "{name}={name}".'
+            f'{what}, pass {flags}. If not, pass --alias "{name}={name}".'
         )
 
 

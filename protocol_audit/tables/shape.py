@@ -69,7 +69,7 @@ def _header(block: Block, session: Session) -> list[Row]:
     # R writes no cell above the names of the rows.
     if all(len(row.cells) == len(names.cells) + 1 and row.cells[-1] for row in block.body):
         numbered = all(cells.is_whole(row.cells[0]) for row in block.body)
-        if names.cells[0] and (numbered or not is_corner(names.cells[0])):
+        if names.cells[0] and (numbered or not any(map(is_corner, names.cells))):
             return [*levels[:-1], Row(names.line, ["", *names.cells])]
     return levels
 

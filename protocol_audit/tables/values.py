@@ -138,7 +138,7 @@ def _refuse_mixed_units(score: Floats, percent: NDArray[np.bool_], place: Callab
 
 
 def roughly(text: str) -> float:
-    """A cell's number, for judging what a column is before its decimal mark is settled. NaN if it has none."""
+    """A cell's number or NaN, for judging what a column is before its decimal mark is settled."""
     cell = cells.parse(text)
     plain = cell and (numerals.plain(cell.value, ".") or numerals.plain(cell.value, ","))
     return float(plain or "nan")

@@ -67,6 +67,11 @@ def test_resolution_is_the_last_printed_digit_with_dropped_zeros_restored(read, 
     )
 
 
+def test_a_row_of_ones_from_a_spreadsheet_is_not_taken_as_rounded_to_whole_numbers(read, cells):
+    reading = read("dataset,A,B\nx,0.803,0.7630000000000001\ny,1,1\n")
+    assert list(cells(reading, "resolution").values()) == pytest.approx([0.001, 0.001, 0.01, 0.01])
+
+
 def test_unrounded_scores_have_no_resolution(read):
     assert read(f"dataset,A,B\nx,{1 / 3},0.5\ny,0.25,{2 / 3}\n").scores["resolution"].isna().all()
 

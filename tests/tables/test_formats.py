@@ -131,6 +131,10 @@ SAME = {
     .replace(".", ",")
     .replace(";", " ")
     .replace("4,5\n", "4.5\n"),
+    "printed with an index": FRAME.reset_index().to_string(),
+    "coloured": SPACED.replace("93.1", "\x1b[1m93.1\x1b[0m"),
+    "row of units": CSV.replace("\niris", "\n,%,%,%\niris"),
+    "columns of ranks": beside(**{f"{name} rank": 2 for name in FRAME}, **{"Time (s)": 33.5}),
     "printed by pandas": FRAME.to_string(),
     "excel": workbook(results=rows_of(FRAME)),
     "excel with notes": workbook(
@@ -205,6 +209,8 @@ REFUSED = {
         SPACED.replace("75.5", "75.5 1.5").replace("i 2", "i"),
         "line 3: .* ends in 4 scores",
     ),
+    "pasted with two rows on a line": (SPACED.replace("\nwine", " wine"), "line 3: the name .* holds scores"),
+    "macro without arguments": (PAPER.replace(r"\num{60.0}", r"\multirow[t"), "not a score"),
     "pasted with a slip": (SPACED.replace("70.75", "70.7S"), "line 3"),
     "pasted with spaces in the header": (SPACED.replace("SVM", "Linear SVM"), "--header"),
     "pasted a cell to a line": (SPACED.replace(" ", "\n"), "one row to a line"),

@@ -155,6 +155,8 @@ def test_numbers_may_name_data_sets_and_rows_may_have_no_names(read, cells):
     ("table", "doubt"),
     [
         (WIDE.assign(Copied=WIDE["RF"] * 100), "'Copied' differ from the others"),
+        (WIDE.assign(AUC=0.7), "'AUC' could name a metric"),
+        ("set,A,B\nClasses (accuracy)\nx,0.5,0.6\nRegression (RMSE)\ny,0.4,0.6\n", "one direction"),
         (WIDE.assign(GP=np.nan), "no score at all: GP"),
         (WIDE.to_csv() + ",0.7,0.8\n", "without a name"),
         ("set,A,B\na,1.0,2.0\nb,3.0,9.0\nc,8.0,4.0\nd,4.0,5.0\nGesamt,4.0,5.0\n", "'Gesamt'"),

@@ -50,7 +50,10 @@ class _Printer(latex2text.LatexNodes2Text):
 @lru_cache(maxsize=1 << 14)
 def to_text(latex: str) -> str:
     source = _INNER_TABLE.sub("", latex)
-    text = str(_Printer(latex_context=_PRINTING).latex_to_text(source, latex_context=_READING)).strip()
+    try:
+        text = str(_Printer(latex_context=_PRINTING).latex_to_text(source, latex_context=_READING)).strip()
+    except (LookupError, TypeError, AttributeError, RecursionError, latexwalker.LatexWalkerError):
+        return latex  # A macro lacks its arguments. As it stands it is no score, so it gets reported.
     # An unknown macro alone is a name (\ours); before the rest it is a style (\best{93.1}).
     if re.match(r"[\s{$]*\\[a-zA-Z]+\s*\{[^{}]", source) or re.match(r"\0\w+\0[-\d]+\.\d", text):
         text = re.sub(r"^\0\w+\0(?=.)", "", text)

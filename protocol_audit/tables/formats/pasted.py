@@ -136,6 +136,8 @@ def _scored_row(words: list[str], count: int, usual: int, place: str) -> list[st
         whole_scores = all(map(cells.is_whole, words[-usual:]))
         if not all(map(cells.is_whole, surplus)) or (surplus and whole_scores and len(words) > count):
             raise AuditError(_wrong_count(words, count, usual, place))
+    if sum(bool(cells.parse(word)) and not cells.is_whole(word) for word in name) > 1:
+        raise AuditError(f"{place}: the name {excerpt(name)} holds scores. Give each row a line of its own.")
     return [" ".join(name), *words[-usual:]]
 
 

@@ -1,0 +1,72 @@
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from protocol_audit import compare
+from protocol_audit.cli import main
+
+PUBLISHED = Path(__file__).parents[2] / "data" / "published"
+BOTH = [PUBLISHED / "internal_error.csv", PUBLISHED / "median_error.csv"]
+
+
+def run(*arguments, stdin=None):
+    return CliRunner().invoke(main, ["compare", *map(str, arguments)], input=stdin)
+
+
+def report(folder):
+    return json.loads((folder / "report.json").read_bytes())
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    out = tmp_path_factory.mktemp("published")
+    return run(*BOTH, "--lower-is-better", "--fail-on", "spurious", "--out", out), out
+
+
+def test_the_published_tables_are_flagged(audited):
+    done, out = audited
+    spurious = {(f["better"], f["worse"]) for f in report(out)["findings"] if f["kind"] == "spurious"}
+    assert spurious == {("KRR (median)", f"{method} (internal)") for method in ("GPC", "KLR", "KRR")}
+    assert done.exit_code == 1
+    assert done.stdout.startswith(report(out)["verdict"][0])
+    assert "13 data sets" in done.stderr
+
+
+def test_a_reviewer_pipes_in_a_table_and_declares_its_protocols(audited, tmp_path):
+    rows = [f"set{n}\t{n + 10}.5 ± 0.1\t{n + 10}.6 ± 0.1\t{n + 10}.7 ± 0.1" for n in range(12)]
+    text = "\n".join(["Data set\tOurs(k=1)\t=A$1 <b>\tR&D_5%x", *rows]).encode("cp1252")
+    declared = ["--alias", "Ours(k=1)=k-NN(k=1)", "--protocol", "k-NN(k=1)=median", "--protocol", "copied"]
+    options = ["--metric", "error", "--bias-from", audited[1], "--fail-on", "spurious", "--out", tmp_path]
+    assert run("-", *declared, *options, stdin=text).exit_code == 0
+    labels = ["k-NN(k=1) (median)", "=A$1 <b> (copied)", "R&D_5%x (copied)"]
+    assert list(report(tmp_path)["comparisons"][0]["ranks"]) == labels
+    assert report(tmp_path)["break_even"][0]["at_risk"]
+    assert "<b>" not in (tmp_path / "report.html").read_text().partition("=A$1")[2][:10]
+
+    again = compare(tmp_path / "report-table.tex", higher_is_better=False)
+    assert list(again.comparisons["reference"].ranks) == labels
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "--lower-is-better or --higher-is-better"),
+        (["--lower-is-better", "--higher-is-better"], "contradict"),
+        (["--lower-is-better", "--long", "--transpose"], "contradict"),
+        (["--lower-is-better", "--alias", "KRR"], "OLD=NEW"),
+        (["--lower-is-better", "--protocol", "median", "--protocol", "copied"], "contradicts"),
+        (["--lower-is-better", "--control", "KKR"], "KRR"),
+        (["--lower-is-better", "--alpha", "5"], "between 0 and 1"),
+        (["--lower-is-better", "--header", "A,B"], "2 names"),
+        (["--lower-is-better", "--bias-from", "audit-report"], "another --out"),
+        (["--lower-is-better", "nowhere.csv"], "Cannot read nowhere.csv"),
+    ],
+)
+def test_bad_input_exits_2_and_writes_nothing(arguments, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    done = run(BOTH[0], *arguments)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert message in done.stderr
+    assert not list(tmp_path.iterdir())
