@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from protocol_audit.api.audit import audit, load_audit
     from protocol_audit.api.auditing.study import Study
+    from protocol_audit.api.check import CheckResult, assert_no_leak, check, check_function
     from protocol_audit.api.compare import compare
     from protocol_audit.api.result import Result
     from protocol_audit.api.simulate import simulate
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from protocol_audit.datasets import Data
     from protocol_audit.errors import AuditError
     from protocol_audit.findings import Finding
+    from protocol_audit.leakage.marker import mark_reported
     from protocol_audit.procedures.optuna_search import OptunaSearch
     from protocol_audit.protocols import Protocol
     from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
@@ -24,6 +26,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "AuditError",
+    "CheckResult",
     "CorrectedScore",
     "Data",
     "EvolutionaryFeatureSearch",
@@ -35,16 +38,25 @@ __all__ = [
     "Simulation",
     "Study",
     "TuningCurve",
+    "assert_no_leak",
     "audit",
+    "check",
+    "check_function",
     "compare",
     "corrected_score",
     "load_audit",
+    "mark_reported",
     "simulate",
     "tuning_curve",
 ]
 
 # Names load on first use, so that `--help` answers without the scientific stack.
 _HOMES = {
+    "CheckResult": "api.check",
+    "assert_no_leak": "api.check",
+    "check": "api.check",
+    "check_function": "api.check",
+    "mark_reported": "leakage.marker",
     "Result": "api.result",
     "tuning_curve": "api.tuning_curve",
     "corrected_score": "api.tuning_log",

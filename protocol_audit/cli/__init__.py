@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from protocol_audit import __version__
+from protocol_audit.cli.check import check
 from protocol_audit.cli.compare import compare
 from protocol_audit.cli.report import report
 from protocol_audit.cli.run import run
@@ -60,6 +61,7 @@ def main() -> None:
 
 main.add_command(run)
 main.add_command(compare)
+main.add_command(check)
 main.add_command(report)
 main.add_command(tuning)
 main.add_command(simulate)

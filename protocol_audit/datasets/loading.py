@@ -83,7 +83,7 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
     raw = assign_columns(raw, data)
     notes = list(raw.notes)
     y, regression = checked_target(raw.y, task)
-    if not regression and preprocess != "none":
+    if not regression and (preprocess == "standard" or (preprocess == "auto" and not raw.keeps_labels)):
         y, coding = encode_labels(y)
         notes += coding
     X, preparation = _as_features(raw.X, len(y)), None

@@ -68,7 +68,7 @@ def spelled_twice(values: Any) -> list[str]:
 
 def _doubts(name: str, column: pd.Series) -> list[str]:
     if pd.api.types.is_numeric_dtype(column):
-        counts_rows = len(column) > 2 and (np.diff(column) == 1).all()
+        counts_rows = len(column) > 2 and (column.diff().iloc[1:] == 1).all()
         return [
             f"column {name!r} just numbers the rows; unless it is a feature, leave it out with --drop"
         ] * bool(counts_rows)

@@ -43,7 +43,8 @@ def read_source(data: Data, seed: int) -> list[Raw]:
     if isinstance(source, pd.DataFrame):
         return [Raw("data", source, wants_preparation=True)]
     if isinstance(source, tuple) and len(source) == 2:
-        return [Raw("data", *source, wants_preparation=isinstance(source[0], pd.DataFrame))]
+        is_table = isinstance(source[0], pd.DataFrame)
+        return [Raw("data", *source, wants_preparation=is_table, keeps_labels=not is_table)]
     if not isinstance(source, str | PathLike):
         raise AuditError(
             f"Cannot use a {type(source).__name__} as data. Pass a path, a built-in set's name, "

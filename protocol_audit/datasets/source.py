@@ -34,7 +34,7 @@ class Data:
         A scheme such as ``"4x5"``, a scikit-learn splitter, or a list of ``(train, test)`` indices.
     preprocess
         ``"standard"`` imputes, encodes and scales on the training rows; ``"none"`` changes nothing;
-        ``"auto"`` prepares tables and the built-in suite, and leaves the features of arrays alone.
+        ``"auto"`` prepares tables and the built-in suite, and leaves arrays alone.
     encoding
         Of a CSV or ARFF file that is not UTF-8.
     """
@@ -61,5 +61,6 @@ class Raw:
     splits: tuple[Split, ...] = ()
     groups: Any = None
     wants_preparation: bool = False
+    keeps_labels: bool = False
     generate: Generator | None = None
     notes: tuple[str, ...] = ()

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, TypeVar
 
-import cloudpickle
-
 from protocol_audit.datasets import Dataset
 from protocol_audit.engine.tasks import Failure, Fit, Method, Outcome, Select, Task, describe_error
 from protocol_audit.engine.worker import Parcel
 from protocol_audit.errors import AuditError
+from protocol_audit.procedures.packing import pack
 from protocol_audit.procedures.settings import Setting
 from protocol_audit.procedures.validation import estimates_itself
 from protocol_audit.protocols import Chosen, Plan, Protocol, Sample, combine, most_central
@@ -171,7 +170,7 @@ def _text(setting: Setting) -> str:
 
 def _pickled(value: object, called: str) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(value))
+        return pack(value)
     except Exception as error:
         raise AuditError(
             f"{called} cannot be sent to a worker ({describe_error(error)}). Open files, locks and "

@@ -27,6 +27,8 @@ _ONE_THREAD = dict.fromkeys(
     ),
     "1",
 )
+# loky would replace a worker that has grown, and with it the data set that we believe it holds.
+_ENVIRONMENT = _ONE_THREAD | {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
 
 
 class Parcel(NamedTuple):
@@ -72,7 +74,7 @@ class Worker:
                 raise CancelledError
             if self._process is None:
                 self._process = ProcessPoolExecutor(
-                    1, initializer=_settle_in, initargs=(os.getpid(),), env=_ONE_THREAD
+                    1, initializer=_settle_in, initargs=(os.getpid(),), env=_ENVIRONMENT
                 )
             return self._process.submit(function, *arguments)
 

@@ -24,6 +24,9 @@ from packaging.requirements import Requirement
 
 from protocol_audit.procedures.ownership import is_installed
 
+UNREPEATABLE = "once-"
+
+_UNREADABLE = frozenset({"what cannot be read may have changed"})
 _CORE = ("numpy", "pandas", "scipy", "sklearn", "protocol_audit")
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented))
 _BOOKKEEPING = {
@@ -45,7 +48,10 @@ _BOOKKEEPING |= {
 
 
 def fingerprint(*objects: Any) -> str:
-    return _Walk().digest((core_versions(), objects))
+    """It starts with `UNREPEATABLE`, and is new every time, if some part could not be read."""
+    walk = _Walk()
+    digest = walk.digest((core_versions(), objects))
+    return UNREPEATABLE + uuid.uuid4().hex if id(_UNREADABLE) in walk.seen else digest
 
 
 def libraries_reached(value: Any) -> set[str]:
@@ -79,19 +85,27 @@ class _Walk:
             self.seen[id(value)] = value, hashed.hexdigest()
         return self.seen[id(value)][1]
 
+    def _apart(self, value: Any) -> str:
+        """A digest that neither depends on what was seen before, nor keeps the value alive."""
+        walk = _Walk()
+        digest = walk.digest(value)
+        if id(_UNREADABLE) in walk.seen:
+            self.digest(_UNREADABLE)
+        return digest
+
     def _parts(self, value: Any) -> Iterator[Any]:
         if type(value) in (list, tuple):
             yield from value
         elif type(value) is dict:
             yield from value.items()
         elif type(value) in (set, frozenset):
-            yield from sorted(_Walk().digest(item) for item in value)
+            yield from sorted(self._apart(item) for item in value)
         elif type(value) is np.ndarray:
             yield from (value.shape, str(value.dtype))
             yield value.tolist() if value.dtype.hasobject else value.ravel().view(np.uint8).data
         elif isinstance(value, pd.DataFrame):
             for name, column in [("index", value.index), *value.items()]:
-                yield name, repr(column.dtype), _Walk().digest(column.to_numpy())
+                yield name, repr(column.dtype), self._apart(column.to_numpy())
         elif value is np.random.mtrand._rand:
             yield "the global generator, which scipy's distributions hold and every fit reseeds"
         elif isinstance(value, ModuleType):
@@ -204,7 +218,8 @@ def _instance_parts(value: Any) -> Iterator[Any]:
             reduce = copyreg.dispatch_table.get(type(value))
             reduced = reduce(value) if reduce else value.__reduce_ex__(4)
         except Exception:
-            yield uuid.uuid4().hex  # what cannot be read may have changed
+            # scipy's BLAS and LAPACK wrappers do not pickle, but hold no state.
+            yield repr(value) if type(value).__name__ == "fortran" else _UNREADABLE
             return
         if isinstance(reduced, str):
             yield reduced, sys.modules.get(getattr(value, "__module__", None) or "")

@@ -16,7 +16,6 @@ from sklearn.base import is_classifier, is_regressor
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners import BUILTIN_NAMES, builtin_learner
 from protocol_audit.procedures.adapter import adapt
-from protocol_audit.procedures.ownership import is_users_module
 
 
 def load_learners(specs: Any = None, regression: bool = False) -> dict[str, Any]:
@@ -117,11 +116,8 @@ def _could_be_learner(name: str, value: Any) -> bool:
 
 
 def _import_module(name: str) -> ModuleType:
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-    module = import_module(name)
-    _send_users_code_by_value()
-    return module
+    _look_first_in(Path.cwd())
+    return import_module(name)
 
 
 def _import_file(path: Path) -> ModuleType:
@@ -135,15 +131,13 @@ def _execute(path: Path, source: bytes) -> ModuleType:
     spec = spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
+    _look_first_in(path.parent)
     exec(compile(source, path, "exec"), vars(module))
-    _send_users_code_by_value()
+    cloudpickle.register_pickle_by_value(module)  # no worker could import it by that name
     return module
 
 
-def _send_users_code_by_value() -> None:
-    """Workers on other machines cannot import the user's files, so their code travels with the learner."""
-    for name, module in list(sys.modules.items()):
-        if name != "__main__" and is_users_module(module) and getattr(module, "__name__", None) == name:
-            cloudpickle.register_pickle_by_value(module)
+def _look_first_in(folder: Path) -> None:
+    """As Python does for a script, so that the user's imports find the files beside it."""
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))

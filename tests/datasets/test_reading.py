@@ -75,6 +75,11 @@ def test_preprocess_none_hands_the_frame_over():
     assert list(train.y) == list(TABLE["label"][:20])
 
 
+def test_arrays_keep_their_labels_so_that_scorers_and_class_weights_mean_the_same():
+    assert np.array_equal(one((X, y + 1)).y, y + 1)
+    assert np.array_equal(one((X, y + 1), preprocess="standard").y, y)
+
+
 def test_columns_take_their_roles():
     table = TABLE.assign(id=range(ROWS), site=np.arange(ROWS) // 5, code=np.arange(ROWS) % 4)
     dataset = one(Data(table, target="label", drop=["id"], groups="site", categorical=["code"], cv=3))

@@ -59,3 +59,10 @@ def test_a_method_that_fails_everywhere_goes_and_the_rest_stays(project):
     assert "has no scores to answer it" in result.verdict
     with pytest.raises(AuditError, match="nothing is left"):
         project.run(keep_going=True)
+
+
+def test_a_worker_that_grows_keeps_its_data(project):
+    growing = "if split == 2: os.ballast = b'x' * 400_000_000; time.sleep(1.1)\n            with open("
+    project.model.write_text(project.model.read_text().replace("with open(", growing))
+    project.run(timeout=600, protocols="internal")
+    assert len({process for _, process in project.fits()}) == 1

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,8 +9,9 @@ from scipy.stats import loguniform
 from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 from sklearn.svm import SVC
 
+from protocol_audit.learners import BUILTIN_NAMES
 from protocol_audit.procedures import load_learners
-from protocol_audit.procedures.fingerprint import fingerprint
+from protocol_audit.procedures.fingerprint import UNREPEATABLE, fingerprint
 
 MODEL = """
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -57,10 +59,10 @@ def test_it_is_the_same_in_another_process(tmp_path):
     code = (
         "from protocol_audit.procedures import load_learners\n"
         "from protocol_audit.procedures.fingerprint import fingerprint\n"
-        f"print(fingerprint(load_learners(['krr', 'gpc', {str(tmp_path / 'model.py:mine')!r}])))"
+        f"print(fingerprint(load_learners([*{BUILTIN_NAMES}, {str(tmp_path / 'model.py:mine')!r}])))"
     )
     printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    assert printed.strip() == fingerprint(load_learners(["krr", "gpc", str(tmp_path / "model.py:mine")]))
+    assert printed.strip() == fingerprint(load_learners([*BUILTIN_NAMES, str(tmp_path / "model.py:mine")]))
 
 
 def test_it_survives_fitting_and_pickling(tmp_path):
@@ -97,6 +99,12 @@ def test_one_changed_cell_changes_a_table():
     ]
     assert fingerprint(table) == fingerprint(table.copy())
     assert len({fingerprint(variant) for variant in variants}) == 4
+
+
+def test_what_cannot_be_read_is_never_taken_for_the_same():
+    with Path(__file__).open() as file:
+        assert fingerprint({"log": file}) != fingerprint({"log": file})
+        assert fingerprint({file}).startswith(UNREPEATABLE)
 
 
 def test_a_library_version_counts(monkeypatch):

@@ -12,7 +12,7 @@ from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
 from protocol_audit.procedures import Metric, adapt, load_learners, resolve_metric, task_of
-from protocol_audit.procedures.fingerprint import fingerprint
+from protocol_audit.procedures.fingerprint import UNREPEATABLE, fingerprint
 from protocol_audit.procedures.validation import check_claims_metric
 from protocol_audit.protocols import (
     Plan,
@@ -66,6 +66,10 @@ class Design:
             f" {count(self.n_fits, 'fit')}{self._fits_in_searches()}."
         ]
         notes: dict[str, list[str]] = {}
+        for name in {cell.name: None for cell in self.cells if cell.method_key.startswith(UNREPEATABLE)}:
+            lines.append(
+                f"  {name} uses an object that cannot be pickled, so no stored result of it is reused."
+            )
         for dataset in self.datasets:
             for note in dataset.notes:
                 notes.setdefault(note, []).append(dataset.name)
