@@ -161,6 +161,10 @@ def _versions(package: str) -> tuple[str, ...]:
 def _function_parts(function: FunctionType) -> Iterator[Any]:
     home = sys.modules.get(function.__globals__.get("__name__", ""))
     yield function.__qualname__
+    named_in = sys.modules.get(function.__module__)
+    if _is_library(named_in) and getattr(named_in, function.__qualname__, None) is function:
+        yield named_in  # and not its closure, which may hold a cache
+        return
     yield [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
     if _is_library(home):
         yield home
