@@ -24,14 +24,15 @@ SMALL = Path(__file__).parents[1] / "data" / "published" / "regularised_ard_erro
 PEER = """
 import sys
 import autorank, matplotlib.pyplot as plt, pandas as pd
-result = autorank.autorank(pd.read_csv(sys.argv[1], index_col=0), order="ascending", force_mode="nonparametric")
+table = pd.read_csv(sys.argv[1], index_col=0)
+result = autorank.autorank(table, order="ascending", force_mode="nonparametric")
 autorank.plot_stats(result, allow_insignificant=True)
 plt.savefig(sys.argv[2])
 """
 
 
 def write_tables(folder):
-    """autorank cannot read ±, so it gets the bare means. The large table is like a survey's: one decimal, ties."""
+    """autorank cannot read ±, so it gets the bare means. The large table has one decimal, and ties."""
     pd.read_csv(SMALL, index_col=0).map(lambda cell: float(cell.split()[0])).to_csv(folder / "means.csv")
     rng = np.random.default_rng(0)
     errors = rng.uniform(2, 40, (121, 1)) + rng.exponential(4, 179) + rng.normal(0, 3, (121, 179))
@@ -72,7 +73,7 @@ def main():
             "compare, 13 × 3": [*ours, SMALL],
             "compare, 121 × 179": [*ours, folder / "large.csv"],
         }
-        # Both sides run from compiled byte code, as after pip install. The first round writes it, and is not counted.
+        # Both sides run from byte code, as after pip install. A first, uncounted round writes it.
         environment = os.environ | {"MPLBACKEND": "agg", "PYTHONDONTWRITEBYTECODE": ""}
         rounds = [
             [seconds(command, environment) for command in commands.values()] for _ in range(repeats + 1)

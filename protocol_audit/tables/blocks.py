@@ -61,18 +61,20 @@ def _blocks(grid: Grid) -> list[Block]:
         return [Block(grid, grid.rows[: grid.header_rows], grid.rows[grid.header_rows :])]
     rows = [row for row in grid.rows if any(row.cells) and not _is_ruler(row)]
     margin = min((next(i for i, cell in enumerate(row.cells) if cell) for row in rows), default=0)
-    blocks, last_line = [Block(grid, [], [])], 0
+    blocks, last_line, last_label = [Block(grid, [], [])], 0, 0
     for row in (Row(row.line, row.cells[margin:]) for row in rows) if margin else rows:
         block = blocks[-1]
         if _is_label(row, block):
             if block.header and not block.body and is_corner(row.cells[0]):
                 block.header.append(row)  # pandas writes the title of the index on a line of its own
-            elif not block.body and not _has_corner(block):
-                block.header.clear()
+            else:
+                last_label = row.line
             continue
         if _is_heading(row, block, adjacent=row.line == last_line + 1):
             if block.body:
                 blocks.append(block := Block(grid, [], []))
+            elif last_label > last_line:
+                block.header.clear()  # What came before was prose.
             block.header.append(row)
         else:
             block.body.append(row)
@@ -103,7 +105,7 @@ def _is_label(row: Row, block: Block) -> bool:
         return not (block.header and cells.parse(row.cells[0]) and not cells.is_whole(row.cells[0]))
     filled = [cell for cell in row.cells if cell]
     if len(filled) == 1 and filled[0][0].isalpha() and not cells.is_missing(filled[0]):
-        return bool(block.body) or (_has_corner(block) and sum(map(bool, block.header[-1].cells)) > 2)
+        return bool(block.body) or any(sum(map(bool, level.cells)) > 2 for level in block.header[-1:])
     fills_the_header = _extent(row) >= _header_extent(block) and all(map(cells.parse, row.cells[-1:]))
     return bool(_REMARK.match(row.cells[0])) and bool(block.body) and not fills_the_header
 

@@ -2,7 +2,7 @@
 
 from protocol_audit.errors import AuditError
 
-MOST = {"bytes": 100_000_000, "cells": 5_000_000, "data sets": 20_000, "methods": 1_500}
+MOST = {"bytes": 100_000_000, "cells": 5_000_000, "data sets": 20_000, "methods": 1_000}
 
 
 def check_size(source: str, count: int, what: str) -> None:

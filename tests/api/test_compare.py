@@ -52,6 +52,14 @@ def test_accuracy_and_error_give_the_same_ranks():
     assert reference(1 - CLAIM / 100, higher_is_better=True).ranks == reference(CLAIM).ranks
 
 
+def test_the_published_tables_are_flagged():
+    findings = compare(
+        PUBLISHED / "internal_error.csv", PUBLISHED / "median_error.csv", metric="error"
+    ).findings
+    spurious = {(finding.better, finding.worse) for finding in findings if finding.kind == "spurious"}
+    assert spurious == {("KRR (median)", f"{method} (internal)") for method in ("GPC", "KLR", "KRR")}
+
+
 def test_a_table_with_only_the_biased_column_is_never_spurious():
     result = compare(CLAIM, metric="error")
     assert kinds(result) == {"mixed-protocols"}

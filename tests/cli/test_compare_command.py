@@ -22,7 +22,8 @@ def report(folder):
 @pytest.fixture(scope="module")
 def audited(tmp_path_factory):
     out = tmp_path_factory.mktemp("published")
-    return run(*BOTH, "--lower-is-better", "--fail-on", "spurious", "--out", out), out
+    fewer = ["--exclude", "GPC (median)", "--exclude", "KLR (median)"]
+    return run(*BOTH, *fewer, "--lower-is-better", "--fail-on", "spurious", "--out", out), out
 
 
 def test_the_published_tables_are_flagged(audited):
