@@ -1,0 +1,187 @@
+"""Checks evaluation code for leakage and selection bias."""
+
+import linecache
+import os
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from protocol_audit.errors import AuditError
+from protocol_audit.findings import Finding
+from protocol_audit.leakage import exemptions
+from protocol_audit.leakage.checking import check_program
+from protocol_audit.leakage.notebooks import is_notebook
+from protocol_audit.leakage.outcome import ScriptCheck, is_exempt
+from protocol_audit.leakage.records import Program
+from protocol_audit.leakage.run.runner import Runner
+from protocol_audit.leakage.settings import SECTION, Settings, load_settings
+from protocol_audit.leakage.watch.observer import is_users
+from protocol_audit.leakage.watch.values import length
+from protocol_audit.report import leakage as wording
+
+StrPath = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False)
+class CheckResult:
+    """The outcome of a check. Printing it gives the verdict."""
+
+    scripts: tuple[ScriptCheck, ...]
+    fail_on_warning: bool = False
+
+    @property
+    def findings(self) -> tuple[Finding, ...]:
+        return tuple(finding for script in self.scripts for finding in script.findings)
+
+    @property
+    def exit_status(self) -> int:
+        """0 if no leak was found, 1 for a finding that gates, 2 if something could not be verified."""
+        kinds = {finding.kind for finding in self.findings if not is_exempt(finding)}
+        if "leak" in kinds or (self.fail_on_warning and "warning" in kinds):
+            return 1
+        return 2 if "unverified" in kinds else 0
+
+    def save(self, out: StrPath) -> Path:
+        """Write report.html, report.md, report.json and report.sarif into the folder `out`."""
+        from protocol_audit.report.writing import write_report
+
+        return write_report(wording.document(self.scripts, self.exit_status), out)
+
+    def __repr__(self) -> str:
+        return wording.text(self.scripts)
+
+
+def check(
+    *scripts: StrPath,
+    module: str | None = None,
+    args: Sequence[str] = (),
+    target: str | None = None,
+    metric: str | None = None,
+    packages: Sequence[str] | None = None,
+    max_rows: int | None = None,
+    trace_only: bool | None = None,
+    timeout: float | None = None,
+    fail_on_warning: bool | None = None,
+    baseline: StrPath | None = None,
+    update_baseline: bool = False,
+) -> CheckResult:
+    """Check scripts, notebooks or a module, as `protocol-audit check` does.
+
+    The code is run several times, in other processes. An option left at None comes from
+    ``[tool.protocol-audit.check]`` in pyproject.toml.
+    """
+    settings = load_settings(
+        **{"target": target, "metric": metric, "packages": tuple(packages) if packages else None},
+        **{"max_rows": max_rows, "trace_only": trace_only, "timeout": timeout},
+        **{"fail_on_warning": fail_on_warning, "baseline": Path(baseline) if baseline else None},
+    )
+    files = [Path(script) for script in scripts] if scripts or module else _configured(settings)
+    programs = [_script(file, tuple(args)) for file in dict.fromkeys(files)]
+    programs += [Program("module", module, tuple(args))] if module else []
+    if not update_baseline:
+        return _check(programs, settings, exemptions.read_baseline(settings.baseline))
+    if settings.baseline is None:
+        raise AuditError(f"There is no baseline to update. Name its file with --baseline or in {SECTION}.")
+    if settings.baseline.exists():
+        exemptions.read_baseline(settings.baseline)  # refuse another kind of file before the long runs
+    result = _check(programs, settings, baseline=None)
+    checked = {exemptions.relative(program.name, settings.root) for program in programs}
+    exemptions.write_baseline(settings.baseline, result.findings, checked, settings.root)
+    return result
+
+
+def check_function(
+    evaluate: Callable[[Any, Any], Any],
+    X: Any,
+    y: Any,
+    *,
+    max_rows: int | None = None,
+    timeout: float | None = None,
+) -> CheckResult:
+    """Check `evaluate(X, y)`, which splits, fits and scores with any framework.
+
+    It returns its score, or ``(y_true, y_pred)`` for the scored rows, or a list of such pairs, one for
+    each fold. It is called several times, in other processes, on copies of the data.
+    """
+    if not callable(evaluate):
+        raise AuditError(f"evaluate is a {type(evaluate).__name__}. Pass the function itself, without calling it.")
+    if not length(y) or length(X) not in (None, length(y)):
+        raise AuditError(f"X has {length(X)} rows and y has {length(y) or 'no'} labels. Give one label for each row.")
+    settings = load_settings(max_rows=max_rows, timeout=timeout)
+    settings = Settings(settings.root, (), None, None, settings.packages, settings.max_rows, timeout=settings.timeout)
+    return _check([_function(evaluate, X, y)], settings, set())
+
+
+def assert_no_leak(
+    evaluate: Callable[[Any, Any], Any],
+    X: Any,
+    y: Any,
+    *,
+    fail_on_warning: bool = False,
+    max_rows: int | None = None,
+    timeout: float | None = None,
+) -> None:
+    """Fail a test, with the explanation, unless `check_function` verifies `evaluate` and finds no leak."""
+    __tracebackhide__ = True
+    result = check_function(evaluate, X, y, max_rows=max_rows, timeout=timeout)
+    if CheckResult(result.scripts, fail_on_warning).exit_status:
+        raise AssertionError(str(result))
+
+
+def _check(programs: list[Program], settings: Settings, baseline: set[str] | None) -> CheckResult:
+    checked = []
+    with Runner() as runner, tqdm(unit=" runs", leave=False, disable=None, delay=1) as progress:
+        for program in programs:
+            progress.set_description(Path(program.name).name, refresh=False)
+            checked.append(check_program(program, settings, runner, baseline, progress.update))
+    return CheckResult(tuple(checked), settings.fail_on_warning)
+
+
+def _configured(settings: Settings) -> list[Path]:
+    if not settings.scripts:
+        raise AuditError(f"Nothing to check. Name a script or notebook, use -m MODULE, or list scripts in {SECTION}.")
+    files = []
+    for pattern in settings.scripts:
+        found = [Path(pattern)] if Path(pattern).is_absolute() else sorted(settings.root.glob(pattern))
+        if not found:
+            raise AuditError(f"No file in {settings.root} matches {pattern!r}. Correct scripts in {SECTION}.")
+        files += found
+    return files
+
+
+def _script(file: Path, args: tuple[str, ...]) -> Program:
+    if not file.is_file():
+        problem = "is a folder. Name the scripts in it" if file.is_dir() else "does not exist. Check the path"
+        raise AuditError(f"{file} {problem}; a script's own arguments go after --.")
+    if file.suffix.lower() not in ("", ".py", ".ipynb"):
+        raise AuditError(f"{file} is not a Python script or a notebook. A script's own arguments go after --.")
+    return Program("notebook" if is_notebook(file.name) else "script", os.path.abspath(file), args)  # noqa: PTH100
+
+
+def _function(evaluate: Callable[..., Any], X: Any, y: Any) -> Program:
+    import cloudpickle
+
+    # By value, since another process may be unable to import a test module or a notebook.
+    home = sys.modules.get(getattr(getattr(evaluate, "func", evaluate), "__module__", ""))
+    by_value = home is not None and is_users(getattr(home, "__file__", None) or "")
+    by_value = by_value and home is not None and home.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    if by_value:
+        cloudpickle.register_pickle_by_value(home)
+    try:
+        payload = cloudpickle.dumps((evaluate, X, y))
+    except Exception as error:
+        raise AuditError(
+            f"The function or its data cannot be sent to another process ({error}). "
+            "Open files, connections and locks inside the function."
+        ) from error
+    finally:
+        if by_value:
+            cloudpickle.unregister_pickle_by_value(home)
+    cells = tuple((file, "".join(e[2])) for file, e in linecache.cache.items() if len(e) == 4 and e[1] is None)
+    imports = tuple(name for name in list(sys.modules) if name.encode() in payload)
+    name = getattr(evaluate, "__name__", "evaluate")
+    return Program("function", name, (), payload, imports, tuple(sys.path), cells)

@@ -1,0 +1,1 @@
+"""Decides which runs to make and what they mean."""

@@ -1,0 +1,151 @@
+"""The leaks that one traced run proves, and the line to blame for those that a probe finds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.leakage.judge.optimism import Optimism, of_choice, of_overlap
+from protocol_audit.leakage.judge.comparison import is_one_fold, is_part_of_a_summary
+from protocol_audit.leakage.judge.probes import rivals
+from protocol_audit.leakage.judge.reported import Reading, Reported, share
+from protocol_audit.leakage.records import Fit, Rows, Step, Trace, bits, known
+
+
+@dataclass
+class Issue:
+    """A finding in the making: which rule is broken, where, and how that is known."""
+
+    rule: str
+    site: int
+    what: str
+    entry: Reported | None = None
+    optimism: Optimism | None = None
+    evidence: dict[str, Any] = field(default_factory=dict)
+
+
+def from_trace(reading: Reading, entry: Reported) -> Issue | None:
+    number, evaluation = entry.number, reading[entry.number]
+    if evaluation.predictions is None:
+        return _chosen_score(reading, entry) if evaluation.chosen or entry.claim.picked_at else None
+    rows, seen = reading.rows(number), reading.seen(number)
+    for fit in reading.fits(evaluation.fits):
+        if fit.kind in ("sampler", "supervised") and (count := _labels_used(fit, reading, number)):
+            rule = "resampled-before-split" if fit.kind == "sampler" else "features-from-scored-labels"
+            what = f"{fit.name} is fitted on the labels of {count} of the {len(rows)} scored rows"
+            return Issue(rule, fit.site, f"{what}, and the model learns from its output.", entry)
+    if seen.any():
+        return _overlap(reading, entry, int(seen.sum()))
+    if entry.claim.picked_at is not None and _is_best_of_many(reading, entry):
+        count = len(rivals(reading, number))
+        among = f"{count} scores" if count else "several scores"
+        what = f"The reported number is the best of {among}, so the scored rows' labels chose it."
+        return Issue("chosen-on-scored-rows", entry.claim.picked_at, what, entry, of_choice(reading, number))
+    return None
+
+
+def _labels_used(fit: Fit, reading: Reading, number: int) -> int:
+    """How many scored rows a step saw, unless different steps served different rows, as in folds."""
+    if fit.labels is None or (reading[number].parts is not None and share(reading.rows(number), fit.labels.rows) < 1):
+        return 0
+    return int(np.isin(reading.rows(number), fit.labels.rows).sum())
+
+
+def _overlap(reading: Reading, entry: Reported, count: int) -> Issue:
+    evaluation = reading[entry.number]
+    fits = [fit for fit in reading.fits(evaluation.models) if fit.labels is not None]
+    fit = max(fits, key=lambda fit: share(reading.rows(entry.number), known(fit.labels and fit.labels.rows)))
+    what = f"{fit.name} is fitted on {count} of the {len(evaluation.labels.rows)} rows that it is scored on."
+    rule, site = "scored-rows-in-training", fit.site
+    if fit.copied_at is not None and not reading.is_training_score(entry.number):
+        rule, site, what = "resampled-before-split", fit.copied_at, f"Rows are copied here, so {what}"
+    return Issue(rule, site, what, entry, of_overlap(reading, entry.number), {"rows_in_training": count})
+
+
+def _chosen_score(reading: Reading, entry: Reported) -> Issue:
+    fit = reading.fits(reading[entry.number].models)[0]
+    among = "rounds" if fit.candidates is None else f"{len(fit.candidates)} candidates"
+    what = f"The result is the best score among {among}, on the rows that chose the winner."
+    issue = Issue("search-score-reported", reading[entry.number].site, what, entry)
+    if fit.candidates is not None and np.isfinite(fit.candidates).any():
+        lead = float(np.nanmax(fit.candidates) - np.nanmedian(fit.candidates))
+        issue.what += f" It leads the median candidate by {lead:.3g}, and some of that is luck."
+        issue.evidence["lead_over_median"] = lead
+    return issue
+
+
+def _is_best_of_many(reading: Reading, entry: Reported) -> bool:
+    if is_part_of_a_summary(reading, entry) or is_one_fold(reading, entry.number):
+        return False
+    evaluation = reading[entry.number]
+    if evaluation.name.endswith("curve"):
+        return True
+    # An exact winner can be probed. One that is only known to be among several cannot.
+    return (entry.claim.loose or entry.claim.tied) and len(rivals(reading, entry.number)) > 1 and entry.claim.loose
+
+
+def suspect(reading: Reading, number: int) -> Fit | None:
+    """A fit that saw scored labels and had some part in the predictions."""
+    evaluation = reading[number]
+    for models, positions in reading.parts(number):
+        rows = known(evaluation.labels.rows[positions])
+        for fit in reading.fits(models if evaluation.parts is not None else evaluation.fits):
+            if (fit.labels and not fit.weighted and share(rows, fit.labels.rows)) or _stops_on(fit, rows):
+                return fit
+    return None
+
+
+def _stops_on(fit: Fit, rows: Rows) -> bool:
+    return fit.stops_early and share(rows, known(fit.watched)) > 0
+
+
+def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue:
+    """The first step that the changed labels reached on their way to the predictions."""
+    evaluation, trace = reading[entry.number], reading.trace
+    for fit in reading.fits(evaluation.models):
+        if _stops_on(fit, rows):
+            what = f"Early stopping of {fit.name} watches the rows that are then scored."
+            return Issue("stopped-on-scored-rows", fit.site, what, entry)
+    scoring = sum(1 << n for n in range(len(trace.evaluations)) if share(rows, reading.rows(n)))
+    choices = [c for c in trace.choices if c.scores & scoring and c.time < entry.output.time]
+    earlier = [reading[n] for n in bits(scoring) if reading[n].time < evaluation.time]
+    moved = [step for step in _moved_steps(trace, probed) if step.time < evaluation.time]
+    upstream = [step for step in moved if evaluation.steps >> step.site & 1]
+    for step in upstream:
+        fits = [fit for fit in trace.fits if fit.site == step.site and fit.labels is not None]
+        fit = next((fit for fit in fits if share(rows, known(fit.labels and fit.labels.rows))), None)
+        if fit is not None and fit.kind == "search":
+            what = f"{fit.name} chooses its settings with the labels of rows that are scored later."
+            return Issue("chosen-on-scored-rows", step.site, what, entry)
+        if step.kind == "evaluation" or any(other.site == step.site for other in earlier):
+            break
+        if step.kind == "statistic" or (fit is not None and not evaluation.models >> trace.fits.index(fit) & 1):
+            name = fit.name if fit else "This line"
+            what = f"{name} uses the labels of scored rows, and its result reaches their predictions."
+            return Issue("features-from-scored-labels", step.site, what, entry)
+    if choices or earlier:
+        latest = max(earlier, key=lambda e: e.time, default=evaluation)
+        sources = [step.site for step in upstream if step.kind == "evaluation"]
+        first = rivals(reading, entry.number)[:1]
+        site = choices[0].site if choices else sources[0] if sources else (reading[first[0]] if first else latest).site
+        what = "A choice is made by scores on the rows that the result is then reported on."
+        return Issue("chosen-on-scored-rows", site, what, entry, of_choice(reading, entry.number))
+    site = (upstream or moved or [evaluation])[0].site
+    return Issue("depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry)
+
+
+def _moved_steps(trace: Trace, probed: Trace) -> list[Step]:
+    """The steps of the traced run that have no equal in the probed one."""
+    there = {(step.site, step.digest) for step in probed.steps}
+    return [step for step in trace.steps if (step.site, step.digest) not in there]
+
+
+def preparation_warnings(reading: Reading, entry: Reported) -> list[Issue]:
+    evaluation = reading[entry.number]
+    rows, issues = known(evaluation.feature_rows), []
+    for fit in reading.fits(evaluation.fits):
+        covered = share(rows, known(fit.feature_rows))
+        if fit.kind == "preparation" and covered > (0 if evaluation.parts is None else 0.99) and len(rows) > 1:
+            what = f"{fit.name} learns from the features of scored rows, though not from their labels."
+            issues.append(Issue("prepared-on-scored-rows", fit.site, what, entry))
+    return issues

@@ -1,0 +1,147 @@
+"""Designs changes to the labels of scored rows. A row always takes a value that another row really has."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from protocol_audit.leakage.judge.reported import Reading, Reported
+from protocol_audit.leakage.records import POSITION, TABLE_SHIFT, Array, Change, Labels, Rows, known
+
+_PARTS_PER_SCORE = 3
+_CLASSES = 30
+
+
+@dataclass
+class Group:
+    """Rows that were predicted by one model, and the reported evaluations that score them."""
+
+    rows: Rows
+    members: list[Reported]
+    first_of_its_score: bool = True
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Each of `rows` takes the label of its donor."""
+
+    rows: Rows
+    donors: Rows
+    exaggerate: int = 0
+
+    @property
+    def keeps_counts(self) -> bool:
+        return np.array_equal(np.sort(self.donors), self.rows)
+
+    def changes(self, labels: Labels) -> tuple[Change, ...]:
+        inside = [(column, self.rows >> TABLE_SHIFT == column.table) for column in labels.columns]
+        return tuple(Change(c, self.rows[at] & POSITION, self.donors[at] & POSITION) for c, at in inside)
+
+
+def all_groups(reading: Reading, results: list[Reported]) -> list[Group]:
+    groups: dict[bytes, Group] = {}
+    for entry in results:
+        evaluation = reading[entry.number]
+        if evaluation.predictions is not None:
+            for _, positions in reading.parts(entry.number):
+                rows = known(evaluation.labels.rows[positions])
+                if len(rows):
+                    groups.setdefault(rows.tobytes(), Group(rows, [])).members.append(entry)
+    return list(groups.values())
+
+
+def chosen_groups(reading: Reading, groups: list[Group]) -> list[Group]:
+    """The first, last and middle fold of each reported score, the latest scores first."""
+    by_score: dict[object, dict[int, None]] = {}
+    for at, group in enumerate(groups):
+        for entry in group.members:
+            key = (entry.output.site, entry.output.chain, reading[entry.number].site)
+            by_score.setdefault(key, {})[at] = None
+    chosen: dict[int, bool] = {}
+    for folds in map(list, reversed(by_score.values())):
+        for rank, at in enumerate([folds[-1], folds[0], folds[len(folds) // 2]][:_PARTS_PER_SCORE]):
+            chosen[at] = chosen.get(at, False) or rank == 0
+    return [Group(groups[at].rows, groups[at].members, first) for at, first in chosen.items()]
+
+
+class Pool:
+    """The label of every row that evaluations like this one scored."""
+
+    def __init__(self, reading: Reading, number: int) -> None:
+        own = reading[number]
+        alike = [e.labels for e in reading.trace.evaluations if e.site == own.site and len(own.labels.rows) < 10]
+        alike = [own.labels, *(labels for labels in alike if labels.values.dtype.kind == own.labels.values.dtype.kind)]
+        self.rows, first = np.unique(np.concatenate([labels.rows for labels in alike]), return_index=True)
+        self.values = np.concatenate([labels.values for labels in alike])[first]
+
+    def labels_of(self, rows: Rows) -> Array:
+        return np.asarray(self.values[np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)])
+
+    def _tables(self, rows: Rows) -> Iterator[tuple[Array, Rows]]:
+        for table in np.unique(rows >> TABLE_SHIFT):
+            yield rows >> TABLE_SHIFT == table, self.rows[self.rows >> TABLE_SHIFT == table]
+
+    def shuffled(self, rows: Rows, seed: int, exaggerate: int = 0) -> Probe:
+        """The rows trade labels among themselves, so that as many as possible get another."""
+        rng, donors = np.random.default_rng(seed), rows.copy()
+        for inside, _ in self._tables(rows):
+            own = rng.permutation(np.flatnonzero(inside))
+            own = own[np.argsort(self.labels_of(rows[own]), kind="stable")]
+            commonest = np.unique(self.labels_of(rows[own]), return_counts=True)[1].max()
+            donors[own] = rows[np.roll(own, max(commonest, len(own) // 2))]
+        return Probe(rows, donors, exaggerate)
+
+    def aimed(self, rows: Rows, wanted: Array, exaggerate: int = 0) -> Probe:
+        """Each row takes the existing label nearest to the wanted one."""
+        donors = rows.copy()
+        for inside, offered in self._tables(rows):
+            values, first = np.unique(self.labels_of(offered), return_index=True)
+            above = np.searchsorted(values, wanted[inside]).clip(max=len(values) - 1)
+            if values.dtype.kind == "f":
+                below = (above - 1).clip(min=0)
+                nearer = abs(values[below] - wanted[inside]) < abs(values[above] - wanted[inside])
+                above = np.where(nearer, below, above)
+            donors[inside] = offered[first[above]]
+        return Probe(rows, donors, exaggerate)
+
+    def skewed(self, rows: Rows, seed: int, exaggerate: int = 0) -> Probe:
+        """Labels with another distribution: other classes, or mostly high values."""
+        rng, own = np.random.default_rng(seed), self.labels_of(rows)
+        classes, counts = np.unique(self.labels_of(self.rows[self.rows >= 0]), return_counts=True)
+        if len(classes) > _CLASSES or len(classes) > max(2, counts.sum() / 2):
+            ranks = rng.random(len(rows)) ** 0.25
+            ranks = np.where((own > classes[len(classes) // 2]) & (len(rows) < 10), 1 - ranks, ranks)
+            return self.aimed(rows, classes[(ranks * (len(classes) - 1)).astype(int)], exaggerate)
+        wanted = classes[(np.searchsorted(classes, own) + 1) % len(classes)]
+        if len(rows) >= 4 * len(classes):
+            wanted[rng.random(len(rows)) < 0.4] = classes[counts.argmin()]
+            # Every class keeps a row, since many metrics need that.
+            wanted[: len(classes)] = classes
+        return self.aimed(rows, wanted, exaggerate)
+
+    def favouring(self, rows: Rows, rival: Array, exaggerate: int = 0) -> Probe | None:
+        """Labels that agree with the predictions of a candidate that lost."""
+        if rival.ndim != 1 or rival.dtype.kind != self.values.dtype.kind:
+            return None
+        probe = self.aimed(rows, rival, exaggerate)
+        classes = np.unique(self.labels_of(rows))
+        complete = len(classes) > _CLASSES or np.isin(classes, self.labels_of(probe.donors)).all()
+        return probe if complete else None
+
+    def expected(self, labels: Labels, probe: Probe) -> Array:
+        """What these labels become under the probe."""
+        at = np.searchsorted(probe.rows, labels.rows).clip(max=len(probe.rows) - 1)
+        return np.where(probe.rows[at] == labels.rows, self.labels_of(probe.donors[at]), labels.values)
+
+
+def rivals(reading: Reading, number: int) -> list[int]:
+    """The evaluations of other predictions for the same rows, at the same place in the code."""
+    own, found = reading[number], {}
+    earlier = [n for n, e in enumerate(reading.trace.evaluations) if e.predictions is not None]
+    same_rows = [n for n in earlier if np.array_equal(reading[n].labels.rows, own.labels.rows)]
+    for other in same_rows:
+        predictions = reading[other].predictions
+        assert predictions is not None
+        found.setdefault(reading[other].site, {})[predictions.tobytes()] = other  # type: ignore[var-annotated]
+    best = max(found.values(), key=len, default={})
+    return list(best.values()) if len(best) > 1 else []

@@ -1,0 +1,227 @@
+"""What one run is asked to do (a plan) and what it saw (a trace).
+
+A row is known by a 64-bit id: its table's number in the high half and its position in the low half, or
+-1 where it could not be followed. Sets of sites, fits and evaluations are bit masks over their numbers.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Rows = NDArray[np.int64]
+Moment = tuple[int, ...]
+"""One execution of a site, named so that it is the same in every run: the site, loop counters, a count."""
+
+UNKNOWN = -1
+TABLE_SHIFT = 32
+POSITION = (1 << TABLE_SHIFT) - 1
+
+
+def bits(mask: int) -> Iterator[int]:
+    """The members of a bit mask, in rising order."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def known(rows: Rows | None) -> Rows:
+    """The distinct rows that could be followed."""
+    return np.empty(0, np.int64) if rows is None else np.unique(rows[rows != UNKNOWN])
+
+
+@dataclass(frozen=True)
+class Site:
+    """An expression in the checked code."""
+
+    file: str
+    line: int
+    name: str
+
+
+@dataclass
+class Column:
+    """A column of loaded data, as it was loaded."""
+
+    table: int
+    origin: str
+    name: str
+    values: Array
+    site: int
+
+
+@dataclass
+class Labels:
+    """The true values of an evaluation or a fit, and the columns that they come from."""
+
+    values: Array
+    rows: Rows
+    columns: tuple[Column, ...] = ()
+    exact: bool = False
+    """Each value is a function of its row's cell alone, so the effect of changing a cell is known."""
+    rivals: tuple[str, ...] = ()
+    """The columns that could each be the target, where that is ambiguous."""
+
+
+@dataclass
+class Fit:
+    site: int
+    name: str
+    kind: Literal["model", "search", "sampler", "supervised", "preparation", "piece"]
+    """A piece is a part of a vector of hand-made predictions, whose fit was not seen as such."""
+    time: int
+    feature_rows: Rows | None = None
+    labels: Labels | None = None
+    watched: Rows | None = None
+    """Rows given for monitoring or early stopping."""
+    stops_early: bool = False
+    weighted: bool = False
+    copied_at: int | None = None
+    candidates: Array | None = None
+    """The mean score of each candidate of a search."""
+
+
+@dataclass
+class Evaluation:
+    """A place where labels met predictions."""
+
+    site: int
+    moment: Moment
+    name: str
+    time: int
+    labels: Labels
+    predictions: Array | None
+    """None for a score that a library computed while choosing, such as `best_score_`."""
+    margins: Array | None = None
+    """The continuous output behind predicted classes, which shows smaller changes."""
+    parts: Array | None = None
+    """The models behind each prediction, where they differ from row to row."""
+    models: int = 0
+    fits: int = 0
+    steps: int = 0
+    feature_rows: Rows | None = None
+    by_library: bool = False
+    """The predictions come from a model object rather than from plain arithmetic."""
+    pieced: bool = False
+    """The predictions were put together one by one, so each may have its own training rows."""
+    lagged: bool = False
+    """The features are made from the target column, as in forecasting."""
+    marked: bool = False
+    chosen: bool = False
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A number, or a table of numbers, and the evaluations behind it."""
+
+    scores: int
+    value: float | None = None
+    tied: bool = False
+    """It comes from one of these evaluations, which all gave the same value."""
+    loose: bool = False
+    """It comes from some of these evaluations."""
+    picked_at: int | None = None
+    """Where it was taken as the best of several values."""
+
+
+@dataclass
+class Output:
+    site: int
+    chain: tuple[int, ...]
+    text: str
+    time: int
+    claims: tuple[Claim, ...]
+    drawn: bool = False
+
+
+@dataclass
+class Step:
+    """Something computed across rows: a statistic, a fit or an evaluation."""
+
+    site: int
+    time: int
+    digest: int
+    kind: Literal["statistic", "fit", "evaluation"]
+
+
+@dataclass
+class Choice:
+    """A comparison between scores."""
+
+    site: int
+    time: int
+    scores: int
+
+
+@dataclass
+class Recording:
+    """What a later run needs in order to repeat this one."""
+
+    strata: dict[Moment, Any] = field(default_factory=dict)
+    states: dict[Moment, Any] = field(default_factory=dict)
+    selections: dict[Moment, tuple[int, Rows]] = field(default_factory=dict)
+    generated: dict[Moment, Any] = field(default_factory=dict)
+    numbers: dict[int, list[Array] | None] = field(default_factory=dict)
+    """Every number that each site computed across rows; None where there were too many to keep."""
+
+
+@dataclass
+class Trace:
+    sites: list[Site] = field(default_factory=list)
+    fits: list[Fit] = field(default_factory=list)
+    evaluations: list[Evaluation] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)
+    targets: list[Column] = field(default_factory=list)
+    """The columns that labels probably come from, where their rows could not be followed."""
+    column_names: list[str] = field(default_factory=list)
+    recording: Recording = field(default_factory=Recording)
+    unscored: list[Rows] = field(default_factory=list)
+    """Rows that have labels and were predicted by a model not fitted on them."""
+    loaded_model: int | None = None
+    sampled: bool = False
+    exaggerated: int = 0
+    faults: list[str] = field(default_factory=list)
+    """Operations that the observer failed to follow."""
+    error: str | None = None
+    error_at: Site | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    """In `column`, the cells at `positions` take the loaded values of the cells at `donors`."""
+
+    column: Column
+    positions: Rows
+    donors: Rows
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: str | None = None
+    max_rows: int | None = None
+    packages: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
+    recording: Recording | None = None
+    pin_selections: bool = False
+    exaggerate: int = 0
+    """Scale the numbers that the changes moved: +1 favours later ones, -1 earlier ones."""
+
+
+@dataclass(frozen=True)
+class Program:
+    """The code to check. `payload` holds a pickled function with its data."""
+
+    kind: Literal["script", "module", "notebook", "function"]
+    name: str
+    args: tuple[str, ...] = ()
+    payload: bytes = b""
+    imports: tuple[str, ...] = ()
+    path: tuple[str, ...] = ()
+    sources: tuple[tuple[str, str], ...] = ()
+    """The text of code that has no file, such as the cells of a running notebook."""

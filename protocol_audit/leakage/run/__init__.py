@@ -1,0 +1,1 @@
+"""Starts the checked code, and keeps it from changing anything."""

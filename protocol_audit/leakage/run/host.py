@@ -1,0 +1,138 @@
+"""The process that imports the libraries once and then forks for each run.
+
+It reads one folder name a line, finds the request there, leaves the trace beside it and answers with a
+line. When its input closes, because the check ended or was killed, it ends every process below it.
+"""
+
+import ast
+import contextlib
+import gc
+import importlib
+import os
+import pickle
+import select
+import sys
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+from protocol_audit.leakage import notebooks
+from protocol_audit.leakage.records import Program
+from protocol_audit.leakage.run import entry, kernel, trackers
+from protocol_audit.leakage.run.overlay import Overlay
+
+REQUEST, TRACE, LOG = "request.pickle", "trace.pickle", "stderr.txt"
+# Importing these starts no thread that a fork would lose.
+_PRELOADED = {
+    *("numpy", "pandas", "scipy", "sklearn", "imblearn", "optuna", "xgboost", "lightgbm", "catboost"),
+    *("matplotlib", "seaborn", "statsmodels", "joblib", "torch", "category_encoders"),
+}
+
+
+def end_descendants(pid: int) -> None:
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while alive := [p for p in psutil.Process(pid).children(recursive=True) if _is_running(p)]:
+            for process in alive:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.kill()
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def _imports(file: Path, root: Path, seen: set[Path]) -> Iterator[str]:
+    """The modules that a file imports, and those of the team's own modules that it imports."""
+    if file in seen or not file.is_file():
+        return
+    seen.add(file)
+    try:
+        tree = notebooks.parse(str(file)) if notebooks.is_notebook(file.name) else ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError):
+        return  # the run reports it
+    for node in ast.walk(tree):
+        names, start = [], root
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = [node.module or "", *(f"{node.module or ''}.{alias.name}" for alias in node.names)]
+            start = file.parents[min(node.level, len(file.parents)) - 1] if node.level else root
+        for name in names:
+            yield name
+            yield from _module_imports(name, start, root, seen)
+
+
+def _module_imports(name: str, start: Path, root: Path, seen: set[Path]) -> Iterator[str]:
+    path = start.joinpath(*name.split("."))
+    for file in (Path(f"{path}.py"), path / "__init__.py", path / "__main__.py"):
+        yield from _imports(file, root, seen)
+
+
+def _preload(program: Program) -> None:
+    root = Path.cwd() if program.kind == "module" else Path(program.name).parent
+    if program.kind == "module":
+        names = list(_module_imports(program.name, root, root, set()))
+    else:
+        names = [*program.imports, *_imports(Path(program.name), root, set())]
+    for name in dict.fromkeys(names):
+        package = name.partition(".")[0]
+        if package in _PRELOADED and not (root / f"{package}.py").exists():
+            with contextlib.suppress(Exception), warnings.catch_warnings():  # the run meets the same error
+                warnings.simplefilter("ignore")
+                importlib.import_module(name)
+
+
+def _run(folder: Path, request: tuple[Program, object], overlay: Overlay) -> None:
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, 0)
+    os.dup2(null, 1)
+    os.dup2(os.open(folder / LOG, os.O_WRONLY | os.O_CREAT), 2)
+    pid = os.getpid()
+    trace = entry.observe(request[0], request[1], str(folder), overlay)  # type: ignore[arg-type]
+    if os.getpid() == pid:
+        (folder / TRACE).write_bytes(pickle.dumps(trace))
+
+
+def main() -> None:
+    kernel.adopt_orphans()
+    overlay = Overlay()
+    overlay.install()
+    trackers.silence()
+    answers = os.dup(1)
+    os.dup2(2, 1)
+    for line in sys.stdin:
+        folder = Path(line.rstrip("\n"))
+        request = pickle.loads((folder / REQUEST).read_bytes())
+        if not hasattr(os, "fork"):
+            _run(folder, request, overlay)
+            os._exit(0)
+        _preload(request[0])
+        gc.freeze()
+        child = os.fork()
+        if not child:
+            try:
+                os.close(answers)
+                _run(folder, request, overlay)
+            except BaseException:
+                sys.excepthook(*sys.exc_info())
+            finally:
+                os._exit(0)
+        status = _wait(child)
+        end_descendants(os.getpid())
+        os.write(answers, f"{status}\n".encode())
+    os._exit(0)
+
+
+def _wait(child: int) -> int:
+    while True:
+        pid, status = os.waitpid(child, os.WNOHANG)
+        if pid:
+            return os.waitstatus_to_exitcode(status)
+        if select.select([0], [], [], 0.005)[0]:
+            end_descendants(os.getpid())
+            os._exit(0)

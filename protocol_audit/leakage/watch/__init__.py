@@ -1,0 +1,1 @@
+"""Observes the checked code from inside its own process."""

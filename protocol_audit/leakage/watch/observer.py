@@ -1,0 +1,98 @@
+"""Sets the observer up for one run, and hands over its trace."""
+
+import ast
+import builtins
+import site
+import sys
+import sysconfig
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
+
+from protocol_audit.errors import AuditError
+from protocol_audit.leakage import marker
+from protocol_audit.leakage.records import UNKNOWN, Plan, Site, Trace
+from protocol_audit.leakage.watch import outputs
+from protocol_audit.leakage.watch.hooks import Hooks
+from protocol_audit.leakage.watch.patches import pin_randomness
+from protocol_audit.leakage.watch.rewrite import HOOKS, instrument
+from protocol_audit.leakage.watch.state import Op, State
+from protocol_audit.leakage.watch.values import kind, length
+
+_INSTALLED = (
+    *(sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    str(Path(marker.__file__).parents[1]),
+)
+
+
+def is_users(file: str) -> bool:
+    """Whether a file is the team's own, rather than part of an installed library."""
+    path = Path(file)
+    return "site-packages" not in path.parts and not any(path.is_relative_to(root) for root in _INSTALLED)
+
+
+class Observer:
+    def __init__(self, plan: Plan, guard: Callable[[Op], None]) -> None:
+        self.state = State(plan)
+        self.hooks = Hooks(self.state, guard)
+        self.state.trace.sites.append(Site("", 0, ""))
+
+    def install(self) -> None:
+        setattr(builtins, HOOKS, self.hooks)
+        marker.listeners.append(self.mark)
+        pin_randomness()
+        self.hooks.calls.patches.refresh()
+        sys.setrecursionlimit(3 * sys.getrecursionlimit())
+        get_code, packages = SourceFileLoader.get_code, self.state.plan.packages
+
+        def watched(loader: SourceFileLoader, name: str) -> CodeType | None:
+            path = loader.get_filename(name)
+            if is_users(path) or name.partition(".")[0] in packages:
+                return self.compile(ast.parse(loader.get_data(path), path), path)
+            return get_code(loader, name)
+
+        SourceFileLoader.get_code = watched  # type: ignore[method-assign, assignment]
+
+    def compile(self, tree: ast.Module, file: str) -> CodeType:
+        self.state.user_files.add(file)
+        return instrument(tree, file, self.state.trace.sites)
+
+    def mark(self, truth: Any, predictions: Any) -> None:
+        if not length(truth) or length(truth) != length(predictions):
+            raise AuditError(
+                f"mark_reported got {length(truth) or 'no'} labels and {length(predictions) or 'no'} "
+                "predictions. Pass two sequences with one entry for each scored row."
+            )
+        site = self.state.site
+        tag = self.hooks.flow.scores.compare(site, "mark_reported", truth, predictions, marked=True)
+        outputs.report(self.state, site, [], [(None, tag)])
+
+    def returned(self, where: Site, value: Any) -> None:
+        """Take what a checked function returns as its report: scores, or labels with predictions."""
+        sites, store = self.state.trace.sites, self.state.store
+        sites.append(where)
+        self.state.site = len(sites) - 1
+        for pair in [value] if _is_pair(value) else value if kind(value) in ("list", "tuple") else []:
+            if _is_pair(pair) and not outputs.claims_in(store.leaves(pair)):
+                self.mark(*pair)
+        outputs.report(self.state, self.state.site, [value], store.leaves([value]))
+
+    def finish(self) -> Trace:
+        self.state.paused = True
+        trace, flow = self.state.trace, self.hooks.flow
+        lost = [e for e in trace.evaluations if e.predictions is not None and (e.labels.rows == UNKNOWN).all()]
+        if lost and self.state.plan.recording is None:
+            trace.targets = flow.finder.probable_targets(lost[-1].labels.values)
+        loaded = [table for table in flow.sources.tables.values() if table.loaded]
+        trace.column_names = list(dict.fromkeys(c.name for t in loaded for _, c in t.columns if c.name))
+        return trace
+
+
+def _is_pair(value: Any) -> bool:
+    if kind(value) not in ("list", "tuple") or len(value) != 2 or kind(value[0]) == "tuple":
+        return False
+    return bool(length(value[0])) and length(value[0]) == length(value[1])

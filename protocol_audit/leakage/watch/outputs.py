@@ -1,0 +1,73 @@
+"""Notices which scores leave the script: printed, logged, saved, tracked or drawn."""
+
+import sys
+from collections.abc import Iterable
+from types import FrameType
+from typing import Any
+
+from protocol_audit.leakage.records import Claim, Output
+from protocol_audit.leakage.watch.state import Op, State
+from protocol_audit.leakage.watch.store import Tagged
+from protocol_audit.leakage.watch.tags import LOOSE, TIED
+from protocol_audit.leakage.watch.values import is_scalar, kind
+
+_WRITERS = {
+    *("print", "pprint", "pp", "display", "echo", "secho", "write", "writelines", "write_text"),
+    *("writerow", "writerows", "dump", "safe_dump", "savetxt", "save", "savez", "add_scalar", "add_row"),
+    *("to_csv", "to_json", "to_excel", "to_parquet", "to_latex", "to_markdown", "to_html", "exit"),
+}
+_LOGGERS = {"debug", "info", "warning", "warn", "error", "critical", "success", "log"}
+_PLOTTERS = ("matplotlib", "seaborn", "plotly")
+TRACKER_MODULE = "protocol_audit.leakage.run.trackers"
+
+
+def is_drawing(op: Op) -> bool:
+    return op.package in _PLOTTERS or "._plot" in op.module or "plotting" in op.module
+
+
+def is_output(op: Op) -> bool:
+    if op.name in _LOGGERS:
+        return op.package not in ("numpy", "math", "torch", "") and op.result is None
+    if op.name.startswith("to_") and kind(op.result) == "text":
+        return False
+    return op.name in _WRITERS or op.module == TRACKER_MODULE
+
+
+def claims_in(inputs: Iterable[Tagged]) -> tuple[Claim, ...]:
+    """The scores among these values. A column of residuals is not a score."""
+    claims: list[Claim] = []
+    for value, tag in inputs:
+        if tag.claims:
+            claims.extend(tag.claims)
+        elif tag.scores and tag.size <= 1:
+            number = float(value.item() if kind(value) == "array" else value) if is_scalar(value) else None
+            tied, loose = bool(tag.flags & TIED), bool(tag.flags & LOOSE)
+            claims.append(Claim(tag.scores, number, tied, loose, tag.picked_at))
+    return tuple(claims)
+
+
+def report(state: State, site: int, values: list[Any], inputs: list[Tagged], drawn: bool = False) -> None:
+    if claims := claims_in(inputs):
+        output = Output(site, _chain(state), _text(values), state.now(), claims, drawn)
+        state.trace.outputs.append(output)
+
+
+def _chain(state: State) -> tuple[int, ...]:
+    """The lines that led here, which tell apart the callers of one logging helper."""
+    lines = []
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_filename in state.user_files:
+            lines.append(frame.f_lineno)
+        frame = frame.f_back
+    return tuple(lines)
+
+
+def _text(values: list[Any]) -> str:
+    words: list[str] = []
+    for value in values:
+        if kind(value) == "text":
+            words.append(value)
+        elif kind(value) in ("dict", "frame"):
+            words.extend(str(key) for key in list(value)[:30])
+    return " ".join(words)[:2000]

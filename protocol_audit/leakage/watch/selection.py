@@ -1,0 +1,210 @@
+"""Follows rows through subscripts, sorting, sampling and assignment."""
+
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.leakage.records import UNKNOWN, Fit, Rows
+from protocol_audit.leakage.watch import frames
+from protocol_audit.leakage.watch.replay import Replay
+from protocol_audit.leakage.watch.state import Op, State
+from protocol_audit.leakage.watch.store import Tagged
+from protocol_audit.leakage.watch.tags import (
+    EMPTY,
+    FRESH,
+    ORDER,
+    PIECED,
+    Tag,
+    frame_tag,
+    has_repeats,
+    influence,
+    merge,
+    parts_of,
+    select,
+    single,
+    unknown_rows,
+)
+from protocol_audit.leakage.watch.values import (
+    as_array,
+    inherits,
+    is_scalar,
+    kind,
+    length,
+    library,
+    match_rows,
+    row_hashes,
+    shape,
+    take,
+)
+
+_REORDERING = {"permutation", "shuffle", "flip", "flipud", "roll", "sample", "filter", "sort", "drop_nulls"}
+_BY_POSITION = {"delete", "take", "repeat", "compress"}
+_MOST_PIECES = 3000
+
+
+def row_key(base: Any, key: Any) -> Any:
+    """The part of a subscript that picks rows."""
+    if type(key) is tuple and kind(base) not in frames.PANDAS:
+        return key[0] if key else slice(None)
+    return key
+
+
+def positions_for(base: Any, key: Any, size: int) -> Any:
+    """The position or positions that a subscript picks, or None if it picks columns."""
+    key, parent = row_key(base, key), frames.underlying(base)
+    if kind(parent) not in frames.PANDAS:
+        if key is Ellipsis or kind(key) == "text" or (kind(key) == "list" and key and kind(key[0]) == "text"):
+            return None
+        if isinstance(key, slice):
+            return None if key == slice(None) else np.arange(*key.indices(size))
+        return np.arange(size)[as_array(key)] if key is not None else UNKNOWN
+    if inherits(base, "GroupBy", "BaseWindow", "StringMethods"):
+        return None
+    if kind(base) == "frame" and not isinstance(key, slice) and not (shape(key) and as_array(key).dtype == bool):
+        return None
+    from pandas import Series
+
+    numbers = Series(np.arange(size), index=parent.index)
+    if inherits(base, "_iLocIndexer", "_iAtIndexer"):
+        return np.asarray(numbers.iloc[key])
+    return np.asarray(numbers[key] if base is parent else numbers.loc[key(parent) if callable(key) else key])
+
+
+class Selection:
+    def __init__(self, state: State, replay: Replay) -> None:
+        self.state, self.replay = state, replay
+
+    def subscript(self, op: Op, tag: Tag, keys: list[Tagged], pin: bool) -> Tag | None:
+        """The tag of `base[key]`, where the base stands for several rows."""
+        base, key, result = op.receiver, op.args[0], op.result
+        picker = self.state.store.of(row_key(base, key))
+        if _looks_up(row_key(base, key), picker, result):
+            return merge([picker or EMPTY], [tag])
+        positions = positions_for(base, key, tag.size)
+        if positions is None:
+            return influence(frames.fit_columns(tag, result, key), [t for _, t in keys])
+        if np.ndim(positions) == 0:
+            if positions == UNKNOWN:
+                return None
+            column = key[1] if type(key) is tuple and tag.fields and kind(key[1]) == "text" else None
+            return single((tag.fields or {}).get(column, tag), int(positions))
+        if positions.ndim > 1 or len(positions) != length(result):
+            return None
+        columns = [t for v, t in keys if v is not row_key(base, key)]
+        sliced = isinstance(row_key(base, key), slice)
+        tag = self.rows(op, frames.underlying(base), tag, positions, pin and not sliced, may_repeat=not sliced)
+        return influence(tag, columns)
+
+    def rows(self, op: Op, parent: Any, tag: Tag, positions: Rows, pin: bool, may_repeat: bool = True) -> Tag:
+        """The tag of these rows of `parent`. A probe may put the traced run's rows in their place."""
+        pinned = self.replay.selection(op.site, tag.size, positions) if pin else None
+        if pinned is not None and op.before is None:
+            op.result, positions = _retake(op, parent, pinned), pinned
+        copied_at = op.site if may_repeat and has_repeats(positions) else None
+        return frames.fit_columns(select(tag, positions, copied_at), op.result)
+
+    def call(self, op: Op, inputs: list[Tagged]) -> Tag | None:
+        """The tag of the result of a call that picks or reorders rows."""
+        parent, tag = inputs[0]
+        parent = frames.underlying(parent) if op.before is None else op.before
+        result = op.result
+        if tag.size <= 1 or length(parent) != tag.size or not shape(result):
+            return None
+        if kind(result) in frames.PANDAS and kind(parent) in frames.PANDAS:
+            regrouped = op.name == "apply" and inherits(op.receiver, "GroupBy") and kind(result) == "frame"
+            if regrouped and result.index.nlevels > parent.index.nlevels:
+                result = result.droplevel(0)
+            elif op.name not in frames.ROW_SELECTORS and not (regrouped and result.shape[1] > 2):
+                return None
+            positions = frames.positions_in(parent, result, not op.kwargs.get("ignore_index"))
+            across = [t for _, t in inputs[1:]] if len(positions) == tag.size else []
+            return influence(self.rows(op, parent, tag, positions, pin=True), across)
+        if op.name in _BY_POSITION and op.package == "numpy" and op.args and op.args[0] is parent:
+            if parent.ndim > 1 and op.argument(2, "axis") != 0:
+                return None
+            return self.rows(op, parent, tag, getattr(np, op.name)(np.arange(tag.size), op.args[1]), pin=True)
+        if op.name in _REORDERING and shape(result)[1:] == shape(parent)[1:] and kind(result) == "array":
+            if op.name == "sort" and library(result) != "polars":
+                return None
+            return self.rows(op, parent, tag, match_rows(row_hashes(result), row_hashes(parent)), pin=False)
+        return None
+
+    def assign(self, site: int, base: Any, key: Any, value: Any) -> None:
+        """Follow `base[key] = value` for an array, a series or a frame."""
+        store, target = self.state.store, frames.underlying(base)
+        old, new = store.of(target), store.of(value)
+        if new is None and (old is None or kind(target) != "frame"):
+            return
+        if kind(target) == "frame":
+            tag = self._assign_columns(site, base, key, value, old or EMPTY)
+        else:
+            tag = self._assign_rows(site, base, key, old or EMPTY, new or EMPTY)
+        store.put(target, tag)
+
+    def _assign_columns(self, site: int, base: Any, key: Any, value: Any, old: Tag) -> Tag:
+        store, frame = self.state.store, frames.underlying(base)
+        rest = old.but(fields=None)
+        fields = {name: (old.fields or {}).get(name, rest) for name in frame.columns}
+        names = key if base is frame else key[1] if type(key) is tuple else slice(None)
+        whole = base is frame and not isinstance(key, slice)
+        if inherits(base, "_iLocIndexer") or isinstance(names, slice):
+            names = frame.columns[names]
+        for name in [n for n in (list(names) if shape(names) else [names]) if n in fields]:
+            if whole:
+                tag = frames.column_tag(frame, value, old, store)
+                fields[name] = (tag.fields or {}).get(name) or tag.but(fields=None)
+            else:
+                before = (old.fields or {}).get(name) or Tag(old.rows)
+                fields[name] = self._assign_rows(site, base, key, before, store.of(value) or EMPTY)
+        return frame_tag(fields)
+
+    def _assign_rows(self, site: int, base: Any, key: Any, old: Tag, new: Tag) -> Tag:
+        size = length(frames.underlying(base)) or 0
+        if new.rows is None or (new.scores and new.size == 1):
+            return merge([old], [new]) if old.rows is not None else merge((), [old, new])
+        positions = positions_for(base, key, size)
+        positions = np.arange(size) if positions is None else np.reshape(positions, -1)
+        if old.size != size:
+            old = merge([Tag(unknown_rows(size))], [old.but(scores=0)])
+        tag = merge([old.but(parts=None, fits=0), new.but(parts=None, rows=old.rows)])
+        assert tag.rows is not None
+        tag.flags &= ~FRESH
+        if new.size != len(positions):
+            return tag.but(parts=old.parts, flags=tag.flags | PIECED)
+        tag.rows = tag.rows.copy()
+        tag.rows[positions] = new.rows
+        if new.models or new.learned:
+            tag.parts = parts_of(old).copy()
+            if new.size > 1:
+                new = self.as_piece(site, new)
+            tag.parts[positions] = parts_of(new)
+            tag.models |= new.models
+            tag.flags |= 0 if new.models else PIECED
+        return tag
+
+    def as_piece(self, site: int, tag: Tag) -> Tag:
+        """Give hand-made predictions a model of their own, since each piece may be a fold."""
+        fits = self.state.trace.fits
+        if tag.models or not tag.learned or tag.size <= 1:
+            return tag
+        if len(fits) > _MOST_PIECES:
+            return tag.but(flags=tag.flags | PIECED)
+        fits.append(Fit(site, "", "piece", self.state.now()))
+        return tag.but(models=1 << (len(fits) - 1))
+
+
+def _looks_up(key: Any, picker: Tag | None, result: Any) -> bool:
+    """Whether each row of the key names a row of the base, as its nearest neighbour does."""
+    if picker is None or picker.size <= 1 or not picker.learned or picker.flags & (ORDER | FRESH):
+        return False
+    return kind(key) == "array" and as_array(key).dtype.kind in "iu" and length(result) == picker.size
+
+
+def _retake(op: Op, parent: Any, positions: Rows) -> Any:
+    if kind(parent) not in frames.PANDAS:
+        key = op.args[0] if op.form == "item" else None
+        return parent[(positions, *key[1:])] if type(key) is tuple else take(parent, positions)
+    taken = parent.iloc[positions]
+    if kind(parent) == "frame" and not is_scalar(op.result):
+        taken = taken[op.result.columns if kind(op.result) == "frame" else op.result.name]
+    return taken.reset_index(drop=True) if op.kwargs.get("ignore_index") else taken.copy()

@@ -1,0 +1,219 @@
+"""Notices where data enters the script, numbers its rows, and changes labels there for a probe."""
+
+import os
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.leakage.records import TABLE_SHIFT, Column
+from protocol_audit.leakage.watch import tables
+from protocol_audit.leakage.watch.state import Op, State
+from protocol_audit.leakage.watch.tags import FRESH, Tag, frame_tag, single, unknown_rows
+from protocol_audit.leakage.watch.values import TABULAR, digest, kind, length, library, shape, take
+
+MIN_ROWS = 12
+_PER_SITE = 60
+_LOADER_PREFIXES = ("read", "load", "fetch", "genfromtxt", "fromfile", "collect")
+_NOT_DATA = {
+    *("zeros", "ones", "empty", "full", "eye", "identity", "arange", "linspace", "logspace", "geomspace"),
+    *("zeros_like", "ones_like", "empty_like", "full_like", "permutation", "randperm", "date_range"),
+    *("argsort", "flatnonzero", "setdiff1d", "array_split", "split", "meshgrid", "columns", "index"),
+}
+
+
+@dataclass
+class Table:
+    columns: list[tuple[int, Column]]
+    """Each column with the bit that tags use for it."""
+    late: bool
+    """Made by the script after it had begun to work on other data, so perhaps a copy of that."""
+    loaded: bool
+
+
+class RecordReader:
+    """Stands in for a `csv` reader whose rows have been read already."""
+
+    def __init__(self, reader: Any, records: list[Any]) -> None:
+        self._reader, self._records = reader, iter(records)
+
+    def __iter__(self) -> "RecordReader":
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._records)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._reader, name)
+
+
+def path_in(op: Op) -> str | None:
+    """The file that an operation names."""
+    for value in op.operands[:3]:
+        name = value if isinstance(value, str | os.PathLike) else None
+        if library(value) in ("_io", "gzip", "tempfile"):
+            name = getattr(value, "name", None)
+        if isinstance(name, str | os.PathLike) and os.path.exists(name):  # noqa: PTH110
+            return os.path.abspath(name)  # noqa: PTH100
+    return None
+
+
+class Sources:
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.tables: dict[int, Table] = {}
+        self.largest = 0
+        self.unspent: set[int] = set()
+        """The tables of random draws that nothing has used yet."""
+        self.saved: dict[str, Tag] = {}
+        """The tag of what the script wrote to each file, by the file's name."""
+        self._bits: dict[Any, int] = {}
+        self._count: Counter[int] = Counter()
+
+    def bit(self, name: Any) -> int:
+        """Columns of one name share a bit, so that a training file and a test file agree."""
+        return self._bits.setdefault(name, 1 << len(self._bits))
+
+    def discover(self, op: Op) -> None:
+        """Treat the result of an operation on no known data as new data."""
+        if op.module in ("csv", "_csv") and op.name in ("reader", "DictReader"):
+            records = list(op.result)
+            header = records[:1] if op.name == "reader" else []
+            op.result = RecordReader(op.result, header + self._load(op, records[len(header) :]))
+        elif op.form == "call" and (op.name.startswith(_LOADER_PREFIXES) or ".datasets" in op.module):
+            op.result = self._load(op, op.result)
+        elif kind(op.result) in TABULAR and op.name not in _NOT_DATA:
+            self._made(op)
+
+    def _made(self, op: Op) -> None:
+        if type(op.receiver).__name__ == "NpzFile":
+            origin = f"{getattr(op.receiver.zip, 'filename', '')}[{op.args[:1]}]"
+            op.result = self.register(op.site, op.result, origin, loaded=True)
+        elif "random" in op.module or op.name in ("randn", "rand", "randint", "normal"):
+            op.result = self.generate(op.site, op.result, pin=True, drawn=True)
+        elif op.form != "operator":
+            from_items = any(kind(value) in ("list", "dict", "other") for value in op.args)
+            late = from_items and self.state.looped_over_data
+            op.result = self.register(op.site, op.result, fresh=True, late=late)
+
+    def _load(self, op: Op, result: Any) -> Any:
+        path = path_in(op)
+        if path and (saved := self.saved.get(os.path.basename(path))) is not None:  # noqa: PTH119
+            self._reload(result, saved)
+            return result
+        first = next(iter(result.values()), None) if kind(result) == "dict" else result
+        first = first[0] if kind(first) == "tuple" and first else first
+        if path:
+            settings = {k: v for k, v in op.kwargs.items() if k in ("sheet_name", "skiprows", "key")}
+            origin = f"{path}{settings or ''}"
+        else:
+            origin = f"{op.name}:{digest(first)}"
+        return self._register_all(op, result, origin, by_member=bool(path))
+
+    def _reload(self, result: Any, saved: Tag) -> None:
+        """Data that this run wrote and read back is still the same data."""
+        size = length(result)
+        if saved.size != size and size:
+            saved = saved.but(rows=unknown_rows(size), fields=None, parts=None)
+        self.state.store.put(result, saved if size else saved.but(rows=None, fields=None, parts=None))
+
+    def _register_all(self, op: Op, result: Any, origin: str, by_member: bool) -> Any:
+        def member(key: Any, value: Any) -> Any:
+            if isinstance(key, str) and key.endswith("names"):
+                return value
+            return self._register_all(op, value, f"{origin}[{key}]" if by_member else origin, by_member)
+
+        if kind(result) == "dict" and len(result) < 50:
+            for key, value in list(result.items()):
+                result[key] = member(key, value)
+            return result
+        if type(result) in (tuple, list) and len(result) < MIN_ROWS:
+            return type(result)(member(key, value) for key, value in enumerate(result))
+        if kind(result) in TABULAR or (kind(result) == "list" and op.name != "readlines"):
+            return self.register(op.site, result, origin, loaded=True, fresh=op.name.startswith("make_"))
+        return result
+
+    def generate(self, site: int, value: Any, pin: bool, drawn: bool = False) -> Any:
+        """Register simulated data. Pinned data is the same in every run, even if made from the labels."""
+        if (length(value) or 0) < MIN_ROWS or self._count[site] >= _PER_SITE:
+            return value
+        if pin and isinstance(value, np.ndarray):
+            moment = self.state.moment(site, purpose=1)
+            recording = self.state.plan.recording
+            if recording is None:
+                self.state.trace.recording.generated[moment] = value.copy()
+            elif np.shape(recording.generated.get(moment)) == value.shape:
+                value[...] = recording.generated[moment]
+        value = self.register(site, value, fresh=True)
+        tag = self.state.store.own(value)
+        if drawn and tag is not None and tag.rows is not None:
+            self.unspent.add(int(tag.rows[0]))
+        return value
+
+    def register(
+        self,
+        site: int,
+        value: Any,
+        origin: str | None = None,
+        *,
+        loaded: bool = False,
+        fresh: bool = False,
+        late: bool = False,
+    ) -> Any:
+        size, limit = length(value) or 0, self.state.plan.max_rows
+        if size < MIN_ROWS or (not loaded and self._count[site] >= _PER_SITE):
+            return value
+        self._count[site] += 1
+        origin = origin or str(self.state.moment(site, purpose=2))
+        if loaded and limit and size > limit:
+            value, size = _sample(value, size, limit), limit
+            self.state.trace.sampled = True
+        self.largest = max(self.largest, size)
+        number = zlib.crc32(f"{origin}/{size}".encode()) >> 1
+        table = self.tables.setdefault(number, Table([], late, loaded))
+        names = {}
+        for key in tables.column_keys(value):
+            column = Column(number, origin, "" if key is None else str(key), tables.read_column(value, key), site)
+            names[key] = self.bit(key if tables.has_names(value) or key is None else "matrix")
+            if not any(_same(column, other) and column.name == other.name for _, other in table.columns):
+                table.columns.append((names[key], column))
+            for change in self.state.plan.changes:
+                if _same(change.column, column) and (not by_name(change.column, column)):
+                    value = tables.change_column(value, key, change.positions, change.donors)
+        self._tag(value, number, size, names, FRESH if fresh else 0)
+        return value
+
+    def _tag(self, value: Any, number: int, size: int, names: dict[Any, int], flags: int) -> None:
+        rows = (number << TABLE_SHIFT) + np.arange(size, dtype=np.int64)
+        if kind(value) == "frame":
+            tag = frame_tag({key: Tag(rows, bit, flags=flags) for key, bit in names.items()})
+        else:
+            tag = Tag(rows, sum(set(names.values())) or self.bit("matrix"), flags=flags)
+        self.state.store.put(value, tag)
+        if kind(value) == "list" and kind(value[-1]) in ("list", "tuple", "dict"):
+            for position, record in enumerate(value):
+                self.state.store.put(record, single(tag, position))
+
+
+def by_name(one: Column, other: Column) -> bool:
+    """Whether two columns with the same content are told apart by their names."""
+    return bool(one.name and other.name and one.name != other.name)
+
+
+def _same(one: Column, other: Column) -> bool:
+    return (
+        one.table == other.table
+        and one.values.dtype.kind == other.values.dtype.kind
+        and np.array_equal(one.values, other.values, equal_nan=one.values.dtype.kind == "f")
+    )
+
+
+def _sample(value: Any, size: int, limit: int) -> Any:
+    """The choice depends on the size alone, so features and labels from two files stay in step."""
+    positions = np.sort(np.random.default_rng(size).choice(size, limit, replace=False))
+    sample = take(value, positions)
+    if kind(value) in ("frame", "series") and type(value.index).__name__ == "RangeIndex":
+        return sample.reset_index(drop=True)
+    return sample if shape(sample) else value

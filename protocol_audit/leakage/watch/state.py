@@ -1,0 +1,82 @@
+"""What every part of the observer shares during one run."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from protocol_audit.leakage.records import Moment, Plan, Step, Trace
+from protocol_audit.leakage.watch.store import Store
+from protocol_audit.leakage.watch.tags import Tag
+from protocol_audit.leakage.watch.values import digest
+
+_STEPS_PER_SITE = 300
+
+
+@dataclass(slots=True)
+class Op:
+    """One operation of the script: a call, an operator, a subscript or an attribute."""
+
+    site: int
+    name: str
+    receiver: Any = None
+    args: tuple[Any, ...] = ()
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    result: Any = None
+    form: Literal["call", "operator", "item", "attribute"] = "call"
+    module: str = ""
+    before: Any = None
+    """A copy of the operand that the operation changes in place."""
+
+    @property
+    def operands(self) -> list[Any]:
+        values = [*self.args, *self.kwargs.values()]
+        return values if self.receiver is None else [self.receiver, *values]
+
+    @property
+    def package(self) -> str:
+        return self.module.partition(".")[0]
+
+    def argument(self, position: int, *names: str) -> Any:
+        if position < len(self.args):
+            return self.args[position]
+        return next((self.kwargs[name] for name in names if name in self.kwargs), None)
+
+
+class State:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.trace = Trace()
+        self.store = Store()
+        self.user_files: set[str] = set()
+        self.loops: list[list[int]] = []
+        """For each running loop: its turn, and the scores that it runs over."""
+        self.paused = False
+        """Set inside library calls that are understood as a whole, such as a fit."""
+        self.site = 0
+        """The site of the running call."""
+        self.looped_over_data = False
+        self.yielded: list[Tag] | None = None
+        """The tags of what a generator yields, while a call consumes it."""
+        self._time = 0
+        self._moments: Counter[Moment] = Counter()
+        self._steps: Counter[int] = Counter()
+
+    def now(self) -> int:
+        self._time += 1
+        return self._time
+
+    def moment(self, site: int, purpose: int = 0) -> Moment:
+        place = (site, purpose, *(loop[0] for loop in self.loops))
+        self._moments[place] += 1
+        return (*place, self._moments[place])
+
+    def log_step(self, site: int, kind: Literal["statistic", "fit", "evaluation"], content: Any) -> None:
+        self._steps[site] += 1
+        if self._steps[site] <= _STEPS_PER_SITE:
+            self.trace.steps.append(Step(site, self.now(), digest(content), kind))
+
+    def fault(self, site: int, error: Exception) -> None:
+        """The observer must never break the script, so it notes what it could not follow and goes on."""
+        if len(self.trace.faults) < 20:
+            where = self.trace.sites[site]
+            self.trace.faults.append(f"{where.file}:{where.line} {where.name}: {error!r}")

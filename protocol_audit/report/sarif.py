@@ -1,0 +1,57 @@
+"""The findings of `check` as SARIF 2.1.0, for code scanning."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from protocol_audit import __version__
+from protocol_audit.findings import Finding
+from protocol_audit.leakage.outcome import ScriptCheck
+from protocol_audit.leakage.rules import RULES
+
+LEVELS = {"leak": "error", "unverified": "error", "warning": "warning"}
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+
+
+def line_of(finding: Finding) -> int:
+    """The line in the file on disk, which for a notebook is a line of its JSON."""
+    return int(finding.evidence.get("file_line") or finding.line or 1)
+
+
+def render_sarif(scripts: Sequence[ScriptCheck]) -> str:
+    rules = [
+        {
+            "id": name,
+            "shortDescription": {"text": rule.title},
+            "fullDescription": {"text": f"{rule.title}. {rule.fix}"},
+            "help": {"text": rule.fix},
+            "defaultConfiguration": {"level": LEVELS[rule.kind]},
+        }
+        for name, rule in RULES.items()
+    ]
+    run = {
+        "tool": {"driver": {"name": "protocol-audit", "version": __version__, "rules": rules}},
+        "results": [_result(finding) for script in scripts for finding in script.findings],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _result(finding: Finding) -> dict[str, Any]:
+    evidence, path = finding.evidence, Path(finding.file or "")
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix())
+    result: dict[str, Any] = {
+        "ruleId": evidence["rule"],
+        "ruleIndex": list(RULES).index(evidence["rule"]),
+        "level": LEVELS[finding.kind],
+        "message": {"text": f"{finding.message} Fix: {evidence['fix']}"},
+        "locations": [
+            {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line_of(finding)}}}
+        ],
+        "partialFingerprints": {"protocolAudit/v1": evidence["fingerprint"]},
+    }
+    if "suppressed" in evidence or "baseline" in evidence:
+        reason = evidence.get("suppressed", "In the baseline.")
+        result["suppressions"] = [{"kind": "external", "justification": reason}]
+    return result
