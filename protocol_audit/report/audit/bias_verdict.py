@@ -138,7 +138,8 @@ def _too_few(subject: Subject, untested: Sequence[Bias]) -> str:
     if estimate.mean == 0:
         return f"{lead} On {where}, {who} scores the same as under {REFERENCE}."
     shift = f"{amount(abs(estimate.mean), unit)} {'better' if estimate.mean > 0 else 'worse'}"
-    return f"{lead} On {where}, {who} scores {shift} than under {REFERENCE}."
+    most = ", which is the most favourable shift" * (len(untested) > 1)
+    return f"{lead} On {where}, {who} scores {shift} than under {REFERENCE}{most}."
 
 
 def _protocols(biases: Sequence[Bias]) -> str:

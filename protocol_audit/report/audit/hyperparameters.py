@@ -10,7 +10,7 @@ from protocol_audit.report.figures.spread import MOST_PROTOCOLS, spread_figure
 from protocol_audit.report.spread import Spreads, gather
 from protocol_audit.report.subject import Subject
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.wording import sentences
+from protocol_audit.stats.wording import listed, sentences
 
 MOST_PANELS = 4
 MOST_FIGURES = 6
@@ -29,9 +29,11 @@ def hyperparameters_section(subject: Subject) -> Section:
             blocks.append(table)
             continue
         drawn = {name: spreads[name] for name in numeric[:MOST_PANELS]}
+        partly = [name for name in drawn if any(spread.words for spread in drawn[name].values())]
         reused = _reused(subject, method)
         caption = sentences(
             f"What the search of {method} chose on each training set.",
+            f"Choices of {listed(partly)} that are not numbers are only in the table." if partly else "",
             phrases.shown_of(len(drawn), len(spreads), "hyperparameters", "the table has them all"),
             phrases.shown_of(
                 MOST_ROWS, len(subject.analysis.datasets), "data sets", "the table has them all"
