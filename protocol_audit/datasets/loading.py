@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.utils import resample
+from sklearn.utils import Bunch, resample
 
 from protocol_audit.datasets.columns import assign_columns
 from protocol_audit.datasets.dataset import Dataset, Rows
@@ -64,7 +64,7 @@ def _is_unset(value: Any) -> bool:
 def _sources(data: Any) -> list[Data]:
     if data is None or (isinstance(data, tuple) and not data):
         return [Data(name) for name in SUITE]
-    if isinstance(data, Mapping):
+    if isinstance(data, Mapping) and not isinstance(data, Bunch):
         return [replace(_as_data(source), name=str(name)) for name, source in data.items()]
     several = isinstance(data, list) or (
         isinstance(data, tuple) and all(isinstance(item, str | PathLike | Data) for item in data)

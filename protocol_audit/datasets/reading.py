@@ -8,6 +8,7 @@ from zipfile import BadZipFile
 import arff
 import pandas as pd
 from scipy.io.matlab import MatReadError
+from sklearn.utils import Bunch
 
 from protocol_audit.datasets import array_files, table_files
 from protocol_audit.datasets.source import Data, Raw
@@ -40,6 +41,8 @@ _DAMAGED = (
 def read_source(data: Data, seed: int) -> list[Raw]:
     """Every data set in one source."""
     source = data.source
+    if isinstance(source, Bunch):  # as scikit-learn's loaders return
+        source = source.data, source.target
     if isinstance(source, pd.DataFrame):
         return [Raw("data", source, wants_preparation=True)]
     if isinstance(source, tuple) and len(source) == 2:

@@ -44,9 +44,14 @@ def checked_target(given: Any, task: Task | None) -> tuple[NDArray[Any], bool]:
             "a classifier needs class labels, but the target holds fractional numbers. "
             "Check --target, or audit a regressor."
         )
-    if task is None:
-        return values, fractional or (numeric and len(distinct) > MAX_INFERRED_CLASSES)
-    return values, task == "regression"
+    many = len(distinct) > MAX_INFERRED_CLASSES
+    regression = task == "regression" if task else fractional or (numeric and many)
+    if not regression and many and len(distinct) > len(values) / 2:
+        raise AuditError(
+            f"the target has {len(distinct)} classes in {len(values)} rows, so it looks like a quantity or an"
+            " identifier. Check --target, or audit a regressor."
+        )
+    return values, regression
 
 
 def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[np.int64], list[str]]:

@@ -26,7 +26,7 @@ class Scored(NamedTuple):
 
 @dataclass(eq=False)
 class Cell:
-    """`plans` starts with the reference's. The keys are digests of the data set's rows and of the method.
+    """`plans` starts with the reference's. `dataset_key` is a digest of the rows and their preparation.
 
     `outcomes` and `failures` fill up as tasks end, by the task's key. `stand_ins` holds what replaces
     each combined setting that could not be fitted.
@@ -38,7 +38,6 @@ class Cell:
     plans: Sequence[Plan]
     seed: int
     dataset_key: str
-    method_key: str
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     failures: dict[str, Failure] = field(default_factory=dict)
     stand_ins: dict[str, Setting] = field(default_factory=dict)
@@ -46,7 +45,7 @@ class Cell:
 
     @property
     def key(self) -> str:
-        return self.dataset_key[:16] + self.method_key[:16]
+        return self.dataset_key[:16] + self.method.key[:16]
 
     @cached_property
     def has_search(self) -> bool:
@@ -57,7 +56,7 @@ class Cell:
         rows = replace(self.dataset, splits=())  # each task brings its own
         return (
             Parcel(self.dataset_key, lambda: _pickled(rows, f"Data set {rows.name!r}")),
-            Parcel(self.method_key, lambda: _pickled(self.method, f"Learner {self.name!r}")),
+            Parcel(self.method.key, lambda: _pickled(self.method, f"Learner {self.name!r}")),
         )
 
     def reference(self, index: int) -> Select:

@@ -8,7 +8,7 @@ from protocol_audit.engine.executors import Executor
 from protocol_audit.engine.failures import describe_failures
 from protocol_audit.engine.running import Runner
 from protocol_audit.engine.store import open_store
-from protocol_audit.engine.tasks import Fit, Method
+from protocol_audit.engine.tasks import Fit
 from protocol_audit.errors import AuditError
 
 TRIAL_CANDIDATES = 3
@@ -36,15 +36,8 @@ def _cut_down(cell: Cell) -> Cell:
     procedure = cell.method.procedure
     if procedure.search and (_candidates(cell) or 0) > TRIAL_CANDIDATES:
         procedure = procedure.with_search_settings(**procedure.search.cut_to(TRIAL_CANDIDATES))
-    method = Method(procedure, cell.method.metric)
-    return replace(
-        cell,
-        method=method,
-        plans=cell.plans[:1],
-        method_key=f"trial {cell.method_key}",
-        outcomes={},
-        failures={},
-    )
+    method = replace(cell.method, procedure=procedure)
+    return replace(cell, method=method, plans=cell.plans[:1], outcomes={}, failures={})
 
 
 def _refit(trial: Cell) -> Fit:

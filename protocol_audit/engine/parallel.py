@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import joblib
+from sklearn.utils.parallel import Parallel, delayed  # these carry scikit-learn's configuration along
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -39,9 +40,9 @@ def map_in_parallel(
     function: Callable[[Item], Value], items: Iterable[Item], jobs: int | None = None, description: str = ""
 ) -> list[Value]:
     """`function` of each item, in order, on one BLAS thread each. A description shows a progress bar."""
-    calls = [joblib.delayed(function)(item) for item in items]
+    calls = [delayed(function)(item) for item in items]
     with joblib.parallel_config("loky", inner_max_num_threads=1):
-        parallel = joblib.Parallel(min(worker_count(jobs), max(len(calls), 1)), return_as="generator")
+        parallel = Parallel(min(worker_count(jobs), max(len(calls), 1)), return_as="generator")
     values = []
     with threadpool_limits(1), progress_bar(len(calls), description, bool(description)) as bar:
         for value in parallel(calls):

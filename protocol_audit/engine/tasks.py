@@ -8,7 +8,7 @@ import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -16,16 +16,19 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn import config_context, get_config
 
 from protocol_audit.datasets import Dataset, Indices, Split
 from protocol_audit.errors import AuditError
 from protocol_audit.procedures import Metric, Procedure, Selection
+from protocol_audit.procedures.fingerprint import fingerprint
 from protocol_audit.procedures.ownership import is_users_file
 from protocol_audit.procedures.seeding import pinned_randomness
 from protocol_audit.procedures.settings import Setting, decode, encode
 from protocol_audit.procedures.validation import held_out_score, select_on_validation
 from protocol_audit.protocols import Sample
 
+_DEFAULTS = {"transform_output": "default", "enable_metadata_routing": False, "assume_finite": False}
 # About the code, not about the result.
 _CHATTER = re.compile("Deprecat|Future|Experimental|Resource")
 
@@ -54,12 +57,21 @@ class Failure:
     raised: bool = True
 
 
+def _changed_configuration() -> dict[str, Any]:
+    return {name: get_config()[name] for name, default in _DEFAULTS.items() if get_config()[name] != default}
+
+
 @dataclass(frozen=True, eq=False)
 class Method:
-    """A procedure with the metric that scores it."""
+    """A procedure with the metric that scores it, and what the user changed with `sklearn.set_config`."""
 
     procedure: Procedure
     metric: Metric
+    configuration: dict[str, Any] = field(default_factory=_changed_configuration)
+
+    @cached_property
+    def key(self) -> str:
+        return fingerprint(self.procedure.estimator, self.metric, *self.configuration.items())
 
     @cached_property
     def choices(self) -> list[Any]:
@@ -137,7 +149,12 @@ def perform(task: Task, dataset: Dataset, method: Method) -> Outcome | Failure:
     """Carry out a task. Whatever goes wrong in the learner comes back as a value."""
     started = time.perf_counter()
     try:
-        with _quiet() as caught, joblib.parallel_config("sequential"), pinned_randomness(task.seed):
+        with (
+            _quiet() as caught,
+            config_context(**method.configuration),
+            joblib.parallel_config("sequential"),
+            pinned_randomness(task.seed),
+        ):
             found = task.run(dataset, method)
     except (Exception, SystemExit) as error:
         return Failure(describe_error(error))

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
 from protocol_audit.errors import AuditError
@@ -152,12 +154,20 @@ def _ending_in(estimator: Any, last: Any) -> Any:
 
 
 def _fit(estimator: Any, X: Any, y: Any, groups: Any, seed: int) -> Any:
-    prefix, last = _last_step(estimator)
-    search = read_search(last)
-    takes_groups = has_fit_parameter(last, "groups") or isinstance(search, ScikitSearch)
+    argument = None if groups is None else _groups_argument(estimator)
     with pinned_randomness(seed):
-        estimator.fit(X, y, **({f"{prefix}groups": groups} if groups is not None and takes_groups else {}))
+        estimator.fit(X, y, **({argument: groups} if argument else {}))
     return estimator
+
+
+def _groups_argument(estimator: Any) -> str | None:
+    """The argument of `fit` by which groups reach the search, if it takes them."""
+    prefix, last = _last_step(estimator)
+    names_groups = has_fit_parameter(last, "groups")
+    if get_config()["enable_metadata_routing"]:
+        routed = get_routing_for_object(estimator).consumes("fit", ["groups"])
+        return "groups" if routed or (names_groups and not prefix) else None
+    return f"{prefix}groups" if names_groups or isinstance(read_search(last), ScikitSearch) else None
 
 
 def parts_of(estimator: Any) -> Iterator[Any]:

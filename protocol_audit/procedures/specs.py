@@ -12,10 +12,12 @@ from typing import Any, Literal
 
 import cloudpickle
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners import BUILTIN_NAMES, builtin_learner
 from protocol_audit.procedures.adapter import adapt
+from protocol_audit.procedures.searches import read_search
 
 
 def load_learners(specs: Any = None, regression: bool = False) -> dict[str, Any]:
@@ -71,12 +73,21 @@ def _flatten(given: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
         for value in given:
             yield from _flatten(value)
     elif not isinstance(given, str):
-        yield name or type(getattr(given, "estimator", given)).__name__, given
+        yield name or _default_name(given), given
     elif given.lower() in BUILTIN_NAMES:
         yield name or given.upper(), given.lower()
     else:
         attribute, found = _import_object(given)
         yield from _flatten(found, name or attribute)
+
+
+def _default_name(estimator: Any) -> str:
+    """The class of the model at the heart of any pipelines and searches."""
+    if isinstance(estimator, Pipeline):
+        return _default_name(estimator[-1])
+    if read_search(estimator) and hasattr(estimator, "estimator"):
+        return _default_name(estimator.estimator)
+    return type(estimator).__name__
 
 
 def _import_object(spec: str) -> tuple[str, Any]:

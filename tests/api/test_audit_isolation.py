@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.model_selection import GridSearchCV, GroupKFold, ShuffleSplit
 from sklearn.pipeline import make_pipeline
@@ -96,9 +97,11 @@ def test_tune_once_selects_on_every_row():
 
 
 @pytest.mark.parametrize("wrap", [lambda search: search, lambda search: make_pipeline(Step(), search)])
-def test_groups_reach_the_inner_splitter(wrap):
+@pytest.mark.parametrize("routing", [False, True])
+def test_groups_reach_the_inner_splitter(wrap, routing):
     groups = np.arange(60) // 6
-    run(wrap(search(cv=GroupKFold(2))), groups=groups, cv=5)
+    with config_context(enable_metadata_routing=routing):
+        run(wrap(search(cv=GroupKFold(2))), groups=groups, cv=5)
     pairs = list(zip(rows_of("fit"), rows_of("predict"), strict=True))
     assert len(pairs) > 20
     assert all(not set(groups[list(fitted)]) & set(groups[list(scored)]) for fitted, scored in pairs)

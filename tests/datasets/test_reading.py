@@ -196,6 +196,7 @@ def test_odd_splits_are_reported():
         (TABLE.assign(size=np.inf), {"target": "label"}, "infinite"),
         (TABLE[:4], {"target": "label"}, "cannot split 4 rows"),
         (TABLE[["label"]], {"target": "label"}, "no feature"),
+        ((X, X[:, 0]), {"task": "classification"}, "30 classes in 30 rows"),
         ((X, y[1:]), {}, "must match"),
         ((X, y), {"cv": [(range(1, 21), range(21, 31))]}, "subtract 1"),
         ((X, y), {"cv": "loo"}, "unknown --cv"),

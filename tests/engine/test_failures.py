@@ -1,5 +1,6 @@
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn import config_context
 
 from protocol_audit import AuditError
 
@@ -61,8 +62,11 @@ def test_a_method_that_fails_everywhere_goes_and_the_rest_stays(project):
         project.run(keep_going=True)
 
 
-def test_a_worker_that_grows_keeps_its_data(project):
+def test_a_worker_that_grows_keeps_its_data_and_the_users_configuration(project):
     growing = "if split == 2: os.ballast = b'x' * 400_000_000; time.sleep(1.1)\n            with open("
-    project.model.write_text(project.model.read_text().replace("with open(", growing))
-    project.run(timeout=600, protocols="internal")
+    configured = "import sklearn; assert sklearn.get_config()['transform_output'] == 'pandas'"
+    source = project.model.read_text().replace("with open(", growing).replace('print("chatter")', configured)
+    project.model.write_text(source)
+    with config_context(transform_output="pandas"):
+        project.run(timeout=600, protocols="internal")
     assert len({process for _, process in project.fits()}) == 1

@@ -66,7 +66,7 @@ class Design:
             f" {count(self.n_fits, 'fit')}{self._fits_in_searches()}."
         ]
         notes: dict[str, list[str]] = {}
-        for name in {cell.name: None for cell in self.cells if cell.method_key.startswith(UNREPEATABLE)}:
+        for name in {cell.name: None for cell in self.cells if cell.method.key.startswith(UNREPEATABLE)}:
             lines.append(
                 f"  {name} uses an object that cannot be pickled, so no stored result of it is reused."
             )
@@ -115,14 +115,12 @@ def design_of(study: Study) -> Design:
     # With too few data sets to test, the range over other selections is all that says how firm a shift is.
     n_tests = max(len(methods) * (len(protocols) - 1), 1)
     untestable = len(datasets) < datasets_needed(n_tests, study.alpha)
-    method_keys = {name: fingerprint(method.procedure.estimator, metric) for name, method in methods.items()}
     cells = []
     for dataset in datasets:
         plans = _plans(study, protocols, dataset, untestable)
         dataset_key = fingerprint(dataset.X, dataset.y, dataset.groups, dataset.preparation, dataset.generate)
         cells += [
-            Cell(name, method, dataset, plans, study.seed, dataset_key, method_keys[name])
-            for name, method in methods.items()
+            Cell(name, method, dataset, plans, study.seed, dataset_key) for name, method in methods.items()
         ]
     return Design(study, datasets, protocols, metric, claims, cells)
 

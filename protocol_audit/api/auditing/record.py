@@ -30,7 +30,12 @@ def record_of(design: Design, measured: Measurements, command: str) -> Record:
     return {
         "title": study.title,
         "command": command,
-        "analysis": {"alpha": study.alpha, "test": study.test, "control": study.control, "seed": study.seed},
+        "analysis": {
+            "alpha": float(study.alpha),
+            "test": study.test,
+            "control": study.control,
+            "seed": int(study.seed),
+        },
         "claims": [asdict(claim) for claim in design.claims],
         "protocols": [asdict(protocol) for protocol in design.protocols],
         "averaged_draws": _averaged_draws(design),
