@@ -11,10 +11,10 @@ PLUS_MINUS = re.compile(r"\$?\\pm(?![a-zA-Z])\$?|\+/?[-−]|&plusmn;|Â±|\ufffd
 NARROW = str.maketrans("０１２３４５６７８９．％（）", "0123456789.%()")
 
 _UNSIGNED = r"(?:\d+(?:[.,'’ ]\d+)*\.?|[.,]\d+)(?:[eE][-+−]?\d+)?"
-_MARKS = r"(?:[ *†‡§¶•◦∘○●⋆★∗↑↓▲▼△▽✓ᵃᵇᶜᵈᵉ⁺⁻]|\^[^\d\s±(]{1,4}(?![^ ±(]))*+"
+_MARKS = r"(?:[ *†‡§¶•◦∘○●⋆★∗↑↓▲▼△▽✓🥇🥈🥉ᵃᵇᶜᵈᵉ⁺⁻]|\^[^\d\s±(]{1,4}(?![^ ±(]))*+"
 _SCORE = re.compile(
     rf"[ *_†•]*(?P<value>[-+−–]?{_UNSIGNED}) ?(?P<percent>%)?_*{_MARKS}"
-    rf"(?:(?:_ ?±?|±) ?(?P<spread>{_UNSIGNED}) ?(?P<late_percent>%)?_*{_MARKS})?"
+    rf"(?:(?:_ ?±?|\^?±) ?(?P<spread>{_UNSIGNED}) ?(?P<late_percent>%)?_*{_MARKS})?"
     rf"(?P<brackets>(?:[(\[][^()\[\]]*[)\]]_*{_MARKS})*)"
     r"(?:(?<=[ )])[-+−=≈~v])?",
     re.ASCII,
@@ -61,7 +61,7 @@ def _standard(text: str) -> str:
 
         text = to_text(re.sub(r"(?<!\\)%", r"\\%", text))
     text = _POWER.sub(lambda power: "e" + (power[1] or power[2].translate(_LOWERED)), text)
-    return " ".join(text.split())
+    return " ".join(re.sub(r"(?i)± ?nan\b", "", text).split())  # One run has no spread.
 
 
 def spread_alone(text: str) -> str:
@@ -71,6 +71,7 @@ def spread_alone(text: str) -> str:
 
 
 def is_missing(text: str) -> bool:
+    text = text.rstrip("^*†‡") or text
     return text.lower() in numerals.MISSING or says_not_there(text) or text.startswith("#DIV/0")
 
 

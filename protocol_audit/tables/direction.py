@@ -32,8 +32,10 @@ def settle_metric(records: pd.DataFrame, session: Session) -> pd.Series:
                 f'or pass --alias "{found[1]}={found[0]}" if they are the same.'
             )
         return names.fillna("score")
+    if found and wanted:
+        metrics.choose_metric(found[:1], wanted, "The table")
     name = found[0] if found and (metrics.is_metric(found[0]) or not wanted) else wanted or "score"
-    if records["percent"].any() and "%" not in name:
+    if (records["percent"].any() or "%" in (wanted or "")) and "%" not in name:
         name += " (%)"
     return pd.Series(name, index=records.index)
 

@@ -30,6 +30,10 @@ from protocol_audit.tables.cells import is_missing, parse
         ("93.1*", 93.1, None),
         ("*93.1 ± 0.2†", 93.1, 0.2),
         ("−0.029", -0.029, None),
+        (r"\textminus0.029", -0.029, None),
+        (r"$93.1^{\pm0.2}$", 93.1, 0.2),
+        (r"\SI{93.1}{\percent}", 93.1, None),
+        ("93.1 ± nan", 93.1, None),
         (".93", 0.93, None),
         ("1.2E-03 (4.5E-04) +", 0.0012, 0.00045),
         ("1.2 × 10⁻³", 0.0012, None),
@@ -45,7 +49,22 @@ def test_a_cell_gives_its_score_and_error(read, text, score, se):
 
 @pytest.mark.parametrize(
     "text",
-    ["10²", "10^3", "5k", "1.2.3", "3/1/2", "0.5-0.7", "10.4-", "(0.5)", "<0.01", "1:30", "1 2", "0.5 ±"],
+    [
+        "10²",
+        r"\ding{51}",
+        r"\minus0.3",
+        "10^3",
+        "5k",
+        "1.2.3",
+        "3/1/2",
+        "0.5-0.7",
+        "10.4-",
+        "(0.5)",
+        "<0.01",
+        "1:30",
+        "1 2",
+        "0.5 ±",
+    ],
 )
 def test_anything_else_is_no_score(text):
     assert parse(text) is None

@@ -131,6 +131,8 @@ def test_directions_that_clash(read):
     reading = read(table("A", "B"), higher_is_better=True, metric="error")
     assert reading.scores["higher_is_better"].all()
     assert "contradicts 'error'" in reading.caveats[0]
+    with pytest.raises(AuditError, match="has no metric 'AUC'"):
+        read(table("A", "B", corner="RMSE"), metric="AUC")
     with pytest.raises(AuditError, match="different directions"):
         read("dataset,metric,A,B\nx,AUC,0.5,0.6\ny,RMSE,0.5,0.6\n")
     with pytest.raises(AuditError, match="different metrics"):

@@ -12,12 +12,12 @@ _MACROS = {
     ("[{", ""): "cellcolor color hspace vspace phantom hphantom vphantom footnote tnote",
     ("[", ""): "footnotemark",
     ("*[[{", ""): "cite citep citet citeyear parencite",
-    ("", ""): "bf bfseries boldmath it itshape em rm sc scshape tt ttfamily sf centering xspace !",
+    ("", ""): "B bf bfseries boldmath it itshape em rm sc scshape tt ttfamily sf centering hfill xspace !",
     ("", " "): "tiny scriptsize footnotesize small scriptstyle scriptscriptstyle newline \\",
     ("{", "%(1)s"): "textbf mathbf bm boldsymbol pmb underline uline ul hl mathrm mathit mathcal mathsf "
     "mathtt textsc texttt textsf text mbox num ensuremath rlap llap",
     ("[{", "%(2)s"): "makecell shortstack thead tablenum",
-    ("[{{", "%(3)s"): "textcolor colorbox rotatebox scalebox raisebox parbox",
+    ("[{{", "%(3)s"): "href textcolor colorbox rotatebox scalebox raisebox parbox",
     ("{{{", "%(3)s"): "multicolumn",
     ("[{[{[{", "%(6)s"): "multirow",
     ("[{{", "%(2)s"): "diagbox backslashbox",
@@ -28,6 +28,11 @@ _MACROS = {
     ("", "‡"): "ddag ddagger",
     ("", "•"): "bullet",
     ("", "✗"): "xmark",
+    ("", "✓"): "cmark checkmark",
+    ("", "−"): "textminus",
+    ("", "%"): "percent",
+    ("[{{", "%(2)s %(3)s"): "SI qty",
+    ("[[{", "%(3)s"): "makebox",
 }
 _READING = latexwalker.get_default_latex_context_db()
 _PRINTING = latex2text.get_default_latex_context_db()
@@ -36,6 +41,8 @@ _READING.add_context_category("cells", [std_macro(name, args) for name, args, _ 
 _PRINTING.add_context_category(
     "cells", [latex2text.MacroTextSpec(name, text, discard=True) for name, _, text in _EACH], prepend=True
 )
+# An unknown macro around a fraction or a word is a style (\best{93.1}). Any other is a name or a symbol.
+_STYLED = re.compile(r"[\s{$]*\\[a-zA-Z]+\s*\{(?!\d*\})")
 _INNER_TABLE = re.compile(r"\\begin\{tabular\}(?:\[\w\])?\{(?:[^{}]|\{[^{}]*\})*\}|\\end\{tabular\}")
 
 
@@ -49,13 +56,12 @@ class _Printer(latex2text.LatexNodes2Text):
 
 @lru_cache(maxsize=1 << 14)
 def to_text(latex: str) -> str:
-    source = _INNER_TABLE.sub("", latex)
+    source = re.sub(r"\\ding\{5[3-6]\}", "✗", _INNER_TABLE.sub("", latex))
     try:
         text = str(_Printer(latex_context=_PRINTING).latex_to_text(source, latex_context=_READING)).strip()
     except (LookupError, TypeError, AttributeError, RecursionError, latexwalker.LatexWalkerError):
         return latex  # A macro lacks its arguments. As it stands it is no score, so it gets reported.
-    # An unknown macro alone is a name (\ours); before the rest it is a style (\best{93.1}).
-    if re.match(r"[\s{$]*\\[a-zA-Z]+\s*\{[^{}]", source) or re.match(r"\0\w+\0[-\d]+\.\d", text):
+    if _STYLED.match(source):
         text = re.sub(r"^\0\w+\0(?=.)", "", text)
     text = re.sub(r"(?<=[\d.])\0([^\0]*)\0", r"\\\1 ", text)
     return " ".join(text.replace("\0", "").split())
