@@ -7,7 +7,6 @@ larger tables (every test of every pair, and firmness), beside its Nemenyi p-val
 """
 
 import os
-import resource
 import subprocess
 import sys
 import time
@@ -22,18 +21,26 @@ import scikit_posthocs
 from protocol_audit.stats import analyse
 
 TABLE = Path(__file__).parents[1] / "data" / "published" / "regularised_rbf_error.csv"
-COMMAND = "from protocol_audit.cli import main; main()"
-ROUNDS = 5
+# Both times come from one process, and the import is charged only for what the command has not loaded.
+COMMAND = """
+import contextlib, time
+from protocol_audit.cli import main
+with contextlib.suppress(SystemExit):
+    main()
+done = time.process_time()
+import scikit_posthocs
+print(done, time.process_time() - done)
+"""
+ROUNDS = 7
 
 
-def command_seconds(code, out):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    arguments = ["compare", TABLE, "--lower-is-better", "--out", out]
+def command_and_import_seconds(out):
+    command = [sys.executable, "-c", COMMAND, "compare", TABLE, "--lower-is-better", "--out", out]
     # An installed package starts from compiled files, so the checkout may too.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
-    subprocess.run([sys.executable, "-c", code, *arguments], check=True, capture_output=True, env=environment)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    printed = subprocess.run(command, check=True, capture_output=True, env=environment).stdout
+    assert Path(out, "report.json").exists(), "the command failed"
+    return [float(seconds) for seconds in printed.split()[-2:]]
 
 
 def timed(function, *arguments, **options):
@@ -54,9 +61,8 @@ def race(n, k):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        codes = COMMAND, f"import scikit_posthocs; {COMMAND}"
-        rounds = [[command_seconds(code, folder) for code in codes] for _ in range(ROUNDS)]
-    plain, importing = map(median, zip(*rounds, strict=True))
-    print(f"compare, 13 × 3: {plain:.2f} s; with the import {importing:.2f} s, {importing / plain:.2f} times")
+        rounds = [command_and_import_seconds(folder) for _ in range(ROUNDS)]
+    plain, extra = map(median, zip(*rounds, strict=True))
+    print(f"compare, 13 × 3: {plain:.2f} s; the import adds {extra:.2f} s, or {extra / plain:.0%}")
     race(121, 179)
     race(1000, 500)
