@@ -7,6 +7,7 @@ from typing import Any
 
 from protocol_audit.api.compare_bias import read_biases
 from protocol_audit.api.result import Result, build_result
+from protocol_audit.findings import Finding
 from protocol_audit.report.context import Context
 from protocol_audit.stats import Missing, Test
 from protocol_audit.tables import Layout, Options, Reading, Source, read_tables
@@ -112,7 +113,10 @@ def compare_reading(
     """The second half of `compare`, so that the command can show the notes on reading in between."""
     biases, remarks = read_biases(bias_from, reading.scores) if bias_from is not None else (None, [])
     stated = {name: value for name, value in asdict(options).items() if value or value is False}
+    if analysis.get("control"):
+        analysis["control"] = reading.spelling_of(analysis["control"])
     context = Context(
+        findings=[Finding("warning", caveat) for caveat in reading.caveats],
         notes=reading.notes,
         caveats=[*reading.caveats, *remarks],
         command=command,

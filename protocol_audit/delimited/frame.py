@@ -2,6 +2,7 @@
 
 import io
 import os
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from statistics import mode
@@ -42,7 +43,8 @@ def read_frame(
     except OSError as error:
         raise AuditError(f"Cannot read {name}: {error.strerror}. Check the path.") from None
     text, notes = decode(data, name, encoding)
-    declared, text = declared_separator(text)
+    # Labels that look alike must be one category.
+    declared, text = declared_separator(unicodedata.normalize("NFC", text).replace("\u00a0", " "))
     separator = declared or find_separator(text) or ","
 
     sample = sample_rows(text, separator, name)

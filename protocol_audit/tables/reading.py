@@ -20,6 +20,7 @@ from protocol_audit.tables.plausibility import doubt_scores
 from protocol_audit.tables.records import read_records
 from protocol_audit.tables.repeats import CELL
 from protocol_audit.tables.shape import make_rectangular
+from protocol_audit.tables.vocabulary import fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,12 @@ class Reading:
     scores: pd.DataFrame
     notes: tuple[str, ...]
     caveats: tuple[str, ...]
+
+    def spelling_of(self, name: str) -> str:
+        """The method or label that matches this name, or else the name itself."""
+        columns = self.scores[["method", "protocol"]].drop_duplicates().to_numpy()
+        known = (each for column in columns for each in (column[0], label(*column)))
+        return next((each for each in known if fold(each) == fold(name)), name)
 
 
 def read_tables(sources: Iterable[Source | Iterable[Source]], options: Options) -> Reading:

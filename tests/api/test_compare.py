@@ -132,3 +132,14 @@ def test_a_table_may_be_text_a_file_object_a_list_or_a_folder(tmp_path):
         assert reference(source).ranks == reference(CLAIM).ranks
     with pytest.raises(AuditError, match="cannot be given as ndarray"):
         reference(CLAIM.to_numpy())
+
+
+def test_the_control_matches_like_any_name():
+    assert reference(CLAIM, control="krr").control.label == "KRR (median)"
+
+
+def test_a_doubt_about_the_reading_is_in_the_verdict_and_a_warning():
+    result = compare(INTERNAL.assign(Other=INTERNAL.iloc[:, 0] / 100), metric="error")
+    (warning,) = (finding for finding in result.findings if "same units" in finding.message)
+    assert warning.kind == "warning"
+    assert warning.message in result.verdict

@@ -29,6 +29,7 @@ SAME = {
     "bom": (CLEAN.encode("utf-8-sig"), None),
     "utf-16": (CLEAN.replace(",", "\t").encode("utf-16"), None),
     "windows": (CLEAN.replace("\n", "\r\n").encode("cp1252"), "windows-1252"),
+    "decomposed accents": (CLEAN.replace("ö", "o\u0308"), None),
     "old mac": (CLEAN.replace("\n", "\r"), None),
     "pipes": (CLEAN.replace(",", " | "), None),
     "decimal commas": (GERMAN, None),
