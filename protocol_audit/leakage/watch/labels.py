@@ -11,6 +11,7 @@ from protocol_audit.leakage.watch.tags import Tag, unknown_rows
 from protocol_audit.leakage.watch.values import as_vector
 
 _EQUAL, _RECODED, _FUNCTION = 3, 2, 1
+_TELLING = 64
 
 
 def agreement(cells: Array, values: Array) -> int:
@@ -21,7 +22,7 @@ def agreement(cells: Array, values: Array) -> int:
         cells, values = cells[present], values[present]
         if not len(cells):
             return 0
-        if np.allclose(cells, values, rtol=1e-6, atol=0):
+        if (abs(cells - values) <= 1e-6 * abs(values)).all():
             return _EQUAL
     elif cells.dtype.kind == values.dtype.kind and (cells == values).all():
         return _EQUAL
@@ -46,6 +47,7 @@ class LabelFinder:
         self.targets = 0
         """The bits of the columns that models were fitted to predict."""
         self._names: set[str] = set()
+        self._usual: dict[int, Column] = {}
         self._found: dict[tuple[int, ...], Labels] = {}
 
     def resolve(self, value: Any, tag: Tag | None, features: int = 0) -> Labels:
@@ -96,12 +98,25 @@ class LabelFinder:
 
     def _best(self, options: list[Column], positions: Rows, values: Array) -> Column | None:
         named = [column for column in options if column.name == self.target]
+        # A few rows can agree with a wrong column by chance, so they go by what longer vectors showed.
+        usual = [column for column in options if self._usual.get(column.table) is column]
+        if len(values) < _TELLING and usual and agreement(usual[0].values[positions], values):
+            return usual[0]
         ranked = [
             (agreement(column.values[positions], values), column.name in self._names, at, column)
             for at, column in enumerate(named or options)
         ]
         best = max(ranked, key=lambda entry: entry[:3])
+        if best[0] >= _RECODED and len(options) > 1 and len(values) >= _TELLING // 4:
+            self._usual[best[3].table] = best[3]
         return best[3] if best[0] else None
+
+    def recodes(self, value: Any, tag: Tag, labels: Labels) -> bool:
+        """Whether a vector is only these labels in another form."""
+        if len(labels.columns) > 1 or tag.rows is None or not np.array_equal(tag.rows, labels.rows):
+            return False
+        values = as_vector(value)
+        return len(values) == tag.size and agreement(labels.columns[0].values[tag.rows & POSITION], values) > 0
 
     def probable_targets(self, values: Array) -> list[Column]:
         """The columns to try when the rows behind these labels could not be followed."""

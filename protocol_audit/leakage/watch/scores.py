@@ -114,9 +114,9 @@ class Scores:
         if not labels.exact or not (tag.learned & self.finder.bits(labels) or pieced):
             return None
         # A recoding of the labels is no prediction, unless it is compared with them as one.
-        twin = None if wide[1] else self.finder.resolve(predictions, tag)
-        if twin and twin.exact and twin.columns[0] is labels.columns[0]:
-            return labels if op.name in ("eq", "ne") and not truth_tag.learned else None
+        if not wide[1] and self.finder.recodes(predictions, tag, labels):
+            compared = op.name in _DIFFERENCES and not tag.columns & ~self.finder.sources.bit("matrix")
+            return labels if compared and op.name != "sub" and not truth_tag.learned else None
         return labels
 
     def note_choice(self, op: Op, inputs: list[Tagged]) -> None:

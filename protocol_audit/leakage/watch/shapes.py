@@ -5,7 +5,7 @@ from typing import Any
 
 from protocol_audit.leakage.watch.state import Op
 from protocol_audit.leakage.watch.store import Store, Tagged
-from protocol_audit.leakage.watch.tags import EMPTY, LAGGED, ORDER, PIECED, Tag, merge
+from protocol_audit.leakage.watch.tags import EMPTY, FRESH, LAGGED, ORDER, PIECED, Tag, merge, unknown_rows
 from protocol_audit.leakage.watch.values import kind, length, shape
 
 _PRODUCTS = {"matmul", "dot", "mm", "solve", "lstsq", "einsum", "cdist", "pairwise_distances"}
@@ -13,6 +13,7 @@ _ACROSS = {
     *("T", "transpose", "t", "unique", "sort", "sorted", "value_counts", "corr", "cov", "corrcoef", "describe"),
     *("nonzero", "flatnonzero", "bincount", "set", "solve", "lstsq", "inv", "pinv", "corrwith"),
 }
+_BUILDERS = {"array", "asarray", "tensor", "stack", "vstack"}
 _STACKS = {"concatenate", "vstack", "hstack", "cat", "append", "add", "iadd", "item"}
 
 
@@ -37,7 +38,15 @@ def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] =
         singles = [tag for _, tag in inputs if tag.rows is not None]
         if len({int(tag.rows[0]) for tag in singles if tag.rows is not None and tag.size}) == 1:
             aligned, across = singles, [tag for tag in across if tag.rows is None]
+    if op.form == "operator" and dimensions:
+        whole = [tag for value, tag in inputs if shape(value) == dimensions]
+        if all(tag.flags & FRESH for tag in aligned) and any(tag.rows is None for tag in whole):
+            aligned, across = [], across + aligned  # random numbers that get updates are weights, not data
+        if whole and not any(tag.scores for tag in whole):
+            across = [tag.but(scores=0) if tag.scores else tag for tag in across]
     tag = merge(aligned, across)
+    if not aligned and op.name in _BUILDERS and not tag.scores and op.args and _is_long_list(op.args[0], size):
+        return tag.but(rows=unknown_rows(len(op.args[0])), flags=PIECED)
     if product and any(len(shape(value)) > 1 for value in op.operands):
         tag.scores = 0  # residuals times features: a gradient
     if aligned and op.name == "argsort" and len(dimensions) == 1:
@@ -47,6 +56,10 @@ def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] =
     elif op.name in ("apply", "apply_along_axis", "fromiter", "vectorize") and tag.learned:
         tag.flags |= PIECED
     return tag
+
+
+def _is_long_list(value: Any, size: int | None) -> bool:
+    return kind(value) == "list" and len(value) == size and len(value) >= 40
 
 
 def stacked(op: Op, store: Store) -> tuple[list[Tag], list[int]] | None:
@@ -66,6 +79,6 @@ def stacked(op: Op, store: Store) -> tuple[list[Tag], list[int]] | None:
     if pieces[0] is op.result:
         sizes[0] -= sum(sizes[1:])
     kept = [(tag or EMPTY, size) for tag, size in zip(tags, sizes, strict=True) if size]
-    if sum(sizes) != length(op.result) or not any(tag.size for tag, _ in kept):
+    if sum(sizes) != length(op.result) or not any(tag.size == size for tag, size in kept):
         return None
     return [tag for tag, _ in kept], [size for _, size in kept]

@@ -177,11 +177,12 @@ class Sources:
         for key in tables.column_keys(value):
             column = Column(number, origin, "" if key is None else str(key), tables.read_column(value, key), site)
             names[key] = self.bit(key if tables.has_names(value) or key is None else "matrix")
+            for change in self.state.plan.changes:
+                if _same(change.column, column) and not _named_apart(change.column, column):
+                    value = tables.change_column(value, key, change.positions, change.donors)
+                    column.values = tables.read_column(value, key)
             if not any(_same(column, other) and column.name == other.name for _, other in table.columns):
                 table.columns.append((names[key], column))
-            for change in self.state.plan.changes:
-                if _same(change.column, column) and (not by_name(change.column, column)):
-                    value = tables.change_column(value, key, change.positions, change.donors)
         self._tag(value, number, size, names, FRESH if fresh else 0)
         return value
 
@@ -197,7 +198,7 @@ class Sources:
                 self.state.store.put(record, single(tag, position))
 
 
-def by_name(one: Column, other: Column) -> bool:
+def _named_apart(one: Column, other: Column) -> bool:
     """Whether two columns with the same content are told apart by their names."""
     return bool(one.name and other.name and one.name != other.name)
 
