@@ -10,6 +10,8 @@ from sklearn.model_selection import GridSearchCV, ParameterGrid, ParameterSample
 from sklearn.model_selection._search import BaseSearchCV
 
 from protocol_audit.errors import AuditError
+from protocol_audit.learners import KernelSearch
+from protocol_audit.learners.criteria.holdout import HoldOut
 from protocol_audit.procedures.optuna_search import OptunaSearch
 
 Params = dict[str, Any]
@@ -50,6 +52,14 @@ class Search:
         if not hasattr(self.search, "scoring"):
             return None
         return self.search.scoring or ("r2" if is_regressor(self.learner) else "accuracy")
+
+    @property
+    def folds_rows(self) -> bool:
+        """Whether another order of the same rows can change its choice, as leave-one-out's cannot."""
+        if not isinstance(self.search, KernelSearch):
+            return True
+        criterion = self.search.criterion
+        return isinstance(getattr(criterion, "criterion", criterion), HoldOut)
 
     @property
     def n_candidates(self) -> int | None:

@@ -129,7 +129,11 @@ def _draws(protocol: Protocol, dataset: Dataset, seed: int, draws: int, purpose:
 
 def _groups(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list[tuple[Sample, ...]]:
     size = protocol.selections
-    available = {"first-splits": len(dataset.splits) // size, "all-rows": 1}.get(protocol.select_on, draws)
+    available = draws
+    if protocol.select_on == "first-splits":
+        available = len(dataset.splits) // size
+    elif protocol.select_on == "all-rows" and all(train.max() < test.min() for train, test in dataset.splits):
+        available = 1  # rows in order of time must stay in it
     return [
         tuple(_sample(protocol, dataset, draw * size + member, seed) for member in range(1, size + 1))
         for draw in range(min(draws, available))
@@ -139,8 +143,13 @@ def _groups(protocol: Protocol, dataset: Dataset, seed: int, draws: int) -> list
 def _sample(protocol: Protocol, dataset: Dataset, number: int, seed: int) -> Sample:
     validated = protocol.validate_on == "test"
     match protocol.select_on:
-        case "all-rows":
+        case "all-rows" if number == 1:
             return Sample("all rows", np.arange(len(dataset.y), dtype=np.int32))
+        case "all-rows":
+            # What is left to chance is how the search folds the rows, which another order changes.
+            name = f"all rows in order {number}"
+            order = np.random.RandomState(derive_seed(seed, dataset.name, name)).permutation(len(dataset.y))
+            return Sample(name, order.astype(np.int32))
         case "fresh-rows":
             return Sample(f"fresh sample {number}", _NO_ROWS, fresh=len(dataset.splits[0].train))
         case "holdout":

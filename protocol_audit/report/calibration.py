@@ -118,7 +118,7 @@ def _power(measured: ErrorRates) -> Section:
             ),
             Details("The rates", [_grid(measured, BIASED, "found", "Audits that find the bias.")]),
             Paragraph(
-                "Under tune-once the test allows for skew, which costs power; 0% means too few data sets to "
+                "With one draw the test allows for skew, which costs power; 0% means too few data sets to "
                 "test. Where one learner is flattered, a win of another is wrongly called spurious in "
                 f"{_span(others, 'false_alarm')} of audits."
             ),

@@ -49,7 +49,7 @@ UNBIASED = (
 BIASED = (
     Scenario("one-flattered", "One learner flattered", "median", "even", flattered="first"),
     Scenario("all-flattered", "Every learner flattered", "median", "even", flattered="all"),
-    Scenario("guarded", "One learner flattered, under tune-once", "tune-once", "even", flattered="first"),
+    Scenario("guarded", "One learner flattered, one draw", "tune-once", "even", flattered="first"),
 )
 BEYOND = (
     Scenario("undeclared", "One selection, not declared as such", "other", "one-selection"),

@@ -92,7 +92,7 @@ def test_the_median_makes_no_selection_of_its_own():
 
 
 def test_tune_once_selects_on_every_row():
-    run(search(), protocols="tune-once")
+    run(search(), protocols="tune-once", draws=1)
     assert rows_of("select")[len(SPLITS) :] == [frozenset(range(60))]
 
 

@@ -84,6 +84,13 @@ def test_tune_once(result):
     assert scores_of(result, "tune-once") == pytest.approx(errors_with(clone(SEARCH).fit(X, y).best_params_))
 
 
+def test_tune_once_is_averaged_only_where_its_draws_can_differ():
+    result = audit(
+        {"A": SEARCH, "B": "krr"}, (X, y), cv=SPLITS[:2], protocols="tune-once", jobs=1, progress=False
+    )
+    assert {bias.method: bias.averaged is not None for bias in result.bias} == {"A": True, "B": False}
+
+
 def test_best_on_test(result):
     best = np.min([errors_with(params) for params in ParameterGrid(GRID)], axis=0)
     assert scores_of(result, "best-on-test") == pytest.approx(best)

@@ -37,7 +37,13 @@ def test_only_a_protocol_of_few_selections_is_averaged(heart):
     (plan,) = averaged_plans(named("first-split"), heart, 0, 5)
     assert [group[0].name for group in plan.samples] == [f"split {number}" for number in [*range(2, 13), 1]]
     assert not averaged_plans(named("median"), heart, 0, 5)
-    assert not averaged_plans(named("tune-once"), heart, 0, 5)
+
+
+def test_all_the_rows_are_drawn_again_in_another_order_unless_they_are_a_time_series(heart):
+    (plan,) = averaged_plans(named("tune-once"), heart, 0, 3)
+    orders = {tuple(sample.learn) for (sample,) in plan.samples}
+    assert [sorted(order) for order in orders] == [list(range(270))] * 3
+    assert not averaged_plans(named("tune-once"), load_datasets("heart", cv="timeseries:5")[0], 0, 3)
 
 
 def test_fresh_rows_need_generated_data(heart):

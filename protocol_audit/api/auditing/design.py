@@ -120,7 +120,8 @@ def design_of(study: Study) -> Design:
         plans = _plans(study, protocols, dataset, untestable)
         dataset_key = fingerprint(dataset.X, dataset.y, dataset.groups, dataset.preparation, dataset.generate)
         cells += [
-            Cell(name, method, dataset, plans, study.seed, dataset_key) for name, method in methods.items()
+            Cell(name, method, dataset, _worth_running(plans, method), study.seed, dataset_key)
+            for name, method in methods.items()
         ]
     return Design(study, datasets, protocols, metric, claims, cells)
 
@@ -135,6 +136,17 @@ def _plans(study: Study, protocols: Sequence[Protocol], dataset: Dataset, untest
         if study.explain:
             plans += fresh_plans(*arguments)
     return plans
+
+
+def _worth_running(plans: Sequence[Plan], method: Method) -> list[Plan]:
+    """Where reordering all the rows changes nothing, the same draw must not be passed off as several."""
+    search = method.procedure.search
+    repeats = search is not None and not search.folds_rows
+    return [
+        plan
+        for plan in plans
+        if plan.purpose == "reported" or not (repeats and plan.protocol.select_on == "all-rows")
+    ]
 
 
 def _task(study: Study) -> Task | None:
