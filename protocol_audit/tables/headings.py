@@ -10,7 +10,7 @@ from protocol_audit.tables.grid import Block
 from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.protocols import known_protocol
 from protocol_audit.tables.values import typical_size
-from protocol_audit.tables.vocabulary import CENTRE, SPREAD, fold, is_summary, words
+from protocol_audit.tables.vocabulary import CENTRE, PARTS_OF_THE_DATA, SPREAD, fold, is_summary, words
 
 _UNIT = re.compile(r"\s*(?:[(\[](?:in )?%[)\]]|(?<![\d.])%)$")
 _ONLY_UNIT = re.compile(r"[(\[]?(?:[-–—%]|percent|m?s|sec)?[)\]]?")
@@ -34,7 +34,7 @@ def read_headings(block: Block, columns: Sequence[int], session: Session) -> lis
     wanted = session.options.metric
 
     def is_metric(text: str) -> bool:
-        return metrics.is_metric(text) or bool(wanted and fold(text) == fold(wanted))
+        return metrics.is_metric(text) or fold(text) in (*PARTS_OF_THE_DATA, wanted and fold(wanted))
 
     for heading, metric in zip(headings, _take_level(levels, is_metric, 0.5), strict=False):
         heading.metric = metric

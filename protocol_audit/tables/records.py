@@ -15,7 +15,7 @@ from protocol_audit.tables.repeats import settle_repeats
 from protocol_audit.tables.rows import names_in, select_rows
 from protocol_audit.tables.summaries import keep_scores
 from protocol_audit.tables.values import Values, read_values
-from protocol_audit.tables.vocabulary import fold
+from protocol_audit.tables.vocabulary import fold, is_cost
 
 _ROLES = ("dataset", "method", "protocol", "split", "metric")
 
@@ -66,8 +66,10 @@ def _score_columns(block: Block, plan: Plan, headings: list[Heading], session: S
     elif plan.across == "metric":
         kept = [heading for heading in headings if not session.exclude.get(heading.name)]
         generic = [heading for heading in kept if metrics.is_generic(heading.name)]
+        rivals = [h for h in kept if metrics.is_metric(h.name) and not is_cost(h.name)]
         wanted = any(fold(heading.name) == fold(session.options.metric or "") for heading in kept)
-        kept = generic if len(generic) == 1 and not wanted else kept
+        if len(generic) == 1 and ("metric" in plan.roles or not (rivals or wanted)):
+            kept = generic
     else:
         positions = keep_scores(
             [heading.name for heading in headings],
@@ -161,7 +163,7 @@ def _names(
 
 def _describe(block: Block, plan: Plan, keys: Keys, file_name: str, session: Session) -> None:
     source = block.grid.name
-    unused = [*plan.spare, *([] if plan.numbered or keys.numbering is None else [keys.numbering])]
+    unused = [*plan.spare, *([0] if keys.numbering == 0 and block.title(0) and not plan.numbered else [])]
     titles = [
         repr(block.title(column)) if block.title(column) else str(column + 1) for column in sorted(unused)
     ]

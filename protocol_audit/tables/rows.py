@@ -1,6 +1,7 @@
 """The rows that hold scores, and what each is called."""
 
 import re
+from itertools import pairwise
 
 from protocol_audit.delimited.text import Row, excerpt
 from protocol_audit.errors import AuditError
@@ -9,16 +10,15 @@ from protocol_audit.tables.grid import Block
 from protocol_audit.tables.layouts import Plan
 from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.summaries import keep_scores
-from protocol_audit.tables.vocabulary import fold, is_summary
+from protocol_audit.tables.vocabulary import CENTRE, PARTS_OF_THE_DATA, fold, is_summary
 
 _GUARD = re.compile(r"^'(?='*[=+\-@])")
-_PARTS_OF_THE_DATA = {"train", "training", "test", "testing", "val", "valid", "validation", "dev"}
 
 
 def select_rows(block: Block, plan: Plan, values: list[int], from_run: bool, session: Session) -> Block:
     """Without summaries and excluded rows, and with a name that stands for several rows given to each."""
     named = sorted({*plan.spare, *(column for columns in plan.roles.values() for column in columns)})
-    body = _fill_names(block, plan, values, session)
+    body = _fill_names(_only_means(block, plan, session), plan, values, session)
     if session.exclude:
         hits = [next((row.cells[c] for c in named if session.exclude.get(row.cells[c])), "") for row in body]
         body = [row for row, hit in zip(body, hits, strict=True) if not hit]
@@ -34,6 +34,25 @@ def select_rows(block: Block, plan: Plan, values: list[int], from_run: bool, ses
         )
     _refuse_mixed_parts(body, plan, block)
     return Block(block.grid, block.header, body)
+
+
+def _only_means(block: Block, plan: Plan, session: Session) -> Block:
+    """Where each data set has rows such as Best, Mean and Std, the mean is the score."""
+    for column in plan.spare:
+        labels = list(dict.fromkeys(filter(None, block.column(column))))
+        means = [label for label in labels if fold(label).rstrip(".") in CENTRE]
+        excluded = [label for label in labels if session.exclude.get(label)]
+        if len(means) == 1 < len(labels) and all(map(is_summary, labels)) and means[0] not in excluded:
+            for above, row in pairwise(block.body):
+                row.cells[:column] = [
+                    own or name for own, name in zip(row.cells[:column], above.cells, strict=False)
+                ]
+            others = [label for label in labels if label != means[0]]
+            session.set_aside(block.grid.name, "row", quoted(others), f", in favour of {means[0]!r}")
+            return Block(
+                block.grid, block.header, [row for row in block.body if row.cells[column] not in others]
+            )
+    return block
 
 
 def _without_summaries(
@@ -65,6 +84,7 @@ def _fill_names(block: Block, plan: Plan, values: list[int], session: Session) -
     for row in block.body:
         blank = [column for column in naming if not row.cells[column]]
         if blank and (label := next(filter(is_summary, row.cells[: values[0]]), "")):
+            session.exclude.get(label)  # so that naming it there is no slip
             session.set_aside(block.grid.name, "row", [repr(label)], ", as a summary of the scores")
             continue
         if nameless and len(blank) < len(naming):
@@ -106,7 +126,7 @@ def _refuse_mixed_parts(body: list[Row], plan: Plan, block: Block) -> None:
     """A column called "split" may tell training scores from test scores, which must not be averaged."""
     for column in plan.roles.get("split", []):
         parts = [
-            part for part in sorted({row.cells[column] for row in body}) if fold(part) in _PARTS_OF_THE_DATA
+            part for part in sorted({row.cells[column] for row in body}) if fold(part) in PARTS_OF_THE_DATA
         ]
         if len(parts) > 1:
             raise AuditError(

@@ -11,7 +11,7 @@ from protocol_audit.tables import cells
 from protocol_audit.tables.metrics import is_metric
 from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.values import roughly
-from protocol_audit.tables.vocabulary import MAY_NAME_A_METHOD, counts_something, fold, is_cost, is_summary
+from protocol_audit.tables.vocabulary import counts_something, fold, is_cost, is_summary, may_name_a_method
 
 _STATISTICS = (np.mean, np.median, np.min, np.max, np.sum, np.std, lambda x: np.std(x, ddof=1))
 
@@ -35,12 +35,12 @@ def keep_scores(
             continue
         elif is_summary(name) or _is_about_another(name, folded):
             reasons[position] = ", as a summary of the scores"
-        elif is_cost(name) or (counts_something(name) and _all_whole(texts(position))):
+        elif is_cost(name) or _is_count(position, names, texts):
             reasons[position] = ", as a description and no score"
     kept = [position for position in range(len(names)) if position not in reasons]
     for position, reason in reasons.items() if are_methods else ():
         name = names[position]
-        doubtful = fold(name) in MAY_NAME_A_METHOD and "summary" in reason
+        doubtful = may_name_a_method(name) and "summary" in reason
         if doubtful and _could_be_scores(texts(position), [texts(other) for other in kept]):
             raise AuditError(
                 f"{source}: the {what} {name!r} is titled like a summary, but its numbers could be a "
@@ -63,6 +63,13 @@ def _is_about_another(name: str, folded: set[str]) -> bool:
     """As ``SVM rank`` is, beside ``SVM``."""
     found = re.fullmatch(r"(?i)(.+?)[ _(]+(?:rank|time|runtime|p[- _]?value)\)?|rank[ _](.+)", name)
     return bool(found and fold(found[1] or found[2]) in folded)
+
+
+def _is_count(position: int, names: Sequence[str], texts: Callable[[int], list[str]]) -> bool:
+    """A single letter, such as ``d``, is a method's name where all scores are whole numbers."""
+    if not counts_something(names[position]) or not _all_whole(texts(position)):
+        return False
+    return len(names[position]) > 1 or not all(_all_whole(texts(other)) for other in range(len(names)))
 
 
 def _all_whole(texts: list[str]) -> bool:

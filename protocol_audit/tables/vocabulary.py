@@ -35,23 +35,23 @@ _ROLE_OF = {
 }
 _SPLIT = re.compile(rf"(?:{'|'.join(ROLES['split'])})\W*\d+(?:(?:test)?score)?")
 
+PARTS_OF_THE_DATA = word_set("train training test testing val valid validation dev")
 SPREAD = word_set("std sd stdev stddev se sem stderr ±")
 CENTRE = word_set("mean avg average")
 
 _SUMMARY = SPREAD | CENTRE | word_set(
     "median geomean rank ranks ranking rankings win wins ties losses total totals sum min max minimum "
     "maximum best worst overall count deviation variance summary pvalue wtl wdl wlt avgrank meanrank "
-    "bias diff difference delta δ gain improvement imp impr mittelwert durchschnitt summe moyenne promedio"
+    "bias diff difference delta δ gain improvement imp impr improv mittelwert durchschnitt summe moyenne "
+    "promedio"
 )  # fmt: skip
 _AROUND_SUMMARY = word_set(
     "of on over across the all no num number times score scores result results accuracy acc error err auc f1 "
     "rate performance friedman geometric arithmetic harmonic absolute abs relative rel standard st dev grand "
     "top 1st first place data set sets dataset datasets task tasks tie loss lose draw draws per class value"
 )
+_SIGNS = re.compile(r"A\.R\.|[-+−=≈~•◦]( ?/ ?[-+−=≈~•◦]){1,2}")
 _TEST_OR_TALLY = re.compile(r"(.* )?p val(ue)?s?( .*)?|w [tdl] [tdl]( .*)?")
-
-MAY_NAME_A_METHOD = word_set("mean avg average median min max sum best bias diff delta gain imp se sem sd")
-"""Titles of summaries that are also names of methods: mean imputation, max pooling, GAIN."""
 
 _COUNTS = word_set(
     "size sample samples instance instances example examples row rows observations obs feature features feat "
@@ -60,7 +60,8 @@ _COUNTS = word_set(
 )
 _COSTS = word_set("params param parameters flops gflops macs time runtime latency memory fps")
 _AROUND_COSTS = word_set(
-    "of no num number m k b g s ms sec min h mb gb train training test inference cpu gpu"
+    "of no num number m k b g s ms sec min h mb gb fit predict score mean total train training test "
+    "inference cpu gpu"
 )
 _NOT_THERE = word_set(
     "oom oot tle mle timeout t/o t.o. dnf failed fail crash crashed none missing × ✗ / . nr n/r"
@@ -78,14 +79,16 @@ def words(name: str) -> list[str]:
 
 
 def role_of(title: str) -> tuple[str, int]:
-    """The role of a column with this title, and how far down the role's list it is. Empty if it has none."""
-    return _ROLE_OF.get("".join(words(title)), ("", 0))
+    """The role of a column with this title, if any, and how far down the role's list it is.
+
+    In a split corner, such as ``Data set \\ Method``, the first half names the rows.
+    """
+    return _ROLE_OF.get("".join(words(re.split(r"[\\/]", title)[0])), ("", 0))
 
 
 def is_corner(title: str) -> bool:
-    """Whether this could title the column of row names, also as in ``Data set \\ Method``."""
-    first = re.split(r"[\\/(]", title)[0]
-    return bool(role_of(first)[0]) or fold(title) in ("name", "id", "no.", "#", "unnamed:0")
+    """Whether this could title the column of row names."""
+    return bool(role_of(title.partition("(")[0])[0]) or fold(title) in ("name", "id", "no.", "#", "unnamed:0")
 
 
 def names_a_split(title: str) -> bool:
@@ -97,7 +100,7 @@ def names_a_split(title: str) -> bool:
 def is_summary(name: str) -> bool:
     """As ``Average rank``, ``# wins`` and ``Mean (13 sets)`` are."""
     found = words(name)
-    if _TEST_OR_TALLY.fullmatch(" ".join(found)):
+    if _TEST_OR_TALLY.fullmatch(" ".join(found)) or _SIGNS.fullmatch(name):
         return True
     if name[:1].isdigit() and "±" in name:
         return False
@@ -105,6 +108,11 @@ def is_summary(name: str) -> bool:
         return False  # max-3, best_2
     rest = [word for word in found if word not in _AROUND_SUMMARY and not word.isdigit()]
     return bool(rest) and all(word in _SUMMARY for word in rest)
+
+
+def may_name_a_method(summary: str) -> bool:
+    """Most titles of summaries also name a method somewhere: mean imputation, min-max scaling, GAIN."""
+    return not re.search(r"(?i)rank|wins?\b|std|value|time|A\.R\.", summary)
 
 
 def counts_something(title: str) -> bool:

@@ -79,6 +79,14 @@ BY_MEAN = {
         TWO_METRICS.rename_axis(columns=["Metric", None]).stack(0),
         {"metric": "accuracy"},
     ),
+    "rows of statistics": (
+        pd.concat({"Best": WIDE + 0.1, "Mean": WIDE, "Std": WIDE / 9})
+        .swaplevel()
+        .sort_index()
+        .to_latex(float_format="%.12f"),
+        {},
+    ),
+    "training and test scores": (pd.concat({"Train": WIDE / 2, "Test": WIDE}, axis=1), {"metric": "test"}),
     "runs without numbers": (LONG.drop(columns="fold"), {}),
     "mean and std": (FOLDS.groupby(["dataset", "method"]).agg(["mean", "std"]).to_csv(), {}),
     "one score in each file": ({f"{m}.csv": WIDE[m].rename("accuracy").to_csv() for m in WIDE}, {}),
@@ -96,6 +104,9 @@ def test_every_layout_gives_the_same_means(read, cells, table, options):
     ("table", "message"),
     [
         (BY_MEAN["transposed"][0], "--transpose"),
+        (WIDE.T.to_csv(index_label="Method \\ Data set"), "--transpose"),
+        (LONG.assign(val_score=0.5), "several metrics"),
+        (BY_MEAN["training and test scores"][0], "'Train' and 'Test'"),
         (TWO_METRICS, "several metrics: 'Accuracy' and 'F1'"),
         (BY_FOLD["two metrics"][0], "several metrics: 'accuracy' and 'fit_time'"),
         (BY_FOLD["training scores too"][0], "mixes scores on 'test' and 'train'"),
@@ -106,6 +117,7 @@ def test_every_layout_gives_the_same_means(read, cells, table, options):
         ("year,A,B\n2019,0.5,0.6\n2020,0.7,0.8\n", "names or scores"),
         ({"a.csv": WIDE.to_csv(index=False), "b.csv": WIDE.add_suffix("2").to_csv(index=False)}, "no names"),
         (WIDE.assign(Mean=WIDE["SVM"] * 0.8), "--keep 'Mean'"),
+        (WIDE.assign(**{"Best-first": WIDE["SVM"] * 0.8}), "--keep 'Best-first'"),
         ("dataset,kNN,MICE,GAIN\nx,0.21,0.25,0.19\ny,0.31,0.35,0.39\n", "--keep 'GAIN'"),
     ],
 )
@@ -146,6 +158,7 @@ def test_keep_and_exclude(read, cells):
 
 def test_numbers_may_name_data_sets_and_rows_may_have_no_names(read, cells):
     assert cells(read("task_id,A,B\n31,0.5,0.6\n3,0.7,0.8\n"))["3", "A"] == 0.7
+    assert len(cells(read("set,b,c,d\nx,1,2,3\n"))) == 3
     assert cells(read("A,B,C\n0,1,21\n0,2,22\n"))["2", "C"] == 22
     assert cells(read("A,B\n0.5,0.6\n0.7,\n0.1,0.2\n"))["2", "A"] == 0.7
     assert len(cells(read(pd.DataFrame(np.eye(3))))) == 9
