@@ -1,8 +1,6 @@
 """Checks evaluation code for leakage and selection bias."""
 
-import linecache
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,9 +15,9 @@ from protocol_audit.leakage.checking import check_program
 from protocol_audit.leakage.notebooks import is_notebook
 from protocol_audit.leakage.outcome import ScriptCheck, is_exempt
 from protocol_audit.leakage.records import Program
+from protocol_audit.leakage.run.functions import package
 from protocol_audit.leakage.run.runner import Runner
 from protocol_audit.leakage.settings import SECTION, Settings, load_settings
-from protocol_audit.leakage.watch.observer import is_users
 from protocol_audit.leakage.watch.values import length
 from protocol_audit.report import leakage as wording
 
@@ -113,7 +111,7 @@ def check_function(
         raise AuditError(f"X has {length(X)} rows and y has {length(y) or 'no'} labels. Give one label for each row.")
     settings = load_settings(max_rows=max_rows, timeout=timeout)
     settings = Settings(settings.root, (), None, None, settings.packages, settings.max_rows, timeout=settings.timeout)
-    return _check([_function(evaluate, X, y)], settings, set())
+    return _check([package(evaluate, X, y)], settings, set())
 
 
 def assert_no_leak(
@@ -160,28 +158,3 @@ def _script(file: Path, args: tuple[str, ...]) -> Program:
     if file.suffix.lower() not in ("", ".py", ".ipynb"):
         raise AuditError(f"{file} is not a Python script or a notebook. A script's own arguments go after --.")
     return Program("notebook" if is_notebook(file.name) else "script", os.path.abspath(file), args)  # noqa: PTH100
-
-
-def _function(evaluate: Callable[..., Any], X: Any, y: Any) -> Program:
-    import cloudpickle
-
-    # By value, since another process may be unable to import a test module or a notebook.
-    home = sys.modules.get(getattr(getattr(evaluate, "func", evaluate), "__module__", ""))
-    by_value = home is not None and is_users(getattr(home, "__file__", None) or "")
-    by_value = by_value and home is not None and home.__name__ not in cloudpickle.list_registry_pickle_by_value()
-    if by_value:
-        cloudpickle.register_pickle_by_value(home)
-    try:
-        payload = cloudpickle.dumps((evaluate, X, y))
-    except Exception as error:
-        raise AuditError(
-            f"The function or its data cannot be sent to another process ({error}). "
-            "Open files, connections and locks inside the function."
-        ) from error
-    finally:
-        if by_value:
-            cloudpickle.unregister_pickle_by_value(home)
-    cells = tuple((file, "".join(e[2])) for file, e in linecache.cache.items() if len(e) == 4 and e[1] is None)
-    imports = tuple(name for name in list(sys.modules) if name.encode() in payload)
-    name = getattr(evaluate, "__name__", "evaluate")
-    return Program("function", name, (), payload, imports, tuple(sys.path), cells)

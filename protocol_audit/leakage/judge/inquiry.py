@@ -55,9 +55,15 @@ class Inquiry:
             self._suspect(pending, "Run without --trace-only to settle it.")
         else:
             self._probe(pending)
-        if not any(issue.rule != "prepared-on-scored-rows" for issue in self.issues):
+        if not self.issues:
             self._require_coverage()
+        for entry in self._still_results(pending):
+            self.issues += leaks.preparation_warnings(self.reading, entry)
         return None
+
+    def _still_results(self, entries: list[Reported]) -> list[Reported]:
+        kept = set(self.results)
+        return [entry for entry in entries if entry in kept]
 
     def _doubt(self, rule: str, what: str, site: int = 0, entry: Reported | None = None) -> None:
         self.issues.append(Issue(rule, site, what, entry))
@@ -106,7 +112,6 @@ class Inquiry:
                 self.issues.append(issue)
             else:
                 pending.append(entry)
-                self.issues += leaks.preparation_warnings(reading, entry)
         return pending
 
     def _has_unseen_test(self, entry: Reported) -> bool:
@@ -161,7 +166,7 @@ class Inquiry:
                 rule = "not-repeatable" if verdict.status == "unrepeatable" else "probe-failed"
                 self._doubt(rule, what, self.reading[entry.number].site, entry)
         if not self.issues:
-            self._suspect([entry for entry in pending if entry in self.results], "No probe moved a prediction.")
+            self._suspect(self._still_results(pending), "No probe moved a prediction.")
 
     def _explain(self, group: Group, hit: Hit) -> Issue:
         issue = leaks.blame(self.reading, hit.entry, hit.trace, hit.probe.rows)

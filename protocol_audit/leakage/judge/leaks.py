@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.leakage.judge.optimism import Optimism, of_choice, of_overlap
 from protocol_audit.leakage.judge.comparison import is_one_fold, is_part_of_a_summary
+from protocol_audit.leakage.judge.optimism import Optimism, of_choice, of_overlap
 from protocol_audit.leakage.judge.probes import rivals
 from protocol_audit.leakage.judge.reported import Reading, Reported, share
 from protocol_audit.leakage.records import Fit, Rows, Step, Trace, bits, known

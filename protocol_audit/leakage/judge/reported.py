@@ -11,7 +11,7 @@ from protocol_audit.leakage.records import Claim, Evaluation, Fit, Output, Rows,
 _MOSTLY = 0.9
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Reported:
     """An evaluation, with one of the numbers through which it left the script."""
 

@@ -2,26 +2,23 @@
 
 import ast
 import builtins
-import io
-import linecache
 import os
-import pickle
 import runpy
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from protocol_audit.errors import AuditError
 from protocol_audit.leakage import notebooks
 from protocol_audit.leakage.records import Plan, Program, Site, Trace
 from protocol_audit.leakage.run import kernel, trackers
+from protocol_audit.leakage.run.functions import WatchingUnpickler
 from protocol_audit.leakage.run.guard import Guard
 from protocol_audit.leakage.run.overlay import Overlay
-from protocol_audit.leakage.watch.observer import Observer, is_users
+from protocol_audit.leakage.watch.observer import Observer
 
 
 def observe(program: Program, plan: Plan, scratch: str, overlay: Overlay) -> Trace:
@@ -74,49 +71,13 @@ _display.__name__ = "display"
 
 
 def _call(program: Program, observer: Observer) -> None:
-    evaluate, features, labels = _Unpickler(program, observer).load()
+    evaluate, features, labels = WatchingUnpickler(program, observer).load()
     code = getattr(getattr(evaluate, "func", evaluate), "__code__", None)
     where = Site(code.co_filename, code.co_firstlineno, "") if code else Site(program.name, 1, "")
     observer.state.trace.sites[0] = where
     register = observer.hooks.flow.sources.register
     features, labels = register(0, features, "X", loaded=True), register(0, labels, "y", loaded=True)
     observer.returned(where, evaluate(features, labels))
-
-
-class _Unpickler(pickle.Unpickler):
-    """Loads functions that were pickled by value, each with watched code in place of its own."""
-
-    def __init__(self, program: Program, observer: Observer) -> None:
-        super().__init__(io.BytesIO(program.payload))
-        self._sources, self._observer = dict(program.sources), observer
-        self._compiled: dict[str, list[CodeType]] = {}
-
-    def find_class(self, module: str, name: str) -> Any:
-        found = super().find_class(module, name)
-        if name != "_make_function":
-            return found
-        return lambda code, *rest: found(self._watched(code), *rest)
-
-    def _watched(self, code: CodeType) -> CodeType:
-        file = code.co_filename
-        if file not in self._compiled:
-            source = self._sources.get(file) or "".join(linecache.getlines(file))
-            try:
-                usable = source and is_users(file)
-                module = self._observer.compile(ast.parse(source, file), file) if usable else None
-            except SyntaxError:
-                module = None
-            self._compiled[file] = list(_nested(module)) if module else []
-        identity = ("co_qualname", "co_firstlineno", "co_freevars")
-        same = [c for c in self._compiled[file] if all(getattr(c, k) == getattr(code, k) for k in identity)]
-        return same[0] if len(same) == 1 else code
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 def _note_failure(trace: Trace, error: BaseException, user_files: set[str]) -> None:

@@ -4,11 +4,13 @@ import builtins
 import bz2
 import errno
 import functools
+import importlib
 import io
 import os
 import shutil
 import sqlite3
 import sqlite3.dbapi2
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os.path import abspath, basename, dirname, isdir, join, lexists, splitdrive
@@ -113,6 +115,7 @@ class Overlay:
             for name in names:
                 if hasattr(os, name):
                     setattr(os, name, self._patched(getattr(os, name), handler))
+        importlib.reload(tempfile)  # it keeps its own reference to os.unlink
 
     def _patched(self, original: Any, handler: Callable[..., Any]) -> Any:
         def patched(*args: Any, **kwargs: Any) -> Any:

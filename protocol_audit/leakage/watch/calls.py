@@ -75,6 +75,8 @@ class Calls:
             self.flow.replay.randomness(op.site, generator)
         if op.name in VALIDATORS and op.package == "sklearn":
             self.folds.begin(op)
+        elif opaque and op.name in FITS:
+            self.folds.adopt(op, 0)
         elif op.kwargs.get("inplace") is True and kind(op.receiver) in ("frame", "series"):
             op.before = op.receiver.copy()
         elif op.name == "shuffle" and op.args and self.store.of(op.args[0]) is not None:
@@ -93,6 +95,8 @@ class Calls:
             return self.folds.finish(op)
         if op.package in BOOSTERS and name in ("DMatrix", "QuantileDMatrix", "Dataset", "Pool"):
             return models.hold(op)
+        if op.package in BOOSTERS and name == "get_label":
+            return models.held_labels(op)
         if kind(op.receiver) == "other" or name == "train":
             if (name in FITS and op.operands[1:] and op.package != "statsmodels") or (
                 name == "train" and op.package in BOOSTERS

@@ -59,7 +59,9 @@ class Flow:
         self.scores.note_choice(op, inputs)
         if result is None:
             return None
-        score = self.scores.meeting(op, inputs) if len(inputs) > 1 else 0
+        if op.name in ("lt", "le", "gt", "ge") and self.state.conditions is not None:
+            self.state.conditions += [tag for _, tag in inputs if tag.rows is None]
+        score = self.scores.meeting(op, inputs)
         if not score and self._generates(op, inputs):
             return None
         tag = self._structural(op, inputs, pin=not score)
@@ -123,6 +125,9 @@ class Flow:
             if op.form == "item":
                 keys = [key.but(scores=0) for _, key in inputs[1:]]
                 return single(tag, 0) if tag.size == 1 else combine(op, op.result, [inputs[0]], keys)
+        if frames.sees_own_row(op, tag):
+            self.state.log_step(op.site, "statistic", frames.underlying(op.receiver))
+            inputs = [(value, tag.but(steps=tag.steps | 1 << op.site)), *inputs[1:]]
         if op.name == "pop" and tag.fields:
             self.store.put(value, frames.fit_columns(tag, value))
             return frames.fit_columns(tag, op.result)
@@ -212,6 +217,14 @@ class Flow:
             elif kind(value) != "text":
                 narrowed = tag.scores and self.scores.narrow(value, tag)
                 self.store.put(value, narrowed or influence(EMPTY, [tag]).but(scores=tag.scores))
+
+    def members(self, record: Any) -> None:
+        """Tag the members of a short record, since a loop may unpack them."""
+        tag = self.store.own(record)
+        if tag is not None and tag.size == 1 and len(record) <= 8:
+            for member in record:
+                if is_shared(member) or self.store.own(member) is None:
+                    self.store.put(member, tag)
 
     def group(self, site: int, grouped: Any, tag: Tag, item: tuple[Any, Any]) -> tuple[Any, Any]:
         """Tag one turn of a loop over a group-by."""

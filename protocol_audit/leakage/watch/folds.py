@@ -32,7 +32,7 @@ class Folds:
 
     def adopt(self, op: Op, first: int) -> None:
         """Data that was never seen to be loaded, such as a plain list, starts here."""
-        late = self.flow.state.looped_over_data
+        late = self.flow.state.at_work
         op.args = tuple(
             self.flow.sources.register(op.site, value, late=late)
             if at >= first and self.store.of(value) is None
@@ -70,7 +70,7 @@ class Folds:
             result = run(estimator, X, y, *args, **kwargs)
         finally:
             self.running = op
-        if op is not None and y is not None:
+        if op is not None and y is not None and not (isinstance(result, dict) and result.get("fit_error")):
             train, test = (kwargs["train"], kwargs["test"]) if "test" in kwargs else args[:2]
             try:
                 self._record(op, estimator, (X, y), np.asarray(train), np.asarray(test), result)

@@ -34,6 +34,13 @@ def is_helper(value: Any) -> bool:
     return kind(value) == "other" and library(value) == "pandas" and not inherits(value, "datetime", "timedelta")
 
 
+def sees_own_row(op: Op, tag: Tag) -> bool:
+    """Whether this is a window over a column that was not shifted first, or a shift from the future."""
+    if op.name not in _LAGS or tag.flags & LAGGED or library(op.receiver) != "pandas":
+        return False
+    return op.name != "shift" or (op.argument(0, "periods") or 1) < 0
+
+
 def underlying(value: Any) -> Any:
     return getattr(value, "obj", value) if is_helper(value) else value
 

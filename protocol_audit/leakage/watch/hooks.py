@@ -175,6 +175,8 @@ class Hooks:
     def loop(self, site: int, iterable: Any) -> Any:
         if site in self._tired or self.state.paused:
             return iterable
+        if type(iterable) is list and self.store.own(iterable) is None:
+            self.flow.sources.adopt_records(site, iterable)
         return self._turns(site, iterable, iter(iterable))
 
     def _turns(self, site: int, iterable: Any, items: Iterator[Any]) -> Iterator[Any]:
@@ -182,6 +184,8 @@ class Hooks:
         tag = None if kind(iterable) in ("frame", "dict") else self.store.of(iterable)
         grouped = tag is not None and inherits(iterable, "GroupBy")
         state.looped_over_data |= tag is not None and tag.size > 1
+        if tag is not None and tag.rows is None and state.conditions is not None:
+            state.conditions.append(tag)
         counter = [0, tag.scores if tag is not None and tag.size > 1 else 0]
         state.loops.append(counter)
         try:
@@ -193,6 +197,8 @@ class Hooks:
                             item = self.flow.group(site, iterable, tag, item)
                         else:
                             self.flow.element(site, item, tag, counter[0])
+                            if type(item) in (tuple, list):
+                                self.flow.members(item)
                     except Exception as error:
                         state.fault(site, error)
                     self._spend(site, None)
@@ -206,9 +212,10 @@ class Hooks:
             self.state.yielded += [tag for _, tag in self.store.leaves([value])]
         return value
 
-    def begin(self, site: int) -> tuple[list[Tag], list[Tag] | None]:
-        outer, self._building[site] = self._building.get(site), []
-        return self._building[site], outer
+    def begin(self, site: int) -> tuple[Any, ...]:
+        outer = self._building.get(site), self.state.conditions
+        self._building[site], self.state.conditions = [], []
+        return self._building[site], *outer
 
     def element(self, site: int, value: Any) -> Any:
         if site not in self._tired:
@@ -216,8 +223,9 @@ class Hooks:
             self._spend(site, None)
         return value
 
-    def collect(self, site: int, begun: tuple[list[Tag], list[Tag] | None], result: Any) -> Any:
-        tags, outer = begun
+    def collect(self, site: int, begun: tuple[Any, ...], result: Any) -> Any:
+        conditions = self.state.conditions
+        tags, outer, self.state.conditions = begun
         if site in self._tired:
             return result
         if kind(result) != "list":
@@ -227,6 +235,9 @@ class Hooks:
             self._building[site] = outer
         if any(tag.size for tag in tags):
             self.store.adopt_items(result, tags)
+        elif conditions and all(kind(item) == "text" or type(item) is int for item in result[:5]):
+            # Names or positions of columns, which whatever was compared has chosen.
+            self.store.put(result, merge((), conditions).but(scores=0, picked_at=None))
         return result
 
 

@@ -41,6 +41,10 @@ class Models:
         features = op.argument(0, "data")
         self._held[id(op.result)] = (op.result, features, op.argument(1, "label"))
 
+    def held_labels(self, op: Op) -> None:
+        if (tag := self.store.of(self._unpack(op.receiver)[1])) is not None:
+            self.store.put(op.result, tag)
+
     def _unpack(self, features: Any, labels: Any = None) -> tuple[Any, Any]:
         return self._held[id(features)][1:] if id(features) in self._held else (features, labels)
 

@@ -26,11 +26,13 @@ def is_drawing(op: Op) -> bool:
 
 
 def is_output(op: Op) -> bool:
+    if op.module == TRACKER_MODULE:
+        return True
     if op.name in _LOGGERS:
         return op.package not in ("numpy", "math", "torch", "") and op.result is None
     if op.name.startswith("to_") and kind(op.result) == "text":
         return False
-    return op.name in _WRITERS or op.module == TRACKER_MODULE
+    return op.name in _WRITERS
 
 
 def claims_in(inputs: Iterable[Tagged]) -> tuple[Claim, ...]:

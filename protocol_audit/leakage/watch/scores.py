@@ -77,9 +77,11 @@ class Scores:
 
     def meeting(self, op: Op, inputs: list[Tagged]) -> int:
         """The bit of a new evaluation, if labels meet predictions in this operation."""
-        if op.name in _HOLDERS:
+        if op.name in _HOLDERS or (len(inputs) < 2 and op.name not in _DIFFERENCES):
             return 0
         vectors = [(v, t) for v, t in inputs if shape(v) and kind(v) != "frame" and not t.scores]
+        if op.name in _DIFFERENCES and len(op.operands) == 2:
+            vectors += self._unseen_predictions(op, vectors)
         for predictions, tag in vectors:
             if not (tag.flags & (PREDICTED | PIECED) or tag.learned):
                 continue
@@ -92,6 +94,17 @@ class Scores:
                         predictions = plain(predictions).T
                     return self.record(op.site, op.name, labels, predictions, tag)
         return 0
+
+    def _unseen_predictions(self, op: Op, vectors: list[Tagged]) -> list[Tagged]:
+        """What is compared with labels, and is not data about the same rows, was predicted out of sight."""
+        for truth, truth_tag in vectors:
+            other = op.operands[truth is op.operands[0]]
+            tag = self.state.store.of(other)
+            if tag is not None and (kind(other) != "list" or np.array_equal(tag.rows, truth_tag.rows)):  # type: ignore[arg-type]
+                continue
+            if shape(other) == (truth_tag.size,) and not truth_tag.learned and _could_predict(other, truth):
+                return [(other, Tag(flags=PIECED))]
+        return []
 
     def _labels(self, op: Op, one: Tagged, other: Tagged) -> Labels | None:
         (truth, truth_tag), (predictions, tag) = one, other
@@ -180,6 +193,14 @@ class Scores:
             for mask in masks
             if not mask & ~within
         }
+
+
+def _could_predict(predictions: Any, truth: Any) -> bool:
+    predictions, classes = plain(predictions), np.unique(plain(truth))
+    if predictions.dtype.kind != classes.dtype.kind:
+        return False
+    fractional = classes.dtype.kind == "f" and bool((predictions % 1).any())
+    return fractional or bool(np.isin(predictions, classes).all())
 
 
 def _one_of(tag: Tag, masks: set[int]) -> Tag:

@@ -15,6 +15,7 @@ from protocol_audit.leakage.watch.tags import FRESH, Tag, frame_tag, single, unk
 from protocol_audit.leakage.watch.values import TABULAR, digest, kind, length, library, shape, take
 
 MIN_ROWS = 12
+_FEWEST_RECORDS = 50
 _PER_SITE = 60
 _LOADER_PREFIXES = ("read", "load", "fetch", "genfromtxt", "fromfile", "collect")
 _NOT_DATA = {
@@ -82,10 +83,18 @@ class Sources:
             records = list(op.result)
             header = records[:1] if op.name == "reader" else []
             op.result = RecordReader(op.result, header + self._load(op, records[len(header) :]))
+        elif op.name == "loads" and kind(op.result) == "list":
+            op.result = self.register(op.site, op.result, late=bool(self.tables))
         elif op.form == "call" and (op.name.startswith(_LOADER_PREFIXES) or ".datasets" in op.module):
             op.result = self._load(op, op.result)
         elif kind(op.result) in TABULAR and op.name not in _NOT_DATA:
             self._made(op)
+
+    def adopt_records(self, site: int, items: Any) -> None:
+        """A long list of records that the script parsed by itself is data too."""
+        if len(items) >= _FEWEST_RECORDS and kind(items[-1]) in ("dict", "list", "tuple"):
+            if not self.state.store.leaves([items]):
+                self.register(site, items, late=self.state.at_work)
 
     def _made(self, op: Op) -> None:
         if type(op.receiver).__name__ == "NpzFile":
@@ -94,8 +103,8 @@ class Sources:
         elif "random" in op.module or op.name in ("randn", "rand", "randint", "normal"):
             op.result = self.generate(op.site, op.result, pin=True, drawn=True)
         elif op.form != "operator":
-            from_items = any(kind(value) in ("list", "dict", "other") for value in op.args)
-            late = from_items and self.state.looped_over_data
+            from_items = any(kind(value) in ("list", "dict", "other") for value in op.operands)
+            late = from_items and self.state.at_work
             op.result = self.register(op.site, op.result, fresh=True, late=late)
 
     def _load(self, op: Op, result: Any) -> Any:

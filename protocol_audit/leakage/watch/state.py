@@ -55,6 +55,8 @@ class State:
         self.site = 0
         """The site of the running call."""
         self.looped_over_data = False
+        self.conditions: list[Tag] | None = None
+        """What the running comprehension has looped over or compared."""
         self.yielded: list[Tag] | None = None
         """The tags of what a generator yields, while a call consumes it."""
         self._time = 0
@@ -64,6 +66,11 @@ class State:
     def now(self) -> int:
         self._time += 1
         return self._time
+
+    @property
+    def at_work(self) -> bool:
+        """Whether the script has begun to use its data, so that new arrays may be copies of it."""
+        return self.looped_over_data or any(fit.labels is not None for fit in self.trace.fits[:200])
 
     def moment(self, site: int, purpose: int = 0) -> Moment:
         place = (site, purpose, *(loop[0] for loop in self.loops))

@@ -135,6 +135,8 @@ class Store:
             tag = self.of(value)
             if tag is not None:
                 found.append((value, tag))
+                if tag.size == 1 and depth and value_kind == "dict":
+                    found.extend(entry for entry in self.leaves(value.values(), 0) if entry[1].scores)
                 if tag.rows is not None:
                     continue
             if value_kind == "other":

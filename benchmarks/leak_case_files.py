@@ -1,0 +1,88 @@
+"""Writes out the scripts of `leak_cases/`, with their data and expected verdicts.
+
+A `.case` file is a sound script and a leaking one at once. A line that ends in `# clean` or `# leak`
+belongs to that script only; `# leak` and `# blame` mark the lines that are fair to blame. A line
+`#: path` starts another file of the case.
+"""
+
+import csv
+import json
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+CASES = Path(__file__).with_name("leak_cases")
+_MARK = re.compile(r"  # (clean|leak|blame)$")
+
+
+def write_data(folder):
+    folder.mkdir(parents=True)
+    rng, n = np.random.default_rng(0), 400
+    loans = pd.DataFrame(
+        {
+            "id": np.arange(1000, 1000 + n),
+            "region": rng.choice(["north", "south", "east", "west"], n),
+            "office": [f"o{k}" for k in rng.integers(40, size=n)],
+            "purpose": rng.choice(["car", "home", "study"], n),
+            "age": rng.integers(20, 70, n),
+            "income": rng.lognormal(3.7, 0.4, n).round(1),
+            "debt_ratio": rng.beta(2, 4, n).round(3),
+            "late": rng.poisson(0.8, n),
+        }
+    )
+    risk = 4 * loans.debt_ratio + 0.6 * loans.late - 0.02 * loans.income - 1.8
+    loans["default"] = np.where(rng.logistic(size=n) < risk, "yes", "no")
+    loans.loc[rng.random(n) < 0.08, "income"] = np.nan
+    loans.to_csv(folder / "loans.csv", index=False)
+    loans.to_parquet(folder / "loans.parquet")
+    loans.to_json(folder / "loans.jsonl", orient="records", lines=True)
+
+    demand = pd.DataFrame({"day": pd.date_range("2023-01-01", periods=300), "promo": rng.integers(2, size=300)})
+    demand["temperature"] = (12 + 9 * np.sin(np.arange(300) / 58) + rng.normal(0, 2, 300)).round(1)
+    demand["units"] = (90 + 2 * demand.temperature + 15 * demand.promo + rng.normal(0, 3, 300).cumsum()).round(1)
+    demand.to_csv(folder / "demand.csv", index=False)
+
+    X = rng.normal(size=(200, 25))
+    y = X[:, :5] @ rng.normal(size=5) + rng.normal(0, 1.5, 200)
+    np.savez(folder / "signals.npz", X_train=X[:140], y_train=y[:140], X_test=X[140:], y_test=y[140:])
+    np.save(folder / "features.npy", X)
+    np.save(folder / "target.npy", y)
+    np.savetxt(folder / "plain.txt", np.column_stack([X[:, :8], y]))
+    with closing(sqlite3.connect(folder / "store.db")) as database:
+        pd.DataFrame(X[:, :8]).add_prefix("x").assign(y=y).to_sql("plain", database, index=False)
+
+    topics = rng.integers(2, size=160)
+    words = [" ".join(f"w{k}" for k in rng.integers(20 * t, 200 + 20 * t, 15)) for t in topics]
+    notes = [{"text": text, "topic": ("billing", "fault")[t]} for text, t in zip(words, topics, strict=True)]
+    (folder / "notes.jsonl").write_text("".join(json.dumps(note) + "\n" for note in notes))
+
+
+def write_case(case, verdict, folder):
+    """Write one script of a case, and return its row of expected.csv."""
+    name = f"{verdict}_{case.stem}.py"
+    files, blamed = {name: []}, []
+    lines = files[name]
+    for line in case.read_text().replace("team", f"team_{verdict}").splitlines():
+        mark = found[1] if (found := _MARK.search(line)) else None
+        if line.startswith("#: "):
+            lines = files.setdefault(line[3:], [])
+        elif mark in (None, "blame", verdict):
+            lines.append(_MARK.sub("", line))
+            blamed += [len(lines)] if mark and verdict == "leak" else []
+    for path, content in files.items():
+        (folder / path).parent.mkdir(exist_ok=True)
+        (folder / path).write_text("\n".join(content) + "\n")
+    return {"file": name, "verdict": verdict, "lines": " ".join(map(str, blamed))}
+
+
+def write_cases(folder):
+    write_data(folder / "data")
+    rows = [write_case(case, v, folder) for case in sorted(CASES.glob("*.case")) for v in ("leak", "clean")]
+    with (folder / "expected.csv").open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
