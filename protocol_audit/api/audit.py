@@ -1,14 +1,14 @@
 """Audit a protocol, and open an audit that was stored."""
 
 import os
-from dataclasses import fields, replace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from protocol_audit.api.auditing.design import design_of
 from protocol_audit.api.auditing.record import result_of
 from protocol_audit.api.auditing.running import choose_executor, run_design
-from protocol_audit.api.auditing.study import Study
+from protocol_audit.api.auditing.study import Study, overridden
 from protocol_audit.api.result import Result
 from protocol_audit.engine.store import FILE, open_store
 from protocol_audit.errors import AuditError, suggest
@@ -65,8 +65,10 @@ def audit(
     known = [field.name for field in fields(Study)]
     for name in settings.keys() - set(known):
         raise TypeError(f"audit() has no argument {name!r}. {suggest(name, known)}")
-    study = learners if isinstance(learners, Study) else Study(learners)
-    study = replace(study, data=study.data if data is None else data, **settings)
+    if isinstance(learners, Study):
+        study = overridden(learners, **settings, **({} if data is None else {"data": data}))
+    else:
+        study = Study(learners, data, **settings)
     executor = choose_executor(jobs, timeout, client)
     return run_design(design_of(study), executor, out, keep_going=keep_going, progress=progress)
 

@@ -73,7 +73,9 @@ data = _together(
         "built-in suite; none hands the rows over as they are.  [default: auto]",
     ),
     click.option(
-        "--encoding", metavar="NAME", help="Of CSV and ARFF files, such as cp1252.  [default: utf-8]"
+        "--encoding",
+        metavar="NAME",
+        help="Of CSV and ARFF files, such as cp1252.  [default: Unicode or, for CSV, Windows-1252]",
     ),
     click.option(
         "--cv",

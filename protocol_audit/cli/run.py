@@ -1,6 +1,5 @@
 """`protocol-audit run`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -66,13 +65,13 @@ def run(
     from protocol_audit.api.auditing.design import design_of
     from protocol_audit.api.auditing.preview import preview_of
     from protocol_audit.api.auditing.running import choose_executor, run_design
-    from protocol_audit.api.auditing.study import Study
+    from protocol_audit.api.auditing.study import Study, overridden
 
     given = {
         name: value for name, value in settings.items() if value not in (None, ()) and value is not False
     }
     executor = choose_executor(jobs, timeout, scheduler, isolated=True)
-    design = design_of(replace(Study.read(study_file) if study_file else Study(), **given))
+    design = design_of(overridden(Study.read(study_file) if study_file else Study(), **given))
     if dry_run:
         click.echo(preview_of(design, jobs=jobs, timeout=timeout, isolated=True))
         return

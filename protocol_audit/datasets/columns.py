@@ -1,12 +1,12 @@
 """Takes the target, the groups and unwanted columns out of a table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from protocol_audit.datasets.source import Data, Raw
+from protocol_audit.datasets.source import Data, Raw, as_names
 from protocol_audit.errors import AuditError, suggest
 
 
@@ -18,33 +18,46 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         if named_groups or data.drop or data.categorical:
             raise AuditError("its columns have no names, so groups, drop and categorical cannot name any.")
         return replace(raw, groups=groups)
-    table, y = raw.X, raw.y
+    (table, notes), y = _with_named_index(raw.X, data), raw.y
     if table.columns.has_duplicates:
         raise AuditError(
             f"two columns are called {table.columns[table.columns.duplicated()][0]!r}. Rename one."
         )
-    set_aside = [_column(table, name, "--drop") for name in _names(data.drop)]
+    set_aside = [_column(table, name, "--drop") for name in as_names(data.drop)]
     if y is None:
         if data.target is None:
             raise AuditError(f"say which column to predict with --target. {suggest('', table.columns)}")
         set_aside.append(_column(table, data.target, "--target"))
         y = table[set_aside[-1]]
+    elif data.target is not None:
+        set_aside += _matching(table.columns, data.target)  # the target must not stay among the features
     if named_groups:
         set_aside.append(_column(table, data.groups, "--groups"))
         groups = table[set_aside[-1]]
-    codes = {_column(table, name, "--categorical"): "category" for name in _names(data.categorical)}
+    codes = {_column(table, name, "--categorical"): "category" for name in as_names(data.categorical)}
     features = table.astype(codes).drop(columns=set_aside)
-    return replace(raw, X=features, y=y, groups=groups)
+    return replace(raw, X=features, y=y, groups=groups, notes=(*raw.notes, *notes))
 
 
-def _names(given: str | Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given
+def _with_named_index(table: pd.DataFrame, data: Data) -> tuple[pd.DataFrame, list[str]]:
+    """An index is no feature, since it often numbers sorted rows. It becomes a column if it is asked for."""
+    levels = [level for level in table.index.names if level is not None and level not in table.columns]
+    names = [data.target, data.groups, *as_names(data.drop), *as_names(data.categorical)]
+    wanted = list(
+        dict.fromkeys(level for name in names if isinstance(name, str) for level in _matching(levels, name))
+    )
+    notes = [f"its index {level!r} is not used as a feature" for level in levels if level not in wanted]
+    return table.reset_index(wanted) if wanted else table, notes
+
+
+def _matching(columns: Collection[Hashable], name: Any) -> list[Hashable]:
+    if name in columns:
+        return [name]
+    return [column for column in columns if str(column).strip().casefold() == str(name).strip().casefold()]
 
 
 def _column(table: pd.DataFrame, name: Any, flag: str) -> Hashable:
-    if name in table.columns:
-        return name  # type: ignore[no-any-return]
-    alike = [column for column in table if str(column).strip().casefold() == str(name).strip().casefold()]
+    alike = _matching(table.columns, name)
     if len(alike) != 1:
         raise AuditError(f"there is no column {name!r} for {flag}. {suggest(str(name), table.columns)}")
-    return alike[0]  # type: ignore[no-any-return]
+    return alike[0]

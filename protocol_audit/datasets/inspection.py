@@ -1,6 +1,6 @@
 """What is odd about a data set's splits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 
 import numpy as np
@@ -9,21 +9,36 @@ import pandas as pd
 from protocol_audit.datasets.dataset import Dataset
 
 
-def split_warnings(dataset: Dataset) -> Iterator[str]:
-    """Sentences on repeated splits, and on rows or groups that stand on both sides of one."""
-    total = len(dataset.splits)
+def split_warnings(datasets: Sequence[Dataset]) -> Iterator[str]:
+    """Sentences on repeated splits, and on what stands on the wrong side of one."""
+    if repeats := [text for dataset in datasets if (text := _repeats(dataset))]:
+        yield (
+            f"Some splits are repeated: {'; '.join(repeats)}. All are kept, so those standard errors are a "
+            "little too small."
+        )
+    for dataset in datasets:
+        yield from _misplaced(dataset)
+
+
+def _repeats(dataset: Dataset) -> str:
     first_seen: dict[bytes, int] = {}
-    repeats = []
+    example = ""
     for number, split in enumerate(dataset.splits, start=1):
         content = b"|".join(np.sort(side).tobytes() for side in split)
         if (first := first_seen.setdefault(sha256(content).digest(), number)) != number:
-            repeats.append((number, first))
-    if repeats:
-        yield (
-            f"{dataset.name}: only {total - len(repeats)} of its {total} splits are distinct (split"
-            f" {repeats[0][0]} repeats split {repeats[0][1]}). All are kept, so its standard errors are a"
-            " little too small."
-        )
+            example = example or f"split {number} repeats split {first}"
+    return example and f"{dataset.name} has {len(first_seen)} distinct of {len(dataset.splits)} ({example})"
+
+
+def _misplaced(dataset: Dataset) -> Iterator[str]:
+    total = len(dataset.splits)
+    if not dataset.regression:
+        classes = pd.factorize(dataset.y)[0]
+        if unseen := sum(not np.isin(classes[test], classes[train]).all() for train, test in dataset.splits):
+            yield (
+                f"{dataset.name}: {unseen} of its {total} splits test on a class that they do not train on. "
+                "Merge or remove the rarest classes."
+            )
     shared_rows = [int(np.isin(test, train).sum()) for train, test in dataset.splits]
     if any(shared_rows):
         yield (

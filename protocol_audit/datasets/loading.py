@@ -1,8 +1,9 @@
 """From whatever users pass as data to checked data sets with splits."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import islice
 from os import PathLike
 from typing import Any, get_args
 
@@ -15,8 +16,8 @@ from protocol_audit.datasets.columns import assign_columns
 from protocol_audit.datasets.dataset import Dataset, Rows
 from protocol_audit.datasets.preparation import standard_preparation
 from protocol_audit.datasets.reading import read_source
-from protocol_audit.datasets.source import Data, Preprocess, Raw, Task
-from protocol_audit.datasets.splitting import DEFAULT_SCHEME, draw_splits
+from protocol_audit.datasets.source import COLUMN_LISTS, Data, Preprocess, Raw, Task, as_names
+from protocol_audit.datasets.splitting import DEFAULT_SCHEME, MAX_SPLITS, draw_splits
 from protocol_audit.datasets.suite import SUITE
 from protocol_audit.datasets.targets import checked_target, encode_labels
 from protocol_audit.errors import AuditError, suggest
@@ -40,10 +41,11 @@ def load_datasets(
         raise AuditError(f"--splits is {splits}. It must be at least 1.")
     if task is not None and task not in get_args(Task):
         raise AuditError(f"Unknown task {task!r}. {suggest(task, get_args(Task))}")
+    if isinstance(defaults.get("cv"), Iterator):
+        defaults["cv"] = list(islice(defaults["cv"], MAX_SPLITS + 1))  # or the first data set would use it up
     datasets = []
     for source in _sources(data):
-        unset = {key: value for key, value in defaults.items() if _is_unset(getattr(source, key))}
-        source = replace(source, **unset)
+        source = _with_defaults(source, defaults)
         found = read_source(source, seed)
         if source.name is not None and len(found) > 1:
             raise AuditError(f"{source.source} holds {len(found)} data sets, so it cannot be given one name.")
@@ -57,8 +59,11 @@ def load_datasets(
     return datasets
 
 
-def _is_unset(value: Any) -> bool:
-    return value is None or (isinstance(value, tuple | list) and not value)
+def _with_defaults(source: Data, defaults: Mapping[str, Any]) -> Data:
+    settings = {name: value for name, value in defaults.items() if getattr(source, name) is None}
+    for name in COLUMN_LISTS & defaults.keys():
+        settings[name] = (*as_names(getattr(source, name) or ()), *as_names(defaults[name] or ()))
+    return replace(source, **settings)
 
 
 def _sources(data: Any) -> list[Data]:
@@ -95,8 +100,14 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
 
     splits = raw.splits
     if data.max_rows is not None and len(y) > data.max_rows:
+        if isinstance(data.cv, list | tuple | Iterator):
+            raise AuditError(
+                "its splits number rows that max_rows would sample. Give a splitter, or leave one out."
+            )
         rows, splits = _sample(rows, data.max_rows, regression, derive_seed(seed, raw.name, "sample")), ()
         notes.append(f"a seeded sample of {data.max_rows} of its {len(y)} rows is used")
+        if not regression and (lost := len(pd.unique(y)) - len(pd.unique(rows.y))):
+            notes.append(f"that sample misses {lost} of its classes, which have too few rows")
     if data.cv is not None or not splits:
         cv = DEFAULT_SCHEME if data.cv is None else data.cv
         splitting_seed = derive_seed(seed, raw.name, "splits")

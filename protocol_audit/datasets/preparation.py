@@ -40,6 +40,8 @@ def _numeric() -> Any:
 
 
 def _plain(column: pd.Series) -> pd.Series:
+    if _holds_dates(column):
+        column = pd.to_datetime(column.astype(object), format="ISO8601", utc=True)
     if pd.api.types.is_datetime64_any_dtype(column):
         column = column - pd.Timestamp(0, tz=column.dt.tz)
     if pd.api.types.is_timedelta64_dtype(column):
@@ -53,6 +55,16 @@ def _plain(column: pd.Series) -> pd.Series:
     ):
         return column.astype(object).where(column.notna(), np.nan).astype(float)
     return column.astype(str).astype(object).where(column.notna(), MISSING)
+
+
+def _holds_dates(column: pd.Series) -> bool:
+    """Date objects, or text in ISO order. Other spellings are ambiguous, and stay categories."""
+    if pd.api.types.infer_dtype(column) not in ("date", "datetime", "string"):
+        return False
+    given = column.dropna().astype(str)
+    if given.empty or not given.str.match(r"\d{4}-\d\d-\d\d").all():
+        return False
+    return bool(pd.to_datetime(given, format="ISO8601", utc=True, errors="coerce").notna().all())
 
 
 def spelled_twice(values: Any) -> list[str]:
@@ -76,6 +88,10 @@ def _doubts(name: str, column: pd.Series) -> list[str]:
         return [
             f"column {name!r} has {distinct} different texts, and all but the {MAX_CATEGORIES - 1} commonest "
             "count as one category; if it is an identifier or a date, leave it out with --drop"
+        ]
+    if column[column != MISSING].str.fullmatch(r"\d\d?[./-]\d\d?[./-]\d{2,4}").all() and distinct > 1:
+        return [
+            f"column {name!r} counts as categories; to have its dates read as such, write them as 2024-12-31"
         ]
     if twins := spelled_twice(column):
         return [f"in column {name!r}, {' and '.join(map(repr, twins))} count as different categories"]

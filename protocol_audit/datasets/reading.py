@@ -26,9 +26,11 @@ _BINARY_READERS = {
     ".mat": array_files.read_mat,
 }
 _SUFFIXES = (*_TEXT_READERS, *_BINARY_READERS)
+_ABOUT = ("README", "LICEN")
 _FORMATS = ", ".join(_SUFFIXES)
 _DAMAGED = (
     ValueError,
+    LookupError,
     EOFError,
     TypeError,
     NotImplementedError,
@@ -83,7 +85,9 @@ def _read_folder(folder: Path, encoding: str | None) -> list[Raw]:
     if not readable:
         raise AuditError(f"The folder {folder} holds no data file. Put {_FORMATS} files directly in it.")
     found = [raw for path in readable for raw in _read_file(path, encoding)]
-    if others := [path.name for path in entries if path not in readable]:
+    if others := [
+        path.name for path in entries if path not in readable and not path.stem.upper().startswith(_ABOUT)
+    ]:
         note = f"these entries of its folder are no data files and were not read: {', '.join(others)}"
         found[0] = replace(found[0], notes=(*found[0].notes, note))
     return found
@@ -101,7 +105,7 @@ def _read_file(path: Path, encoding: str | None) -> list[Raw]:
         )
     except AuditError as error:
         raise AuditError(str(error) if path.name in str(error) else f"{path}: {error}") from error
-    except (UnicodeError, LookupError) as error:
+    except UnicodeError as error:
         raise AuditError(f"Cannot read {path}: {error}. Name its encoding with --encoding.") from error
     except _DAMAGED as error:
         raise AuditError(

@@ -9,10 +9,18 @@ from protocol_audit.datasets.dataset import Generator, Split
 Preprocess = Literal["auto", "standard", "none"]
 Task = Literal["classification", "regression"]
 
+DATA_SETTINGS = ("target", "groups", "drop", "categorical", "max_rows", "cv", "preprocess", "encoding")
+COLUMN_LISTS = frozenset({"drop", "categorical"})
+
+
+def as_names(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str) else given
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """One source of data with its own settings. What is left out is taken from the audit.
+    """One source of data with its own settings. What is left out is taken from the audit, whose `drop` and
+    `categorical` always apply too.
 
     Parameters
     ----------

@@ -66,6 +66,10 @@ def _indices(given: Any, n_rows: int, number: int, side: str) -> Any:
         raise AuditError(f"split {number} has no {side} rows. Give every split rows on both sides.")
     if values.ndim != 1 or values.dtype.kind not in "iuf" or (values != np.round(values)).any():
         raise AuditError(f"the {side} rows of split {number} are not row numbers. Give whole numbers.")
+    if values.size == n_rows > 2 and values.max() <= 1:
+        raise AuditError(
+            f"the {side} rows of split {number} are all 0 or 1. If that is a mask, save it as booleans."
+        )
     if values.min() < 0 or values.max() >= n_rows:
         raise AuditError(
             f"the {side} rows of split {number} run from {values.min():g} to {values.max():g}, but the "

@@ -13,14 +13,11 @@ from protocol_audit.errors import AuditError
 
 def read_delimited(path: Path, encoding: str | None) -> list[Raw]:
     table, notes = read_frame(path, encoding=encoding)
-    return [Raw(path.stem, table, wants_preparation=True, notes=tuple(notes))]
+    return [Raw(path.stem, table.reset_index(drop=True), wants_preparation=True, notes=tuple(notes))]
 
 
 def read_parquet(path: Path) -> list[Raw]:
-    table = pd.read_parquet(path)
-    # A named index is a column that pandas set apart: it may be the target or the groups.
-    named = [name for name in table.index.names if name is not None and name not in table]
-    return [Raw(path.stem, table.reset_index(named) if named else table, wants_preparation=True)]
+    return [Raw(path.stem, pd.read_parquet(path), wants_preparation=True)]
 
 
 def read_arff(path: Path, encoding: str | None) -> list[Raw]:

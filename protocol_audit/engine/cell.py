@@ -85,9 +85,7 @@ class Cell:
     def most_fits(self) -> int:
         """A bound on the number of `fits`. A setting that a split meets twice is fitted once."""
         protocols = [plan.protocol for plan in self.plans if plan.protocol.report == "test-score"]
-        choose_anew = sum(
-            protocol.shares_selections or protocol.validate_on == "test" for protocol in protocols
-        )
+        choose_anew = sum(protocol.shares_selections for protocol in protocols)
         reseeded = sum(protocol.seeds - 1 for protocol in protocols)
         return (choose_anew * self.has_search + reseeded) * len(self.dataset.splits)
 
@@ -98,7 +96,7 @@ class Cell:
             if (outcome := self.outcomes.get(task.key)) is None:
                 return None
             score = outcome.score
-            if plan.protocol.report == "selection-score" and self.has_search and not self._estimates_itself:
+            if self.has_search and _reports_inner_score(plan.protocol) and not self._estimates_itself:
                 assert outcome.selection_score is not None
                 score = metric.from_scorer(outcome.selection_score)
             assert score is not None
@@ -125,7 +123,7 @@ class Cell:
         return search is not None and estimates_itself(search)
 
     def _select(self, sample: Sample, protocol: Protocol) -> Select:
-        held_out = protocol.report == "selection-score" and sample.validate is None and self._estimates_itself
+        held_out = _reports_inner_score(protocol) and self._estimates_itself
         if (sample, held_out) not in self._selects:
             self._selects[sample, held_out] = Select(sample, self._seed_of(sample.name), held_out)
         return self._selects[sample, held_out]
@@ -151,11 +149,17 @@ class Cell:
             setting = combine(chosen, protocol.combine)
             setting = self.stand_ins.get(_text(setting), setting)
         name, split = reference.name, self.dataset.splits[index]
-        first = (
-            reference if _text(setting) == _text(own.setting) else Fit(name, split, setting, reference.seed)
-        )
+        first: Task = Fit(name, split, setting, reference.seed)
+        if self.has_search and protocol.validate_on == "test" and not protocol.shares_selections:
+            first = self._select(group[0], protocol)  # its winning score is the test score
+        elif _text(setting) == _text(own.setting):
+            first = reference
         others = (self._seed_of(name, "seed", number) for number in range(2, protocol.seeds + 1))
         return [first, *(Fit(name, split, setting, seed, reseed=True) for seed in others)]
+
+
+def _reports_inner_score(protocol: Protocol) -> bool:
+    return protocol.report == "selection-score" and protocol.validate_on == "inner"
 
 
 def _distinct(tasks: Iterable[AnyTask]) -> list[AnyTask]:

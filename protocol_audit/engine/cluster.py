@@ -1,5 +1,6 @@
 """Runs tasks on a Dask cluster."""
 
+import logging
 import multiprocessing
 import threading
 import warnings
@@ -25,7 +26,11 @@ def dask_workers(client: Any, timeout: float | None) -> Iterator[Executor]:
     """`client` is a `distributed.Client`, or a scheduler's address."""
     with ExitStack() as stack:
         if isinstance(client, str):
-            client = stack.enter_context(_connect(client))
+            # Its log would answer a lost scheduler with tracebacks, beside our one message.
+            client, log = _connect(client), logging.getLogger("distributed.client")
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
+            stack.enter_context(client)
         executor = client.get_executor(pure=False)
         stack.callback(executor.shutdown, wait=False)
         sent: dict[str, Any] = {}

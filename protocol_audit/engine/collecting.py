@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.failures import failure_findings, survivors
+from protocol_audit.engine.failures import failure_findings, survivors, usable_plans
 from protocol_audit.findings import Finding
 from protocol_audit.procedures.settings import Setting, readable
 from protocol_audit.protocols import Plan
@@ -43,7 +43,12 @@ def collect(cells: Sequence[Cell]) -> Measurements:
     tuners = {name: parts for name, group in methods.items() if (parts := _hidden_tuners(group))}
     # Their scores under another protocol would equal the reference's, and so pass them off as unbiased.
     unreachable = [name for name in tuners if not methods[name][0].has_search]
-    reported = {cell: cell.plans[:1] if cell.name in unreachable else cell.plans for cell in kept.cells}
+    reported = {
+        cell: cell.plans[:1]
+        if cell.name in unreachable
+        else usable_plans(cell, kept.splits[cell.dataset.name])
+        for cell in kept.cells
+    }
 
     scores = (
         row

@@ -1,9 +1,12 @@
 """Where tasks run: in this process, or in worker processes on this machine."""
 
+import signal
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from queue import LifoQueue
+from types import FrameType
 from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -27,11 +30,34 @@ def this_process() -> Iterator[Executor]:
 
     def submit(cell: Cell, task: Task) -> Future[Outcome | Failure]:
         future: Future[Outcome | Failure] = Future()
-        future.set_result(perform(task, cell.dataset, cell.method))
+        with _no_swallowed_interrupt():
+            future.set_result(perform(task, cell.dataset, cell.method))
         return future
 
     with threadpool_limits(1):
         yield Executor(submit, workers=1, backlog=1)
+
+
+@contextmanager
+def _no_swallowed_interrupt() -> Iterator[None]:
+    """Learners such as MLPClassifier answer Ctrl-C by returning half trained, which must not be stored."""
+    previous = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(previous):
+        yield
+        return
+    interrupts = []
+
+    def note(number: int, frame: FrameType | None) -> None:
+        interrupts.append(number)
+        previous(number, frame)
+
+    signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if interrupts:
+        raise KeyboardInterrupt
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from protocol_audit.engine.cell import Cell
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding
+from protocol_audit.protocols import Plan
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,16 @@ def survivors(cells: Sequence[Cell]) -> Survivors:
     return Survivors(remaining, kept, losses)
 
 
+def usable_plans(cell: Cell, indices: Sequence[int]) -> list[Plan]:
+    """A further draw that rests on a failure is given up, and costs no split."""
+    return [
+        plan for plan in cell.plans if not cell.failures or all(cell.scored(plan, index) for index in indices)
+    ]
+
+
 def _complete_splits(cell: Cell) -> set[int]:
+    reported = [plan for plan in cell.plans if plan.purpose == "reported"]
     indices = range(len(cell.dataset.splits))
     return {
-        index
-        for index in indices
-        if not cell.failures or all(cell.scored(plan, index) for plan in cell.plans)
+        index for index in indices if not cell.failures or all(cell.scored(plan, index) for plan in reported)
     }

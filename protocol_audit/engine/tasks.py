@@ -102,12 +102,13 @@ class Select:
         sample, procedure = self.sample, method.procedure
         if sample.validate is not None:
             _, both = dataset.prepare(sample.learn, sample.seen)
-            return _found(
-                select_on_validation(
-                    procedure, both.X, both.y, both.groups, len(sample.learn), method.metric, self.seed
-                ),
-                method,
+            winner = select_on_validation(
+                procedure, both.X, both.y, both.groups, len(sample.learn), method.metric, self.seed
             )
+            assert winner.score is not None
+            return _found(winner, method) | {
+                "score": winner.score if method.metric.higher_is_better else abs(winner.score)
+            }
         if sample.fresh:
             rows, tests = dataset.prepare_fresh(sample.fresh, self.seed), []
         else:

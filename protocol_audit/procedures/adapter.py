@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from sklearn import get_config
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -119,6 +120,12 @@ def adapt(estimator: Any) -> Procedure:
             f"it is a {type(estimator).__name__}, not a scikit-learn estimator. "
             "Pass a search such as GridSearchCV(...), or a dict of them by name."
         )
+    try:
+        procedure = Procedure(clone(estimator))
+    except (TypeError, RuntimeError, AttributeError) as error:
+        raise AuditError(
+            f"it cannot be cloned ({error}). Its __init__ must store its arguments unchanged."
+        ) from error
     for part in parts_of(estimator):
         if type(part).__name__ == "FrozenEstimator":
             raise AuditError(
@@ -127,12 +134,11 @@ def adapt(estimator: Any) -> Procedure:
             )
         if search := read_search(part):
             search.check()
-    try:
-        return Procedure(clone(estimator))
-    except (TypeError, RuntimeError) as error:
+    if isinstance(estimator, BaseEstimator) and get_tags(estimator).input_tags.pairwise:
         raise AuditError(
-            f"it cannot be cloned: {error} Its __init__ must store its arguments unchanged."
-        ) from error
+            "it takes a precomputed kernel, and the audit hands over rows. Give it a kernel function."
+        )
+    return procedure
 
 
 def _last_step(estimator: Any) -> tuple[str, Any]:
@@ -193,4 +199,9 @@ def _is_wrapped_by(search: Any, part: Any) -> bool:
 def _tunes_itself(part: Any) -> bool:
     names = [base.__name__ for base in type(part).__mro__]
     by_name = any(name.endswith("CV") or name in _SELF_TUNERS for name in names)
-    return read_search(part) is not None or (by_name and names[0] not in _CROSS_FITTERS)
+    fits_kernel = (
+        names[0].startswith("GaussianProcess")
+        and getattr(part, "optimizer", None)
+        and part.kernel is not None
+    )
+    return read_search(part) is not None or bool(fits_kernel) or (by_name and names[0] not in _CROSS_FITTERS)

@@ -123,6 +123,10 @@ class ScikitSearch(_Wrapping):
     """Grid, randomised and halving searches, and others built on their base class."""
 
     def check(self) -> None:
+        try:
+            self.n_candidates, ParameterSampler(self._grids, 1)
+        except (TypeError, ValueError) as error:
+            raise AuditError(f"its search space is not valid. {error}") from error
         if self._several_metrics and not self.search.refit:
             raise AuditError(
                 "its search has several metrics and picks by none. Set refit to one metric's name."

@@ -10,14 +10,19 @@ from sklearn.base import clone
 
 
 def seeded(estimator: Any, seed: int, *, replace: bool = False) -> Any:
-    """A clone whose unset `random_state` parameters (with `replace`, all of them) are `seed`."""
+    """A clone whose unset `random_state` parameters (with `replace`, all of them) are `seed`.
+
+    It runs one job, since the order in which threads finish can change a result.
+    """
     copy = clone(estimator)
-    unset = {
-        name: seed
-        for name, value in copy.get_params(deep=True).items()
-        if name.rpartition("__")[2] == "random_state" and (value is None or replace)
-    }
-    return copy.set_params(**unset) if unset else copy
+    changes = {}
+    for name, value in copy.get_params(deep=True).items():
+        kind = name.rpartition("__")[2]
+        if kind == "random_state" and (value is None or replace):
+            changes[name] = seed
+        elif kind == "n_jobs" and value not in (None, 1):
+            changes[name] = 1
+    return copy.set_params(**changes) if changes else copy
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from contextlib import redirect_stdout
 from functools import cache
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners import BUILTIN_NAMES, builtin_learner
 from protocol_audit.procedures.adapter import adapt
+from protocol_audit.procedures.ownership import is_users_module
 from protocol_audit.procedures.searches import read_search
 
 
@@ -143,6 +144,7 @@ def _execute(path: Path, source: bytes) -> ModuleType:
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)
     _look_first_in(path.parent)
+    _set_aside_namesakes(path.parent)
     exec(compile(source, path, "exec"), vars(module))
     cloudpickle.register_pickle_by_value(module)  # no worker could import it by that name
     return module
@@ -150,5 +152,20 @@ def _execute(path: Path, source: bytes) -> ModuleType:
 
 def _look_first_in(folder: Path) -> None:
     """As Python does for a script, so that the user's imports find the files beside it."""
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+    if str(folder) in sys.path:
+        sys.path.remove(str(folder))
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+
+
+def _set_aside_namesakes(folder: Path) -> None:
+    """Two papers' folders may each have a `config.py`. The earlier one makes way, under a new name."""
+    for name, module in list(sys.modules.items()):
+        top = name.partition(".")[0]
+        if top == "__main__" or not is_users_module(module):
+            continue
+        file, ours, package = Path(str(module.__file__)).resolve(), folder / f"{top}.py", folder / top
+        has_namesake = ours.is_file() or (package / "__init__.py").is_file()
+        if has_namesake and file != ours and not file.is_relative_to(package):
+            module.__name__ = f"_set_aside_{id(module)}"
+            sys.modules[module.__name__] = sys.modules.pop(name)

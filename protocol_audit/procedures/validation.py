@@ -13,32 +13,35 @@ from protocol_audit.errors import AuditError
 from protocol_audit.procedures.adapter import Procedure, Selection
 from protocol_audit.procedures.fingerprint import fingerprint
 from protocol_audit.procedures.metrics import Metric
-from protocol_audit.procedures.searches import Params, Search, read_search
+from protocol_audit.procedures.searches import Search, read_search
 
 
 def select_on_validation(
     procedure: Procedure, X: Any, y: Any, groups: Any, n_learn: int, metric: Metric, seed: int
 ) -> Selection:
-    """Choose the candidate that, fitted on the first `n_learn` rows, scores best on the rest."""
+    """Choose the candidate that, fitted on the first `n_learn` rows, scores best on the rest.
+
+    The selection's score is that best value of the metric, negated if lower is better.
+    """
     search = procedure.search
     assert search is not None
     learn, validate = np.arange(n_learn), np.arange(n_learn, len(y))
+
+    def scorer(model: Any, X: Any, y: Any) -> float:
+        return metric(model, X, y) * (1 if metric.higher_is_better else -1)
+
     # Steps that stand before a search would be fitted on both sides, so such a pipeline is replayed.
     if search.scores_folds and search.search is procedure.estimator:
-        aimed = procedure.with_search_settings(cv=[(learn, validate)], scoring=metric.scoring, refit=False)
+        aimed = procedure.with_search_settings(cv=[(learn, validate)], scoring=scorer, refit=False)
         return aimed.select(X, y, groups, seed, refit=False)
 
     rows = _safe_indexing(X, learn), y[learn], None if groups is None else groups[learn]
     selection = procedure.select(*rows, seed)
-    scorer, X_validate = get_scorer(metric.scoring), _safe_indexing(X, validate)
-
-    def score(params: Params) -> float:
-        return float(scorer(procedure.fit_with(params, *rows, seed), X_validate, y[validate]))
-
     tried = [candidate.params for candidate in selection.candidates if not math.isnan(candidate.score)]
     tried = tried or [selection.params]
-    scores = [score(params) for params in tried]
-    best = int(np.nanargmax(scores))
+    judged_on = _safe_indexing(X, validate), y[validate]
+    scores = [scorer(procedure.fit_with(params, *rows, seed), *judged_on) for params in tried]
+    best = int(np.argmax(scores))
     fitted = read_search(selection.search)
     assert fitted is not None
     return replace(

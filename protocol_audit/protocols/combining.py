@@ -58,12 +58,10 @@ def _median(values: Sequence[Any], anchor: Any) -> Any:
         return sorted(alike, key=lambda value: np.inf if value is None else value)[(len(alike) - 1) // 2]
     if not _is_vector(anchor):
         return anchor
-    tag = next(iter(anchor))
-    medians = [
-        sorted(column)[(len(alike) - 1) // 2] for column in zip(*(value[tag] for value in alike), strict=True)
-    ]
+    columns = zip(*(value["array"] for value in alike), strict=True)
+    medians = [sorted(column)[(len(alike) - 1) // 2] for column in columns]
     keeps_nothing = all(entry is False for entry in medians)
-    return anchor if keeps_nothing else {tag: medians}
+    return anchor if keeps_nothing else {"array": medians}
 
 
 def _category(value: Any) -> str:
@@ -71,8 +69,7 @@ def _category(value: Any) -> str:
     if _is_ordered(value):
         return "number"
     if _is_vector(value):
-        tag, entries = next(iter(value.items()))
-        return f"{tag} of {len(entries)}"
+        return f"vector of {len(value['array'])}"
     return _text(value)
 
 
@@ -81,9 +78,9 @@ def _is_ordered(value: Any) -> bool:
 
 
 def _is_vector(value: Any) -> bool:
-    if not isinstance(value, dict) or not value.keys() <= {"array", "tuple", "list"}:
-        return False
-    return all(isinstance(entry, int | float) for entry in next(iter(value.values())))
+    """Tuples and lists, such as layer sizes, are categories: their median may never have been offered."""
+    is_array = isinstance(value, dict) and "array" in value
+    return is_array and all(isinstance(entry, int | float) for entry in value["array"])
 
 
 def _commonest(values: Sequence[Any]) -> Any:

@@ -11,6 +11,7 @@ Combine = Literal["median", "mode", "best"]
 Report = Literal["test-score", "selection-score"]
 
 STEADY_SELECTIONS = 5
+MOST_REPEATS = 1000
 
 _CHOICES = {"select_on": SelectOn, "validate_on": ValidateOn, "combine": Combine, "report": Report}
 _COMBINED = {
@@ -107,8 +108,8 @@ class Protocol:
             if (value := getattr(self, key)) not in get_args(literal):
                 return f"{key} cannot be {value!r}. {suggest(str(value), get_args(literal))}"
         for key in ("selections", "seeds"):
-            if not isinstance(value := getattr(self, key), int) or value < 1:
-                return f"{key} is {value!r}. It must be a whole number, at least 1."
+            if not isinstance(value := getattr(self, key), int) or not 1 <= value <= MOST_REPEATS:
+                return f"{key} is {value!r}. It must be a whole number from 1 to {MOST_REPEATS}."
         if not isinstance(self.holdout, float) or not 0 < self.holdout < 1:
             return f"holdout is {self.holdout!r}. It must be a share between 0 and 1, such as 0.5."
         if self.selections > 1 and self.select_on in ("own-training", "all-rows"):

@@ -103,6 +103,23 @@ def test_best_on_test_with_the_search_at_the_end_of_a_pipeline():
     assert scores_of(result, "best-on-test") == pytest.approx(100 * (1 - best))
 
 
+def test_best_on_test_reports_the_winning_score_itself(monkeypatch):
+    # Estimators that a grid lists are unseeded, so a second fit of the winner would score differently.
+    accuracies, predict = [], ExtraTreeClassifier.predict
+
+    def watched(self, rows):
+        predictions = predict(self, rows)
+        if len(rows) == len(SPLITS[0][1]):
+            accuracies.append(np.mean(predictions == y[SPLITS[0][1]]))
+        return predictions
+
+    monkeypatch.setattr(ExtraTreeClassifier, "predict", watched)
+    grid = {"svc": [ExtraTreeClassifier(max_depth=depth) for depth in range(2, 8)]}
+    result = run(GridSearchCV(make_pipeline(SVC()), grid, cv=2), protocols="best-on-test", splits=1)
+    assert len(accuracies) == 1 + 6
+    assert scores_of(result, "best-on-test") == pytest.approx([100 * (1 - max(accuracies[1:]))])
+
+
 def test_best_cv_score(result, nested):
     claimed = [100 * (1 - search.best_score_) for search in nested["estimator"]]
     assert scores_of(result, "best-cv-score") == pytest.approx(claimed)

@@ -14,6 +14,8 @@ from sklearn.datasets import make_classification
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.feature_selection import RFECV, SelectKBest, f_classif
 from sklearn.frozen import FrozenEstimator
+from sklearn.gaussian_process import GaussianProcessClassifier
+from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
 from sklearn.metrics import f1_score
 from sklearn.model_selection import (
@@ -81,6 +83,7 @@ SEARCHES = {
         SVC(),
         {"C": FloatDistribution(0.1, 9), "kernel": CategoricalDistribution(["rbf", "linear"])},
         n_trials=2,
+        n_jobs=2,
         cv=2,
     ),
     "objective": optuna_search,
@@ -136,7 +139,12 @@ def test_a_learner_without_a_search_is_unchanged():
 
 
 @pytest.mark.parametrize(
-    "learner", [RidgeClassifierCV(), Pipeline([("pick", RFECV(RidgeClassifier(), cv=2)), ("model", SVC())])]
+    "learner",
+    [
+        RidgeClassifierCV(),
+        GaussianProcessClassifier(RBF()),
+        Pipeline([("pick", RFECV(RidgeClassifier(), cv=2)), ("model", SVC())]),
+    ],
 )
 def test_a_learner_that_tunes_itself_is_not_passed_off_as_unbiased(learner):
     result = run(learner)
@@ -193,6 +201,10 @@ def test_failed_candidates_are_reported():
         (lambda: optuna_search(sampler=optuna.samplers.RandomSampler()), {}, "sampler=RandomSampler"),
         (lambda: optuna_search(objective=lambda trial: 0), {}, r"objective\(trial, X, y\)"),
         (lambda: make_pipeline(FrozenEstimator(StandardScaler().fit(X)), SVC()), {}, "fitted beforehand"),
+        (lambda: GridSearchCV(SVC(), {"C": 1.0}), {}, "space is not valid"),
+        (lambda: HalvingGridSearchCV(SVC(), {"kernel": "rbf"}), {}, "space is not valid"),
+        (lambda: GridSearchCV(SVC(kernel="precomputed"), C), {}, "precomputed"),
+        (SVC, {"timeout": float("inf")}, "--timeout"),
         (lambda: SVC, {}, "Pass an instance"),
         (SVC, {"scoring": f1_score}, "make_scorer"),
         (lambda: GridSearchCV(SVC(), C, scoring="f1"), {"protocols": "best-cv-score"}, "picks by 'f1'"),

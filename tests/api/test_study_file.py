@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 from protocol_audit import AuditError, Protocol, Study
+from protocol_audit.api.auditing.design import design_of
+from protocol_audit.api.auditing.study import overridden
 from protocol_audit.protocols import resolve_protocols
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "studies"
@@ -31,6 +33,16 @@ def test_one_value_stands_for_a_list_and_case_does_not_matter(tmp_path):
         "5",
     )
     assert study.data[0].drop == ["id"]
+
+
+def test_explicit_settings_override_every_table_and_dropped_columns_add_up(tmp_path):
+    loans = (EXAMPLES.parent / "data" / "loans.csv").as_posix()
+    text = (
+        f'target = "defaulted"\ndrop = "term"\n[[data]]\npath = "{loans}"\ndrop = "loan_id"\ncv = 5\nmax_rows'
+        " = 70"
+    )
+    (dataset,) = design_of(overridden(read(tmp_path, text), drop=["branch"], cv=8, max_rows=40)).datasets
+    assert (list(dataset.X), len(dataset.splits), len(dataset.y)) == (["income", "purpose"], 8, 40)
 
 
 def test_the_example_of_raetschs_protocol_is_the_median():

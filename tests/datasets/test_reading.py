@@ -89,10 +89,39 @@ def test_columns_take_their_roles():
 
 @pytest.mark.parametrize(
     ("column", "note"),
-    [(range(ROWS), "just numbers the rows"), (["a", "b", "A."] * 10, "'A.' and 'a' count as different")],
+    [
+        (range(ROWS), "just numbers the rows"),
+        (["1.2.2024", "3.2.2024"] * 15, "2024-12-31"),
+        (["a", "b", "A."] * 10, "'A.' and 'a' count as different"),
+    ],
 )
 def test_a_doubtful_column_is_pointed_out(column, note):
     assert any(note in text for text in one(TABLE.assign(extra=column), target="label").notes)
+
+
+def test_neither_an_index_nor_the_target_becomes_a_feature(tmp_path):
+    TABLE.set_index([pd.Index(range(ROWS), name="id"), "label"]).to_parquet(tmp_path / "indexed.parquet")
+    indexed = one(tmp_path / "indexed.parquet", target="label")
+    assert list(indexed.X) == list(one((TABLE, TABLE["label"]), target="label").X) == ["size", "colour"]
+    assert any("index 'id' is not used" in note for note in indexed.notes)
+
+
+def test_dates_are_numbers_however_they_are_held():
+    days = pd.Series(pd.date_range("2024-01-01", periods=ROWS, freq="2D")).where(np.arange(ROWS) != 4)
+    table = TABLE[["label"]].assign(stamps=days, dates=days.dt.date, text=days.dt.strftime("%Y-%m-%d"))
+    features = one(table, target="label").X
+    assert features["stamps"][1] - features["stamps"][0] == 2 * 86400
+    assert all(features[name].equals(features["stamps"]) for name in ("dates", "text"))
+
+
+def test_splits_from_a_generator_serve_every_data_set():
+    datasets = load_datasets({"a": (X, y), "b": (X, y)}, cv=ShuffleSplit(2).split(X))
+    assert [len(dataset.splits) for dataset in datasets] == [2, 2]
+
+
+def test_a_class_that_training_lacks_is_reported():
+    (warning,) = split_warnings([one((X, np.append(y[1:], 2)), cv=3)])
+    assert "1 of its 3 splits test on a class" in warning
 
 
 def test_a_row_cap_is_stratified_and_stated():
@@ -131,7 +160,7 @@ def test_mat_counts_from_one_and_repeats_patterns(tmp_path):
         assert all(
             np.array_equal(dataset.X[rows], X[side - 1]) for rows, side in zip(split, sides, strict=True)
         )
-    assert not list(split_warnings(dataset))
+    assert not list(split_warnings([dataset]))
     assert twin_share(dataset) == 0.75
 
 
@@ -179,7 +208,7 @@ def test_odd_splits_are_reported():
     dataset = one(
         (X, y), groups=np.arange(ROWS) // 3, cv=[clean, (clean[0][::-1], clean[1]), (np.arange(22), clean[1])]
     )
-    repeated, shared, torn = split_warnings(dataset)
+    repeated, shared, torn = split_warnings([dataset])
     assert "split 2 repeats split 1" in repeated
     assert "1 of its 3 splits have rows on both sides (up to 2)" in shared
     assert "group on both sides" in torn
@@ -199,6 +228,8 @@ def test_odd_splits_are_reported():
         ((X, X[:, 0]), {"task": "classification"}, "30 classes in 30 rows"),
         ((X, y[1:]), {}, "must match"),
         ((X, y), {"cv": [(range(1, 21), range(21, 31))]}, "subtract 1"),
+        ((X, y), {"cv": [(y, 1 - y)]}, "save it as booleans"),
+        ((X, y), {"cv": [(range(9), range(9, 20))], "max_rows": 20}, "max_rows would sample"),
         ((X, y), {"cv": "loo"}, "unknown --cv"),
         ((X, y), {"cv": "9999x5"}, "limit"),
         ({"a": (X, y), "b": (X, X[:, 0] / 7)}, {}, "looks like regression"),

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 from pandas.testing import assert_frame_equal
 from sklearn import config_context
@@ -48,6 +51,24 @@ def test_keep_going_keeps_the_comparison_paired(project):
     result = project.run("tree", "krr", keep_going=True)
     splits = result.scores.groupby(["method", "protocol"])["split"].agg(list)
     assert splits.tolist() == [[1, 2, 3, 4, 5, 6, 8]] * 4
+
+
+def test_a_failure_behind_a_further_draw_costs_only_that_draw(project):
+    (project.folder / "raise-3").touch()
+    result = project.run(protocols="first-split", keep_going=True)
+    assert sorted(set(result.scores["split"])) == [1, 2, 4, 5, 6, 7, 8]
+    assert len(result.bias[0].luck.draws) == 4
+
+
+def test_a_fit_that_swallows_ctrl_c_is_not_stored(project):
+    swallowing = (
+        "with __import__('contextlib').suppress(KeyboardInterrupt): __import__('signal').raise_signal(2)"
+    )
+    project.model.write_text(project.model.read_text().replace('print("chatter")', swallowing))
+    with pytest.raises(KeyboardInterrupt):
+        project.run(out=project.out)
+    with closing(sqlite3.connect(project.out / "store.sqlite")) as store:
+        assert store.execute("SELECT count(*) FROM outcomes").fetchone() == (0,)
 
 
 def test_a_method_that_fails_everywhere_goes_and_the_rest_stays(project):

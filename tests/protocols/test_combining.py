@@ -32,7 +32,8 @@ def test_numbers_take_the_lower_median_and_keep_their_type(size):
         (["scale", 0.1, 0.001, "scale", 0.01], 0.01),
         (["scale", 0.1, "scale", "scale", 0.01], "scale"),
         ([{"array": [1.0, 9.0]}, {"array": [2.0, 7.0]}, {"array": [3.0, 8.0]}], {"array": [2.0, 8.0]}),
-        ([{"tuple": [5]}, {"tuple": [9, 9]}, {"tuple": [7]}], {"tuple": [5]}),
+        ([{"array": [7]}, {"array": [9, 9]}, {"array": [5]}], {"array": [5]}),
+        ([{"tuple": [64, 8]}, {"tuple": [8, 64]}, {"tuple": [99, 99]}], {"tuple": [64, 8]}),
         (
             [{"array": [True, False]}, {"array": [True, True]}, {"array": [False, False]}],
             {"array": [True, False]},

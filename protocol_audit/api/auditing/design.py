@@ -7,7 +7,7 @@ from numbers import Integral
 from protocol_audit.api.auditing.claims import known_name, read_claims
 from protocol_audit.api.auditing.study import Study
 from protocol_audit.datasets import Dataset, load_datasets
-from protocol_audit.datasets.source import Task
+from protocol_audit.datasets.source import DATA_SETTINGS, Task
 from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
@@ -23,12 +23,11 @@ from protocol_audit.protocols import (
     redrawn_plans,
     resolve_protocols,
 )
+from protocol_audit.protocols.protocol import MOST_REPEATS
 from protocol_audit.stats import Claim
 from protocol_audit.stats.pipeline import check_options
 from protocol_audit.stats.signed_rank import datasets_needed
 from protocol_audit.stats.wording import count, listed
-
-_DATA_SETTINGS = ("target", "groups", "drop", "categorical", "max_rows", "cv", "preprocess", "encoding")
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +95,7 @@ def design_of(study: Study) -> Design:
         task=_task(study),
         splits=study.splits,
         seed=study.seed,
-        **{name: getattr(study, name) for name in _DATA_SETTINGS},
+        **{name: getattr(study, name) for name in DATA_SETTINGS},
     )
     regression = datasets[0].regression
     metric = resolve_metric(study.scoring, regression)
@@ -159,6 +158,8 @@ def _task(study: Study) -> Task | None:
 
 
 def _check_numbers(study: Study) -> None:
+    if isinstance(study.draws, Integral) and study.draws > MOST_REPEATS:
+        raise AuditError(f"draws is {study.draws}. The limit is {MOST_REPEATS}.")
     for name, least in {"seed": 0, "draws": 1, "splits": 1, "max_rows": 2}.items():
         value = getattr(study, name)
         if value is not None and (not isinstance(value, Integral) or int(value) < least):

@@ -25,7 +25,7 @@ Record = dict[str, Any]
 
 def record_of(design: Design, measured: Measurements, command: str) -> Record:
     study = design.study
-    odd_splits = [Finding("warning", text) for dataset in design.datasets for text in split_warnings(dataset)]
+    odd_splits = [Finding("warning", text) for text in split_warnings(design.datasets)]
     learners = {cell.name: cell.method.procedure.estimator for cell in design.cells}
     return {
         "title": study.title,

@@ -17,13 +17,18 @@ from protocol_audit.engine.running import Runner
 from protocol_audit.engine.store import open_store
 from protocol_audit.errors import AuditError
 
+MOST_SECONDS = 1_000_000
+
 
 def choose_executor(
     jobs: int | None, timeout: float | None, client: Any = None, *, isolated: bool = False
 ) -> AbstractContextManager[Executor]:
     """One job runs in this process, unless it must be `isolated` or has a time limit."""
-    if timeout is not None and not timeout > 0:
-        raise AuditError(f"--timeout is {timeout}. Give a number of seconds above 0, or leave it out.")
+    if timeout is not None and not 0 < timeout <= MOST_SECONDS:
+        raise AuditError(
+            f"--timeout is {timeout}. Give a number of seconds above 0 and up to {MOST_SECONDS:,}, or leave"
+            " it out."
+        )
     if client is not None:
         return dask_workers(client, timeout)
     if jobs == 1 and timeout is None and not isolated:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from protocol_audit.datasets.source import Preprocess, Task
+from protocol_audit.datasets.source import COLUMN_LISTS, DATA_SETTINGS, Data, Preprocess, Task, as_names
 from protocol_audit.protocols import Protocol
 from protocol_audit.stats import Test
 
@@ -90,3 +90,14 @@ class Study:
         from protocol_audit.api.auditing.preview import preview_of
 
         return preview_of(design_of(self), jobs=jobs, timeout=timeout)
+
+
+def overridden(study: Study, **settings: Any) -> Study:
+    """With these settings in force for every source. Columns to drop or encode add up."""
+    for name in COLUMN_LISTS & settings.keys():
+        settings[name] = (*as_names(getattr(study, name)), *as_names(settings[name]))
+    data = study.data
+    if isinstance(data, list):
+        cleared = dict.fromkeys((set(DATA_SETTINGS) - COLUMN_LISTS) & settings.keys())
+        data = [replace(source, **cleared) if isinstance(source, Data) else source for source in data]
+    return replace(study, **{"data": data, **settings})
