@@ -66,7 +66,9 @@ def cost(cases):
         for path in (case["path"] for case in cases if case["path"].suffix == ".py")
     ]
     median = statistics.median(ratios)
-    print(f"Cost in plain runs (CPU time, {len(ratios)} scripts): median {median:.1f}, most {max(ratios):.1f}")
+    print(
+        f"Cost in plain runs (CPU time, {len(ratios)} scripts): median {median:.1f}, most {max(ratios):.1f}"
+    )
     return median
 
 

@@ -41,9 +41,13 @@ def write_data(folder):
     loans.to_parquet(folder / "loans.parquet")
     loans.to_json(folder / "loans.jsonl", orient="records", lines=True)
 
-    demand = pd.DataFrame({"day": pd.date_range("2023-01-01", periods=300), "promo": rng.integers(2, size=300)})
+    demand = pd.DataFrame(
+        {"day": pd.date_range("2023-01-01", periods=300), "promo": rng.integers(2, size=300)}
+    )
     demand["temperature"] = (12 + 9 * np.sin(np.arange(300) / 58) + rng.normal(0, 2, 300)).round(1)
-    demand["units"] = (90 + 2 * demand.temperature + 15 * demand.promo + rng.normal(0, 3, 300).cumsum()).round(1)
+    demand["units"] = (
+        90 + 2 * demand.temperature + 15 * demand.promo + rng.normal(0, 3, 300).cumsum()
+    ).round(1)
     demand.to_csv(folder / "demand.csv", index=False)
 
     X = rng.normal(size=(200, 25))

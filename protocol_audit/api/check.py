@@ -73,9 +73,9 @@ def check(
     ``[tool.protocol-audit.check]`` in pyproject.toml.
     """
     settings = load_settings(
-        **{"target": target, "metric": metric, "packages": tuple(packages) if packages else None},
-        **{"max_rows": max_rows, "trace_only": trace_only, "timeout": timeout},
-        **{"fail_on_warning": fail_on_warning, "baseline": Path(baseline) if baseline else None},
+        target=target, metric=metric, packages=tuple(packages) if packages else None,
+        max_rows=max_rows, trace_only=trace_only, timeout=timeout,
+        fail_on_warning=fail_on_warning, baseline=Path(baseline) if baseline else None,
     )
     files = [Path(script) for script in scripts] if scripts or module else _configured(settings)
     programs = [_script(file, tuple(args)) for file in dict.fromkeys(files)]
@@ -106,11 +106,17 @@ def check_function(
     each fold. It is called several times, in other processes, on copies of the data.
     """
     if not callable(evaluate):
-        raise AuditError(f"evaluate is a {type(evaluate).__name__}. Pass the function itself, without calling it.")
+        raise AuditError(
+            f"evaluate is a {type(evaluate).__name__}. Pass the function itself, without calling it."
+        )
     if not length(y) or length(X) not in (None, length(y)):
-        raise AuditError(f"X has {length(X)} rows and y has {length(y) or 'no'} labels. Give one label for each row.")
+        raise AuditError(
+            f"X has {length(X)} rows and y has {length(y) or 'no'} labels. Give one label for each row."
+        )
     settings = load_settings(max_rows=max_rows, timeout=timeout)
-    settings = Settings(settings.root, (), None, None, settings.packages, settings.max_rows, timeout=settings.timeout)
+    settings = Settings(
+        settings.root, (), None, None, settings.packages, settings.max_rows, timeout=settings.timeout
+    )
     return _check([package(evaluate, X, y)], settings, set())
 
 
@@ -141,7 +147,9 @@ def _check(programs: list[Program], settings: Settings, baseline: set[str] | Non
 
 def _configured(settings: Settings) -> list[Path]:
     if not settings.scripts:
-        raise AuditError(f"Nothing to check. Name a script or notebook, use -m MODULE, or list scripts in {SECTION}.")
+        raise AuditError(
+            f"Nothing to check. Name a script or notebook, use -m MODULE, or list scripts in {SECTION}."
+        )
     files = []
     for pattern in settings.scripts:
         found = [Path(pattern)] if Path(pattern).is_absolute() else sorted(settings.root.glob(pattern))
@@ -156,5 +164,7 @@ def _script(file: Path, args: tuple[str, ...]) -> Program:
         problem = "is a folder. Name the scripts in it" if file.is_dir() else "does not exist. Check the path"
         raise AuditError(f"{file} {problem}; a script's own arguments go after --.")
     if file.suffix.lower() not in ("", ".py", ".ipynb"):
-        raise AuditError(f"{file} is not a Python script or a notebook. A script's own arguments go after --.")
+        raise AuditError(
+            f"{file} is not a Python script or a notebook. A script's own arguments go after --."
+        )
     return Program("notebook" if is_notebook(file.name) else "script", os.path.abspath(file), args)  # noqa: PTH100

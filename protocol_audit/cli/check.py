@@ -27,12 +27,16 @@ class _WithScriptArguments(click.Command):
 @click.option("-m", "--module", metavar="MODULE", help="Check a module, as `python -m` would run it.")
 @click.option("--target", metavar="COLUMN", help="The loaded column that holds the labels, if unclear.")
 @click.option("--metric", metavar="TEXT", help="The reported score: words printed with it, or its function.")
-@click.option("--package", "packages", multiple=True, metavar="NAME", help="Look inside this installed package.")
+@click.option(
+    "--package", "packages", multiple=True, metavar="NAME", help="Look inside this installed package."
+)
 @click.option("--max-rows", type=int, metavar="N", help="Sample each table down to N rows as it is loaded.")
 @click.option("--trace-only/--probe", default=None, help="Run once, without probes. Finds fewer leaks.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Limit for each script.  [default: 1800]")
 @click.option("--fail-on-warning/--no-fail-on-warning", default=None, help="Exit with status 1 on a warning.")
-@click.option("--baseline", type=click.Path(dir_okay=False), help="File of known findings, which do not gate.")
+@click.option(
+    "--baseline", type=click.Path(dir_okay=False), help="File of known findings, which do not gate."
+)
 @click.option("--update-baseline", is_flag=True, help="Record the present findings in the baseline.")
 @click.option(
     "--format",
@@ -46,7 +50,9 @@ class _WithScriptArguments(click.Command):
     help="Folder for report.html, .md, .json and .sarif.  [default: write no files]",
 )
 @click.pass_context
-def check(ctx: click.Context, /, scripts: tuple[Path, ...], style: str | None, out: Path | None, **given: Any) -> None:
+def check(
+    ctx: click.Context, /, scripts: tuple[Path, ...], style: str | None, out: Path | None, **given: Any
+) -> None:
     """Test whether the reported predictions depend on the labels of the rows that they are scored on.
 
     Runs each script or notebook several times, unedited, with some labels changed and its writes

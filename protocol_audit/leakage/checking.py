@@ -21,7 +21,11 @@ from protocol_audit.leakage.settings import Settings
 
 
 def check_program(
-    program: Program, settings: Settings, runner: Runner, baseline: set[str] | None, on_run: Callable[[], object]
+    program: Program,
+    settings: Settings,
+    runner: Runner,
+    baseline: set[str] | None,
+    on_run: Callable[[], object],
 ) -> ScriptCheck:
     start, runs = time.monotonic(), 0
 
@@ -43,7 +47,9 @@ def check_program(
         inquiry.conduct()
     except OutOfTime:
         stage = f"run {runs + 1}, a probe" if runs else "the first run"
-        inquiry.issues.append(Issue("out-of-time", 0, f"The limit of {settings.timeout:g} s passed during {stage}."))
+        inquiry.issues.append(
+            Issue("out-of-time", 0, f"The limit of {settings.timeout:g} s passed during {stage}.")
+        )
         skipped.append("The remaining probes, for lack of time.")
     if settings.trace_only:
         skipped.append("All probes (--trace-only): a leak through features or choices can go unseen.")
@@ -54,7 +60,9 @@ def check_program(
     findings = _findings(program, inquiry, settings, baseline)
     failed = any(finding.kind != "warning" for finding in findings)
     verified = () if failed else _verified(inquiry)
-    return ScriptCheck(_shown(program.name), findings, verified, tuple(skipped), runs, time.monotonic() - start)
+    return ScriptCheck(
+        _shown(program.name), findings, verified, tuple(skipped), runs, time.monotonic() - start
+    )
 
 
 def _shown(file: str) -> str:
@@ -71,7 +79,9 @@ def _lines(file: str, program: Program) -> list[str]:
         return dict(program.sources).get(file, "").split("\n")
 
 
-def _findings(program: Program, inquiry: Inquiry, settings: Settings, baseline: set[str] | None) -> tuple[Finding, ...]:
+def _findings(
+    program: Program, inquiry: Inquiry, settings: Settings, baseline: set[str] | None
+) -> tuple[Finding, ...]:
     trace, found = inquiry.trace, dict[object, Finding]()
     script = exemptions.relative(program.name, settings.root)
     for issue in inquiry.issues:
@@ -89,7 +99,13 @@ def _finding(issue: Issue, site: Site, lines: list[str], trace: Trace, script: s
     code = exemptions.without_comment(lines[site.line - 1]) if 0 < site.line <= len(lines) else ""
     # No line number, so that edits elsewhere in the file leave a baseline valid.
     identity = "\n".join([script, exemptions.relative(site.file, root), issue.rule, "".join(code.split())])
-    evidence: dict[str, Any] = {"rule": issue.rule, "script": script, "code": code, "fix": rule.fix, **issue.evidence}
+    evidence: dict[str, Any] = {
+        "rule": issue.rule,
+        "script": script,
+        "code": code,
+        "fix": rule.fix,
+        **issue.evidence,
+    }
     evidence["fingerprint"] = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
     if issue.entry is not None:
         evidence["reported_at"] = _place(trace.sites[issue.entry.output.site])
@@ -112,8 +128,12 @@ def _verified(inquiry: Inquiry) -> tuple[str, ...]:
     trace = inquiry.trace
     places = list(dict.fromkeys(_place(trace.sites[entry.output.site]) for entry in inquiry.results))
     columns = (c for entry in inquiry.results for c in trace.evaluations[entry.number].labels.columns)
-    sources = dict.fromkeys(f"{repr(c.name) + ' from ' if c.name else ''}{_place(trace.sites[c.site])}" for c in columns)
-    lines = [f"The result is reported at {', '.join(places[:4])}; its labels are {', '.join(list(sources)[:3])}."]
+    sources = dict.fromkeys(
+        f"{repr(c.name) + ' from ' if c.name else ''}{_place(trace.sites[c.site])}" for c in columns
+    )
+    lines = [
+        f"The result is reported at {', '.join(places[:4])}; its labels are {', '.join(list(sources)[:3])}."
+    ]
     if any(trace.evaluations[entry.number].by_library for entry in inquiry.results) and inquiry.trace_only:
         lines.append("No scored row was among those that its model was fitted on.")
     if inquiry.cleared:
@@ -121,7 +141,11 @@ def _verified(inquiry: Inquiry) -> tuple[str, ...]:
         probes = sum(verdict.probes for _, verdict in inquiry.cleared)
         runs = f"{probes} probe{'s' * (probes != 1)}"
         if any(verdict.row_by_row for _, verdict in inquiry.cleared):
-            lines.append(f"Predictions use other scored rows' labels, as in a forecast, but in {runs} none used its own.")
+            lines.append(
+                f"Predictions use other scored rows' labels, as in a forecast, but in {runs} none used its own."
+            )
         else:
-            lines.append(f"Changing the labels of {rows} scored rows changed none of their predictions, in {runs}.")
+            lines.append(
+                f"Changing the labels of {rows} scored rows changed none of their predictions, in {runs}."
+            )
     return tuple(lines)

@@ -53,7 +53,9 @@ def _commented(finding: Finding, lines: list[str]) -> str | None:
             if rule is not None and rule.strip() not in RULES:
                 raise AuditError(f"{where} names the rule {rule!r}. {suggest(rule, RULES)}")
             if not (reason := found["reason"].strip(" \t-:–—")):
-                raise AuditError(f"{where} gives no reason. Write: # protocol-audit: ignore -- why this is fine")
+                raise AuditError(
+                    f"{where} gives no reason. Write: # protocol-audit: ignore -- why this is fine"
+                )
             if rule is None or rule.strip() == finding.evidence["rule"]:
                 return reason
     return None
@@ -77,7 +79,9 @@ def read_baseline(file: Path | None) -> set[str]:
 
 def write_baseline(file: Path, findings: Iterable[Finding], checked: set[str], root: Path) -> int:
     """Record these findings, keeping the entries of scripts that were not checked. Returns how many."""
-    entries = [entry for entry in (_entries(file) if file.exists() else []) if entry.get("script") not in checked]
+    entries = [
+        entry for entry in (_entries(file) if file.exists() else []) if entry.get("script") not in checked
+    ]
     new = [
         {
             "script": finding.evidence["script"],

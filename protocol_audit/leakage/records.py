@@ -79,6 +79,8 @@ class Fit:
     watched: Rows | None = None
     """Rows given for monitoring or early stopping."""
     stops_early: bool = False
+    digest: int = 0
+    """A checksum of its features and labels."""
     weighted: bool = False
     copied_at: int | None = None
     candidates: Array | None = None
@@ -183,6 +185,8 @@ class Trace:
     recording: Recording = field(default_factory=Recording)
     unscored: list[Rows] = field(default_factory=list)
     """Rows that have labels and were predicted by a model not fitted on them."""
+    last_output: Output | None = None
+    """The last time that anything was printed or saved, scores or not."""
     loaded_model: int | None = None
     sampled: bool = False
     exaggerated: int = 0

@@ -60,7 +60,9 @@ RULES = {
     ),
     "no-evaluation": Rule("unverified", "No reported evaluation was seen", _MARK),
     "no-such-metric": Rule(
-        "unverified", "The named metric was not seen", "Give --metric a function's name or words of the output."
+        "unverified",
+        "The named metric was not seen",
+        "Give --metric a function's name or words of the output.",
     ),
     "no-training": Rule("unverified", "No training was seen", "Check a script that both fits and scores."),
     "target-unknown": Rule(
@@ -73,7 +75,9 @@ RULES = {
         "Runs are not repeatable",
         "Seed whatever draws on the clock or the system's entropy, and turn on deterministic algorithms.",
     ),
-    "probe-failed": Rule("unverified", "The probes were inconclusive", f"Name the labels with --target. Or: {_MARK}"),
+    "probe-failed": Rule(
+        "unverified", "The probes were inconclusive", f"Name the labels with --target. Or: {_MARK}"
+    ),
     "suspected": Rule(
         "unverified",
         "A leak is possible but not shown",

@@ -46,7 +46,9 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.max_rows is not None and self.max_rows < FEWEST_ROWS:
-            raise AuditError(f"max-rows is {self.max_rows}, too few to split and probe. Use {FEWEST_ROWS} or more.")
+            raise AuditError(
+                f"max-rows is {self.max_rows}, too few to split and probe. Use {FEWEST_ROWS} or more."
+            )
         if not self.timeout > 0:
             raise AuditError(f"timeout is {self.timeout}. Give a positive number of seconds.")
 
@@ -54,7 +56,9 @@ class Settings:
 def load_settings(**given: Any) -> Settings:
     """The nearest pyproject.toml's settings, overridden by those given values that are not None."""
     folder = Path.cwd()
-    file = next((f / "pyproject.toml" for f in (folder, *folder.parents) if (f / "pyproject.toml").is_file()), None)
+    file = next(
+        (f / "pyproject.toml" for f in (folder, *folder.parents) if (f / "pyproject.toml").is_file()), None
+    )
     settings = Settings(folder) if file is None else _read(file)
     return replace(settings, **{name: value for name, value in given.items() if value is not None})
 

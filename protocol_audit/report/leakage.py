@@ -45,7 +45,12 @@ def _wrapped(paragraph: str, indent: int) -> str:
     before, marker, _ = paragraph.partition(MARKER_LINE)
     margin = " " * indent
     lines = textwrap.fill(
-        before, _WIDTH, initial_indent=margin, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False
+        before,
+        _WIDTH,
+        initial_indent=margin,
+        subsequent_indent=margin,
+        break_long_words=False,
+        break_on_hyphens=False,
     )
     return f"{lines}\n{margin}    {marker}" if marker else lines
 
@@ -65,7 +70,9 @@ def text(scripts: Sequence[ScriptCheck]) -> str:
     blocks = ["\n".join(_lines(script)) for script in scripts]
     if len(scripts) > 1:
         counts = Counter(script.status for script in scripts)
-        summary = "; ".join(f"{words}: {counts[status]}" for status, words in _STATUS.items() if counts[status])
+        summary = "; ".join(
+            f"{words}: {counts[status]}" for status, words in _STATUS.items() if counts[status]
+        )
         blocks.append(f"{len(scripts)} scripts. {summary.capitalize()}.")
     return "\n\n".join([*blocks, _wrapped(LIMITS, 0)])
 
@@ -93,7 +100,9 @@ def _section(script: ScriptCheck) -> Section:
         tone: Tone | None = "neutral" if is_exempt(finding) else None
         blocks.append(Callout(finding.kind, f"{_place(finding)}: {finding.message}", _notes(finding), tone))
         blocks += [Code(finding.evidence["code"])] if finding.evidence["code"] else []
-    notes = [f"Verified: {line}" for line in script.verified] + [f"Skipped: {line}" for line in script.skipped]
+    notes = [f"Verified: {line}" for line in script.verified] + [
+        f"Skipped: {line}" for line in script.skipped
+    ]
     return Section(script.name, [*blocks, *([Bullets(notes)] if notes else [])])
 
 
@@ -104,7 +113,10 @@ def document(scripts: Sequence[ScriptCheck], exit_status: int) -> Document:
         "bias": [],
         "findings": [finding.to_dict() for script in scripts for finding in script.findings],
         "scripts": [
-            {key: getattr(script, key) for key in ("name", "status", "verified", "skipped", "runs", "seconds")}
+            {
+                key: getattr(script, key)
+                for key in ("name", "status", "verified", "skipped", "runs", "seconds")
+            }
             for script in scripts
         ],
         "limits": LIMITS,

@@ -47,7 +47,12 @@ def _result(finding: Finding) -> dict[str, Any]:
         "level": LEVELS[finding.kind],
         "message": {"text": f"{finding.message} Fix: {evidence['fix']}"},
         "locations": [
-            {"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line_of(finding)}}}
+            {
+                "physicalLocation": {
+                    "artifactLocation": {"uri": uri},
+                    "region": {"startLine": line_of(finding)},
+                }
+            }
         ],
         "partialFingerprints": {"protocolAudit/v1": evidence["fingerprint"]},
     }

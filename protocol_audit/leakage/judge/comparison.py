@@ -46,16 +46,22 @@ def prediction_changes(one: Evaluation, other: Evaluation) -> Array:
 class Comparison:
     """One reported evaluation of the traced run against another run, with or without a probe."""
 
-    def __init__(self, reading: Reading, entry: Reported, trace: Trace, rows: Rows, probe: Probe | None) -> None:
+    def __init__(
+        self, reading: Reading, entry: Reported, trace: Trace, rows: Rows, probe: Probe | None
+    ) -> None:
         self.reading, self.entry, self.trace, self.probe = reading, entry, trace, probe
         self.own = own = reading[entry.number]
         self.watched = np.isin(own.labels.rows, rows)
-        self.expected = Pool(reading, entry.number).expected(own.labels, probe) if probe else own.labels.values
+        self.expected = (
+            Pool(reading, entry.number).expected(own.labels, probe) if probe else own.labels.values
+        )
 
     def outcome(self) -> Outcome:
         before = self._claims(self.reading.trace)
         after = self._claims(self.trace)
-        same_rows = {n for claim in after for n in bits(claim.scores) if self._same_rows(self.trace.evaluations[n])}
+        same_rows = {
+            n for claim in after for n in bits(claim.scores) if self._same_rows(self.trace.evaluations[n])
+        }
         if not same_rows:
             return self._without_counterpart(bool(after))
         planned = {n for n in same_rows if self._as_planned(self.trace.evaluations[n])}
@@ -73,7 +79,12 @@ class Comparison:
 
     def _claims(self, trace: Trace) -> list[Claim]:
         place = (self.entry.output.site, self.entry.output.chain)
-        return [claim for output in trace.outputs if (output.site, output.chain) == place for claim in output.claims]
+        return [
+            claim
+            for output in trace.outputs
+            if (output.site, output.chain) == place
+            for claim in output.claims
+        ]
 
     def _same_rows(self, other: Evaluation) -> bool:
         rows = other.labels.rows
@@ -98,11 +109,15 @@ class Comparison:
             and new.labels
             and old.labels.exact
             and np.array_equal(old.labels.rows, new.labels.rows)
-            and (differs(old.labels.values, new.labels.values) & ~np.isin(old.labels.rows, self.probe.rows)).any()
+            and (
+                differs(old.labels.values, new.labels.values) & ~np.isin(old.labels.rows, self.probe.rows)
+            ).any()
             for old, new in fits
         )
 
-    def _shown_less_often(self, before: list[Claim], after: list[Claim], kept: set[int], planned: set[int]) -> bool:
+    def _shown_less_often(
+        self, before: list[Claim], after: list[Claim], kept: set[int], planned: set[int]
+    ) -> bool:
         """A table of every candidate with its winner named again shows the winner twice."""
         if planned == kept or any(claim.tied or claim.loose for claim in before + after):
             return False
@@ -119,7 +134,11 @@ class Comparison:
 
     def _tie_survives(self, planned: set[int]) -> bool:
         tied = [self.reading[n] for n in bits(self.entry.claim.scores)]
-        tied = [e for e in tied if e.predictions is not None and np.array_equal(e.labels.rows, self.own.labels.rows)]
+        tied = [
+            e
+            for e in tied
+            if e.predictions is not None and np.array_equal(e.labels.rows, self.own.labels.rows)
+        ]
         return any(
             not (prediction_changes(old, self.trace.evaluations[n]) & self.watched).any()
             for old in tied

@@ -10,7 +10,7 @@ from protocol_audit.leakage.judge.locating import locate
 from protocol_audit.leakage.judge.probes import Group, all_groups, chosen_groups, rivals
 from protocol_audit.leakage.judge.reported import Reading, Reported, share
 from protocol_audit.leakage.judge.trial import Hit, Trials, Verdict
-from protocol_audit.leakage.records import Change, Plan, Trace
+from protocol_audit.leakage.records import Change, Claim, Plan, Trace
 
 _MOST_GROUPS = 12
 _DOUBTS = {
@@ -34,12 +34,15 @@ class Inquiry:
     results: list[Reported] = field(default_factory=list)
     cleared: list[tuple[Group, Verdict]] = field(default_factory=list)
     groups: int = 0
+    _leaking: list[Group] = field(default_factory=list)
 
     def conduct(self) -> None:
         self.trace = self.run(self.plan)
         if self.trace.error is not None:
             return self._doubt("crashed", f"The script stopped with {self.trace.error}")
         shown = reported.candidates(self.trace, self.metric)
+        if self.metric is None and not any(e.marked for e in self.trace.evaluations):
+            shown += _closing_evaluation(self.trace, shown)
         if not shown:
             return self._nothing_reported()
         if self.trace.loaded_model is not None and not any(fit.labels for fit in self.trace.fits):
@@ -76,7 +79,9 @@ class Inquiry:
         evaluations = self.trace.evaluations
         if self.metric is not None and reported.candidates(self.trace, None):
             names = ", ".join(sorted({e.name for e in evaluations}))
-            self._doubt("no-such-metric", f"No reported score matches {self.metric!r}. The scores are: {names}.")
+            self._doubt(
+                "no-such-metric", f"No reported score matches {self.metric!r}. The scores are: {names}."
+            )
         elif evaluations:
             what = "A score is computed here, but it was not seen to be printed, logged or saved."
             self._doubt("no-evaluation", what, evaluations[-1].site)
@@ -126,14 +131,18 @@ class Inquiry:
         rows = reading.rows(entry.number)
         averaged = {other.claim.scores for other in self.results if reported.is_average(other.claim)}
         numbers = range(len(self.trace.evaluations))
-        choosing = [reading[n].time for n in numbers if reading[n].site == own.site and share(reading.rows(n), rows)]
+        choosing = [
+            reading[n].time for n in numbers if reading[n].site == own.site and share(reading.rows(n), rows)
+        ]
         for other in self.results:
             test, test_rows = reading[other.number], reading.rows(other.number)
             if test.predictions is None or not len(test_rows) or share(test_rows, rows):
                 continue
             if any(mask >> entry.number & mask >> other.number & 1 for mask in averaged):
                 continue
-            if share(test_rows, reading.fitted(own.models)) or (hit and not self._is_cleared(other)):
+            if share(test_rows, reading.fitted(own.models)) or (
+                hit and not self._is_settled(other, len(rows))
+            ):
                 continue
             if test.time > max(choosing) or (
                 hit and Comparison(reading, other, hit.trace, test_rows, None).outcome().status == "changed"
@@ -141,8 +150,10 @@ class Inquiry:
                 return True
         return False
 
-    def _is_cleared(self, entry: Reported) -> bool:
-        return any(entry.number == member.number for group, _ in self.cleared for member in group.members)
+    def _is_settled(self, entry: Reported, size: int) -> bool:
+        """Whether a score is sound, or has a leak of its own and is on fewer rows, as a test set is."""
+        groups = [g for g, _ in self.cleared] + [g for g in self._leaking if len(g.rows) < size / 1.5]
+        return any(entry.number == member.number for group in groups for member in group.members)
 
     def _probe(self, pending: list[Reported]) -> None:
         groups = all_groups(self.reading, pending)
@@ -154,10 +165,11 @@ class Inquiry:
                 continue
             verdict = trials.judge(group)
             (self.cleared if verdict.status == "clean" else open_groups).append((group, verdict))
+        self._leaking = [group for group, verdict in open_groups if verdict.status == "leak"]
         for group, verdict in open_groups:
             hit = verdict.hit
             entry = hit.entry if hit else group.members[-1]
-            if self.cleared and self._beside_a_test(entry, hit):
+            if (self.cleared or hit) and self._beside_a_test(entry, hit):
                 self.results = [other for other in self.results if other not in group.members]
             elif hit is not None and verdict.status == "leak":
                 self.issues.append(self._explain(group, hit))
@@ -170,8 +182,13 @@ class Inquiry:
 
     def _explain(self, group: Group, hit: Hit) -> Issue:
         issue = leaks.blame(self.reading, hit.entry, hit.trace, hit.probe.rows)
-        rows, changed = len(hit.probe.rows), len(hit.outcome.changed if hit.outcome.changed is not None else ())
-        cause = f"Changing the labels of {rows} scored rows" if rows > 1 else "Changing one scored row's label"
+        rows, changed = (
+            len(hit.probe.rows),
+            len(hit.outcome.changed if hit.outcome.changed is not None else ()),
+        )
+        cause = (
+            f"Changing the labels of {rows} scored rows" if rows > 1 else "Changing one scored row's label"
+        )
         cause += ", and enlarging the numbers that this moved," if hit.probe.exaggerate else ""
         effect = f"changed {changed} of their predictions" if rows > 1 else "changed its prediction"
         effect = "made the script report other rows" if hit.outcome.other_rows else effect
@@ -183,6 +200,8 @@ class Inquiry:
         """Scored labels that visibly had a say are never passed over in silence."""
         for entry in entries:
             fit, evaluation = leaks.suspect(self.reading, entry.number), self.reading[entry.number]
+            if evaluation.predictions is None:
+                continue
             if fit is not None:
                 what = f"{fit.name} is given the labels of scored rows, and may shape their predictions."
                 return self._doubt("suspected", f"{what} {advice}", fit.site, entry)
@@ -207,3 +226,18 @@ class Inquiry:
         if not any(self.reading[entry.number].predictions is not None for entry in self.results):
             self._doubt("no-evaluation", "Only a search's own table of scores is reported.")
         return None
+
+
+def _closing_evaluation(trace: Trace, shown: list[Reported]) -> list[Reported]:
+    """A last evaluation of new rows, with nothing but output after it, is reported by some unseen path."""
+    reading, number, output = Reading(trace), len(trace.evaluations) - 1, trace.last_output
+    if number < 0 or output is None or not reading[number].by_library or reading[number].predictions is None:
+        return []
+    own, rows = reading[number], reading.rows(number)
+    if output.time < own.time or any(fit.time > own.time and fit.labels for fit in trace.fits):
+        return []
+    if sum(e.site == own.site for e in trace.evaluations) > 1 or reading.is_training_score(number):
+        return []
+    if any(share(rows, reading.rows(other)) for other in {entry.number for entry in shown}):
+        return []
+    return [Reported(number, output, Claim(1 << number))]

@@ -27,7 +27,13 @@ class Issue:
 def from_trace(reading: Reading, entry: Reported) -> Issue | None:
     number, evaluation = entry.number, reading[entry.number]
     if evaluation.predictions is None:
-        return _chosen_score(reading, entry) if evaluation.chosen or entry.claim.picked_at else None
+        shown = sum(output.site == entry.output.site for output in reading.trace.outputs)
+        one_of_table = entry.claim.value is not None and shown == 1 and _compares(reading, number)
+        return (
+            _chosen_score(reading, entry)
+            if evaluation.chosen or entry.claim.picked_at or one_of_table
+            else None
+        )
     rows, seen = reading.rows(number), reading.seen(number)
     for fit in reading.fits(evaluation.fits):
         if fit.kind in ("sampler", "supervised") and (count := _labels_used(fit, reading, number)):
@@ -44,9 +50,16 @@ def from_trace(reading: Reading, entry: Reported) -> Issue | None:
     return None
 
 
+def _compares(reading: Reading, number: int) -> bool:
+    candidates = reading.fits(reading[number].models)[0].candidates
+    return candidates is not None and len(candidates) > 1
+
+
 def _labels_used(fit: Fit, reading: Reading, number: int) -> int:
     """How many scored rows a step saw, unless different steps served different rows, as in folds."""
-    if fit.labels is None or (reading[number].parts is not None and share(reading.rows(number), fit.labels.rows) < 1):
+    if fit.labels is None or (
+        reading[number].parts is not None and share(reading.rows(number), fit.labels.rows) < 1
+    ):
         return 0
     return int(np.isin(reading.rows(number), fit.labels.rows).sum())
 
@@ -81,7 +94,11 @@ def _is_best_of_many(reading: Reading, entry: Reported) -> bool:
     if evaluation.name.endswith("curve"):
         return True
     # An exact winner can be probed. One that is only known to be among several cannot.
-    return (entry.claim.loose or entry.claim.tied) and len(rivals(reading, entry.number)) > 1 and entry.claim.loose
+    return (
+        (entry.claim.loose or entry.claim.tied)
+        and len(rivals(reading, entry.number)) > 1
+        and entry.claim.loose
+    )
 
 
 def suspect(reading: Reading, number: int) -> Fit | None:
@@ -119,7 +136,7 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
             return Issue("chosen-on-scored-rows", step.site, what, entry)
         if step.kind == "evaluation" or any(other.site == step.site for other in earlier):
             break
-        if step.kind == "statistic" or (fit is not None and not evaluation.models >> trace.fits.index(fit) & 1):
+        if step.kind == "statistic" or any(fit is other for other in reading.fits(evaluation.fits)):
             name = fit.name if fit else "This line"
             what = f"{name} uses the labels of scored rows, and its result reaches their predictions."
             return Issue("features-from-scored-labels", step.site, what, entry)
@@ -127,11 +144,23 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
         latest = max(earlier, key=lambda e: e.time, default=evaluation)
         sources = [step.site for step in upstream if step.kind == "evaluation"]
         first = rivals(reading, entry.number)[:1]
-        site = choices[0].site if choices else sources[0] if sources else (reading[first[0]] if first else latest).site
+        site = (
+            choices[0].site
+            if choices
+            else sources[0]
+            if sources
+            else (reading[first[0]] if first else latest).site
+        )
         what = "A choice is made by scores on the rows that the result is then reported on."
         return Issue("chosen-on-scored-rows", site, what, entry, of_choice(reading, entry.number))
+    searches = [f for f in trace.fits if f.kind == "search" and f.labels and share(rows, f.labels.rows)]
+    if searches and searches[0].time < evaluation.time:
+        what = f"{searches[0].name} chooses settings with the labels of rows that are scored later."
+        return Issue("chosen-on-scored-rows", searches[0].site, what, entry)
     site = (upstream or moved or [evaluation])[0].site
-    return Issue("depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry)
+    return Issue(
+        "depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry
+    )
 
 
 def _moved_steps(trace: Trace, probed: Trace) -> list[Step]:
@@ -145,7 +174,11 @@ def preparation_warnings(reading: Reading, entry: Reported) -> list[Issue]:
     rows, issues = known(evaluation.feature_rows), []
     for fit in reading.fits(evaluation.fits):
         covered = share(rows, known(fit.feature_rows))
-        if fit.kind == "preparation" and covered > (0 if evaluation.parts is None else 0.99) and len(rows) > 1:
+        if (
+            fit.kind == "preparation"
+            and covered > (0 if evaluation.parts is None else 0.99)
+            and len(rows) > 1
+        ):
             what = f"{fit.name} learns from the features of scored rows, though not from their labels."
             issues.append(Issue("prepared-on-scored-rows", fit.site, what, entry))
     return issues

@@ -20,7 +20,10 @@ def locate(trace: Trace, run: Callable[[tuple[Change, ...]], Trace]) -> None:
     codes = {moment: np.zeros(len(e.labels.values), np.int64) for moment, e in lost.items()}
     donors = [_contrary(column.values) for column in columns]
     for bit in range(int(starts[-1]).bit_length()):
-        chosen = [np.flatnonzero((start + np.arange(len(d))) >> bit & 1) for start, d in zip(starts, donors, strict=False)]
+        chosen = [
+            np.flatnonzero((start + np.arange(len(d))) >> bit & 1)
+            for start, d in zip(starts, donors, strict=False)
+        ]
         changes = tuple(Change(c, at, d[at]) for c, at, d in zip(columns, chosen, donors, strict=True))
         seen = {e.moment: e.labels.values for e in run(changes).evaluations}
         for moment in list(codes):

@@ -69,8 +69,13 @@ class Pool:
 
     def __init__(self, reading: Reading, number: int) -> None:
         own = reading[number]
-        alike = [e.labels for e in reading.trace.evaluations if e.site == own.site and len(own.labels.rows) < 10]
-        alike = [own.labels, *(labels for labels in alike if labels.values.dtype.kind == own.labels.values.dtype.kind)]
+        alike = [
+            e.labels for e in reading.trace.evaluations if e.site == own.site and len(own.labels.rows) < 10
+        ]
+        alike = [
+            own.labels,
+            *(labels for labels in alike if labels.values.dtype.kind == own.labels.values.dtype.kind),
+        ]
         self.rows, first = np.unique(np.concatenate([labels.rows for labels in alike]), return_index=True)
         self.values = np.concatenate([labels.values for labels in alike])[first]
 

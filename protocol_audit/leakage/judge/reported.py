@@ -118,7 +118,9 @@ def results(reading: Reading, shown: list[Reported]) -> list[Reported]:
         # Beside a real model, other arithmetic on labels counts only as a baseline for the same rows.
         sets = {reading.rows(n).tobytes() for n in modelled}
         numbers = {
-            n for n in numbers if reading[n].by_library or reading[n].marked or reading.rows(n).tobytes() in sets
+            n
+            for n in numbers
+            if reading[n].by_library or reading[n].marked or reading.rows(n).tobytes() in sets
         }
     held_out = {n for n in numbers if reading[n].predictions is not None and not reading.is_training_score(n)}
     if not held_out:

@@ -100,11 +100,17 @@ class Trials:
             return Verdict("moved")
         trace = self._run(probe.changes(labels), probe.exaggerate, self._pin)
         self._probes += 1
-        self._could_choose = trace.exaggerated > 1 and len(trace.evaluations) > 1 or trace.exaggerated > len(
-            trace.evaluations
+        self._could_choose = (
+            (trace.exaggerated > 1 and len(trace.evaluations) > 1) or trace.exaggerated > len(trace.evaluations)
         )
-        members = [e for e in group.members if self.reading[e.number].labels.columns[0].name == labels.columns[0].name]
-        outcomes = [(e, Comparison(self.reading, e, trace, probe.rows, probe).outcome()) for e in members[-60:]]
+        members = [
+            e
+            for e in group.members
+            if self.reading[e.number].labels.columns[0].name == labels.columns[0].name
+        ]
+        outcomes = [
+            (e, Comparison(self.reading, e, trace, probe.rows, probe).outcome()) for e in members[-60:]
+        ]
         for entry, outcome in outcomes:
             if outcome.status == "changed" and not self._is_harmless(entry, outcome):
                 return Hit(entry, probe, trace, outcome)
@@ -118,7 +124,11 @@ class Trials:
             retried = self._try(group, probe)
             self._pin = isinstance(retried, Hit) or retried.status == "clean"
             return retried
-        return Verdict("crashed", error=trace.error) if trace.error and "moved" not in statuses else Verdict("moved")
+        return (
+            Verdict("crashed", error=trace.error)
+            if trace.error and "moved" not in statuses
+            else Verdict("moved")
+        )
 
     def _is_harmless(self, entry: Reported, outcome: Outcome) -> bool:
         """The best or worst of several may change, if it is shown as the end of a range."""
@@ -139,7 +149,12 @@ class Trials:
         evaluation = self.reading[hit.entry.number]
         whole_table = len(group.rows) > 0.9 * sum(len(c.values) for c in evaluation.labels.columns)
         mixed = not evaluation.by_library and (evaluation.pieced or whole_table) and not evaluation.models
-        if len(group.rows) > 1 and (mixed or evaluation.lagged) and not hit.outcome.other_rows:
+        refitted = not {fit.digest for fit in self.reading.fits(evaluation.models)} <= {
+            0,
+            *(fit.digest for fit in hit.trace.fits),
+        }
+        forecasts = evaluation.lagged and not refitted
+        if len(group.rows) > 1 and (mixed or forecasts) and not hit.outcome.other_rows:
             return self._row_by_row(alone, pool, hit, explained=evaluation.lagged or whole_table)
         again = self._try(alone, hit.probe)
         return Verdict("leak", hit) if isinstance(again, Hit) else Verdict("unrepeatable", hit)

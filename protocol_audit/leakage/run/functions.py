@@ -44,7 +44,9 @@ def package(evaluate: Callable[..., Any], X: Any, y: Any) -> Program:
                 "Open files, connections and locks inside the function."
             ) from error
     payload = buffer.getvalue()
-    cells = tuple((file, "".join(e[2])) for file, e in linecache.cache.items() if len(e) == 4 and e[1] is None)
+    cells = tuple(
+        (file, "".join(e[2])) for file, e in linecache.cache.items() if len(e) == 4 and e[1] is None
+    )
     named = payload[:100_000]
     imports = tuple(name for name in list(sys.modules) if name.encode() in named)
     name = getattr(evaluate, "__name__", "evaluate")

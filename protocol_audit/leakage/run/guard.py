@@ -10,7 +10,18 @@ from protocol_audit.leakage.watch.state import Op
 _WRITES = ("save", "dump", "write", "export", "sink_", "tofile", "to_", "imsave", "imwrite")
 _READS = ("load", "read", "scan_", "fromfile", "genfromtxt", "imread", "Booster")
 _OPENS = {"File", "HDFStore", "ParquetWriter", "open_memmap"}
-_PATH_KEYWORDS = {"path", "fname", "filename", "file", "f", "filepath", "where", "model_file", "name", "source"}
+_PATH_KEYWORDS = {
+    "path",
+    "fname",
+    "filename",
+    "file",
+    "f",
+    "filepath",
+    "where",
+    "model_file",
+    "name",
+    "source",
+}
 # These open files through Python, where the overlay sees them, or take text that is no path.
 _TRANSPARENT = {"builtins", "_io", "io", "pathlib", "json", "_csv", "csv", "os", "posix", "protocol_audit"}
 _NATIVE_PANDAS = {"to_parquet", "to_feather", "to_hdf", "to_orc", "read_parquet", "read_hdf"}
@@ -61,4 +72,6 @@ def _is_path(value: Any, op: Op) -> bool:
     if "://" in text or "\n" in text:
         return False
     names_a_file = bool(os.path.splitext(text)[1]) and " " not in os.path.splitext(text)[1]  # noqa: PTH122
-    return isinstance(value, os.PathLike) or names_a_file or op.name.startswith(("save", "load", "to_parquet"))
+    return (
+        isinstance(value, os.PathLike) or names_a_file or op.name.startswith(("save", "load", "to_parquet"))
+    )

@@ -52,7 +52,9 @@ def _imports(file: Path, root: Path, seen: set[Path]) -> Iterator[str]:
         return
     seen.add(file)
     try:
-        tree = notebooks.parse(str(file)) if notebooks.is_notebook(file.name) else ast.parse(file.read_bytes())
+        tree = (
+            notebooks.parse(str(file)) if notebooks.is_notebook(file.name) else ast.parse(file.read_bytes())
+        )
     except (SyntaxError, ValueError):
         return  # the run reports it
     for node in ast.walk(tree):

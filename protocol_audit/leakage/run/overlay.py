@@ -122,7 +122,9 @@ class Overlay:
             if not self._active or any(kwargs.get(key) is not None for key in ("dir_fd", "src_dir_fd")):
                 return original(*args, **kwargs)
             if not args:
-                named = [kwargs.pop(key) for key in ("file", "path", "database", "src", "dst") if key in kwargs]
+                named = [
+                    kwargs.pop(key) for key in ("file", "path", "database", "src", "dst") if key in kwargs
+                ]
                 args = tuple(named) or (".",)
             with self.lifted():
                 return handler(original, *args, **kwargs)

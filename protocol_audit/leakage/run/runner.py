@@ -56,7 +56,9 @@ class Runner:
         except (OSError, EOFError, pickle.UnpicklingError):
             log = folder / LOG if (folder / LOG).exists() else Path(self._scratch.name, LOG)
             last = log.read_text(errors="replace").strip().splitlines()[-1:]
-            trace = Trace(error=" ".join([f"the process ended abruptly (status {status or 'unknown'})", *last]))
+            trace = Trace(
+                error=" ".join([f"the process ended abruptly (status {status or 'unknown'})", *last])
+            )
         shutil.rmtree(folder, ignore_errors=True)
         return trace
 

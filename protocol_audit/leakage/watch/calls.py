@@ -16,13 +16,23 @@ from protocol_audit.leakage.watch.patches import Patches
 from protocol_audit.leakage.watch.replay import is_generator
 from protocol_audit.leakage.watch.sources import path_in
 from protocol_audit.leakage.watch.state import Op
-from protocol_audit.leakage.watch.tags import CURVE, EMPTY, PRECISION_RECALL, Tag, merge, select, single
+from protocol_audit.leakage.watch.tags import (
+    CURVE,
+    EMPTY,
+    PRECISION_RECALL,
+    Tag,
+    influence,
+    merge,
+    select,
+    single,
+)
 from protocol_audit.leakage.watch.values import TABULAR, inherits, kind, length
 
 _TRUTH = ("y_true", "y", "labels_true", "y1")
 _PREDICTIONS = ("y_pred", "y_score", "y_prob", "y_proba", "labels_pred", "pred_decision", "y2")
 _CURVES = {"roc_curve": CURVE, "det_curve": CURVE, "precision_recall_curve": CURVE | PRECISION_RECALL}
 _OPAQUE = FITS | PREDICTS | VALIDATORS | {"score", "transform", "train", "evaluate"}
+_APPLIES = {"apply", "map", "transform", "apply_along_axis"}
 _LANES = {"zip": None, "enumerate": 1, "iterrows": 1}
 
 
@@ -46,7 +56,9 @@ class Calls:
             self._prepare(op, opaque)
         except Exception as error:
             state.fault(op.site, error)
-        state.paused, outer = opaque, state.yielded
+        state.paused, outer, conditions = opaque, state.yielded, state.conditions
+        applies = op.name in _APPLIES and any(callable(value) for value in op.args)
+        state.conditions = touched = {} if applies else conditions
         consumed = next((value for value in op.args if inspect.isgenerator(value)), None)
         if consumed is not None and consumed.__name__ != "<genexpr>":
             state.yielded = []
@@ -54,12 +66,14 @@ class Calls:
         try:
             op.result = run(*op.args, **op.kwargs)
         finally:
-            state.paused, state.yielded = False, outer
+            state.paused, state.yielded, state.conditions = False, outer, conditions
             if opaque:
                 self.folds.running = None
         try:
             state.paused = True
             self._observe(op, callee, by_user)
+            if applies and touched and (tag := self.store.own(op.result)) is not None:
+                self.store.put(op.result, influence(tag, touched.values()))
         except Exception as error:
             state.fault(op.site, error)
         finally:
@@ -68,7 +82,7 @@ class Calls:
 
     def _prepare(self, op: Op, opaque: bool) -> None:
         generators = [value for value in op.operands if is_generator(value)]
-        if opaque and op.name not in PREDICTS or (op.name == "sample" and op.package == "pandas"):
+        if (opaque and op.name not in PREDICTS) or (op.name == "sample" and op.package == "pandas"):
             own = getattr(op.receiver, "random_state", None) if opaque else None
             generators += [np.random.mtrand._rand, *([own] if is_generator(own) else [])]
         for generator in generators:
@@ -85,7 +99,9 @@ class Calls:
     def _observe(self, op: Op, callee: Any, by_user: bool) -> None:
         name, models = op.name, self.models
         if by_user or inherits(callee, "Module"):
-            if name in PREDICTS or (inherits(callee, "Module") and op.package == "torch" and len(op.args) == 1):
+            if name in PREDICTS or (
+                inherits(callee, "Module") and op.package == "torch" and len(op.args) == 1
+            ):
                 return models.predict(op, op.receiver, by_library=False)
             if by_user:
                 return None
@@ -97,9 +113,13 @@ class Calls:
             return models.hold(op)
         if op.package in BOOSTERS and name == "get_label":
             return models.held_labels(op)
-        if kind(op.receiver) == "other" or name == "train":
-            if (name in FITS and op.operands[1:] and op.package != "statsmodels") or (
-                name == "train" and op.package in BOOSTERS
+        if op.package in BOOSTERS and name in ("train", "cv"):
+            return models.fit(op)
+        if op.package == "statsmodels" and name not in FITS and hasattr(op.result, "endog_names"):
+            models.hold_regression(op)
+        if kind(op.receiver) == "other":
+            if name in FITS and (
+                models.holds(op.receiver) if op.package == "statsmodels" else op.operands[1:]
             ):
                 return models.fit(op)
             if name in PREDICTS:
@@ -182,7 +202,8 @@ class Calls:
         """Let an iterator carry the tags of the columns that it walks along."""
         walked = op.operands if op.name == "zip" else op.operands[:1]
         tags = [
-            None if kind(value) == "frame" and op.receiver is None else self.store.of(value) for value in walked
+            None if kind(value) == "frame" and op.receiver is None else self.store.of(value)
+            for value in walked
         ]
         if not any(tag is not None and (tag.size or tag.fields) for tag in tags):
             return

@@ -7,6 +7,7 @@ from protocol_audit.leakage.watch.labels import LabelFinder
 from protocol_audit.leakage.watch.outputs import claims_in
 from protocol_audit.leakage.watch.preparation import note_statistic
 from protocol_audit.leakage.watch.replay import Replay
+from protocol_audit.leakage.watch.rowwise import Rowwise
 from protocol_audit.leakage.watch.scores import BEST, Scores
 from protocol_audit.leakage.watch.selection import Selection
 from protocol_audit.leakage.watch.shapes import combine, stacked
@@ -40,13 +41,14 @@ class Flow:
         self.finder = LabelFinder(self.sources, state.plan.target)
         self.replay = Replay(state)
         self.scores = Scores(state, self.finder)
+        self.rowwise = Rowwise(self.scores)
         self.selection = Selection(state, self.replay)
 
     def follow(self, op: Op, in_place: bool = False) -> None:
         """Tag `op.result`, which a probe may also replace."""
         store, result = self.store, op.result
         if op.name in _METADATA:
-            return
+            return None
         if is_shared(result) or kind(result) == "text":
             inputs = self._inputs(op)
             store.recent.pop(id(result), None)
@@ -59,10 +61,10 @@ class Flow:
         self.scores.note_choice(op, inputs)
         if result is None:
             return None
-        if op.name in ("lt", "le", "gt", "ge") and self.state.conditions is not None:
-            self.state.conditions += [tag for _, tag in inputs if tag.rows is None]
-        score = self.scores.meeting(op, inputs)
-        if not score and self._generates(op, inputs):
+        if self.state.conditions is not None:
+            self.state.conditions.update({id(tag): tag for _, tag in inputs if tag.rows is None})
+        score = self.scores.meeting(op, inputs) or self.rowwise.meeting(op, inputs)
+        if not score and (self._generates(op, inputs) or self.selection.cut(op, inputs)):
             return None
         tag = self._structural(op, inputs, pin=not score)
         if score:
@@ -79,12 +81,17 @@ class Flow:
         return self.store.leaves(op.operands)
 
     def _passed_on(self, op: Op) -> None:
+        tag = self.store.own(op.result)
+        if self.state.conditions is not None and tag is not None and tag.rows is None:
+            self.state.conditions[id(tag)] = tag
         if op.name in BEST:
             self.scores.note_choice(op, self._inputs(op))
 
     def _from_nothing(self, op: Op) -> None:
         if isinstance(op.result, float):
-            if (op.package == "optuna" or len(repr(op.result)) > 12) and (tag := self.scores.recall(op.result)):
+            if (op.package == "optuna" or len(repr(op.result)) > 12) and (
+                tag := self.scores.recall(op.result)
+            ):
                 op.result = type(op.result)(op.result * 1.0)
                 self.store.put(op.result, tag)
         elif op.form == "call" or kind(op.receiver) not in CONTAINERS:
@@ -162,7 +169,13 @@ class Flow:
             result = _distinct(result)
         if tag.scores and type(result) is int:
             result = Count(result)
-        if tag.scores and is_scalar(result) and tag.size <= 1 and tag.picked_at != op.site and op.form != "item":
+        if (
+            tag.scores
+            and is_scalar(result)
+            and tag.size <= 1
+            and tag.picked_at != op.site
+            and op.form != "item"
+        ):
             self.scores.remember(result.item() if result_kind == "array" else result, tag.scores)
         if result_kind == "other" and op.form != "call" and hasattr(result, "fit"):
             tag = tag.but(fit=inputs[0][1].fit)
@@ -173,7 +186,9 @@ class Flow:
         spans_rows = any(other.size > 1 for _, other in inputs)
         if spans_rows and op.name not in ("T", "columns", "index"):
             self.state.log_step(op.site, "statistic", result)
-            tag = tag.but(steps=tag.steps | 1 << op.site, fits=tag.fits | note_statistic(self.state, op, inputs))
+            tag = tag.but(
+                steps=tag.steps | 1 << op.site, fits=tag.fits | note_statistic(self.state, op, inputs)
+            )
         if tag.scores:
             scalable = (spans_rows or op.name == "mean" or op.name == "truediv") and is_scalar(result)
         else:
@@ -209,7 +224,9 @@ class Flow:
             for lane, lane_tag in tag.fields.items():
                 self.element(site, value[lane], lane_tag.but(scores=lane_tag.scores | tag.scores), position)
         elif is_shared(value) or self.store.own(value) is None or (tag.scores and tag.size):
-            if tag.size:
+            if tag.size and tag.scores:
+                self.store.recent[id(value)] = (value, single(tag, position))
+            elif tag.size:
                 self.store.put(value, single(tag, position))
             elif type(value) is tuple:
                 for member in value:

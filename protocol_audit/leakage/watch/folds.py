@@ -128,6 +128,8 @@ class Folds:
         if op.name == "cross_validate":
             columns = [column for name, column in op.result.items() if name.startswith("test_")]
         else:
-            columns = [op.result if op.name == "cross_val_score" else op.result[1 + (op.name == "learning_curve")]]
+            columns = [
+                op.result if op.name == "cross_val_score" else op.result[1 + (op.name == "learning_curve")]
+            ]
         for column in columns:
             self.store.put(column, tag)

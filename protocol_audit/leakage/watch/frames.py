@@ -31,7 +31,9 @@ _LAGS = {"shift", "rolling", "expanding", "ewm", "diff", "pct_change", "cumsum",
 
 def is_helper(value: Any) -> bool:
     """A group-by, a window, `.loc`, `.str` and the like: a view of a frame that has its tag."""
-    return kind(value) == "other" and library(value) == "pandas" and not inherits(value, "datetime", "timedelta")
+    return (
+        kind(value) == "other" and library(value) == "pandas" and not inherits(value, "datetime", "timedelta")
+    )
 
 
 def sees_own_row(op: Op, tag: Tag) -> bool:

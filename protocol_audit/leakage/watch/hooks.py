@@ -185,7 +185,7 @@ class Hooks:
         grouped = tag is not None and inherits(iterable, "GroupBy")
         state.looped_over_data |= tag is not None and tag.size > 1
         if tag is not None and tag.rows is None and state.conditions is not None:
-            state.conditions.append(tag)
+            state.conditions[id(tag)] = tag
         counter = [0, tag.scores if tag is not None and tag.size > 1 else 0]
         state.loops.append(counter)
         try:
@@ -205,7 +205,14 @@ class Hooks:
                 yield item
         finally:
             state.loops[:] = [loop for loop in state.loops if loop is not counter]
+            self.flow.rowwise.close(counter)
             self.store.recent.clear()
+
+    def unpack(self, site: int, value: Any) -> Any:
+        tag = self.store.own(value) if kind(value) in ("array", "series") else None
+        if tag is None or tag.rows is not None:
+            return value
+        return [self._follow(Op(site, "item", value, (0,), result=item, form="item")) for item in value]
 
     def yielded(self, value: Any) -> Any:
         if self.state.yielded is not None:
@@ -214,12 +221,15 @@ class Hooks:
 
     def begin(self, site: int) -> tuple[Any, ...]:
         outer = self._building.get(site), self.state.conditions
-        self._building[site], self.state.conditions = [], []
+        self._building[site], self.state.conditions = [], {}
         return self._building[site], *outer
 
     def element(self, site: int, value: Any) -> Any:
         if site not in self._tired:
-            self._building[site].append(self.store.own(value) or self.store.record(value) or EMPTY)
+            tag = self.store.own(value) or self.store.record(value) or EMPTY
+            if tag is EMPTY and self.state.loops and self.state.loops[-1][1]:
+                tag = Tag(scores=self.state.loops[-1][1])  # as in sum(1 for ... if predicted == actual)
+            self._building[site].append(tag)
             self._spend(site, None)
         return value
 
@@ -237,7 +247,7 @@ class Hooks:
             self.store.adopt_items(result, tags)
         elif conditions and all(kind(item) == "text" or type(item) is int for item in result[:5]):
             # Names or positions of columns, which whatever was compared has chosen.
-            self.store.put(result, merge((), conditions).but(scores=0, picked_at=None))
+            self.store.put(result, merge((), conditions.values()).but(scores=0, picked_at=None))
         return result
 
 

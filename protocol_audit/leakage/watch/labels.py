@@ -116,7 +116,9 @@ class LabelFinder:
         if len(labels.columns) > 1 or tag.rows is None or not np.array_equal(tag.rows, labels.rows):
             return False
         values = as_vector(value)
-        return len(values) == tag.size and agreement(labels.columns[0].values[tag.rows & POSITION], values) > 0
+        return (
+            len(values) == tag.size and agreement(labels.columns[0].values[tag.rows & POSITION], values) > 0
+        )
 
     def probable_targets(self, values: Array) -> list[Column]:
         """The columns to try when the rows behind these labels could not be followed."""

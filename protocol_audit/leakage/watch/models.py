@@ -11,6 +11,7 @@ from protocol_audit.leakage.watch.state import Op
 from protocol_audit.leakage.watch.tags import (
     EMPTY,
     FRESH,
+    LAGGED,
     OF_ROWS,
     PREDICTED,
     Tag,
@@ -29,6 +30,7 @@ PREDICTS = {
 }
 BOOSTERS = ("xgboost", "lightgbm", "catboost")
 CHOSEN_SCORES = {"best_score_", "best_score", "cv_results_"}
+_NO_LABELS = Labels(np.zeros(1), unknown_rows(1))
 
 
 class Models:
@@ -41,6 +43,30 @@ class Models:
         features = op.argument(0, "data")
         self._held[id(op.result)] = (op.result, features, op.argument(1, "label"))
 
+    def hold_regression(self, op: Op) -> None:
+        """statsmodels takes its data when the model is made, as two arrays or as a formula and a frame."""
+        truth, features = op.argument(0, "endog", "formula"), op.argument(1, "exog", "data")
+        if kind(truth) == "text":
+            name = op.result.endog_names
+            if kind(features) != "frame" or kind(name) != "text" or name not in features:
+                return
+            truth, fields = features[name], (self.store.of(features) or EMPTY).fields or {}
+            self.store.put(truth, fields.get(name, EMPTY))
+        self._held[id(op.result)] = (op.result, features, truth)
+
+    def holds(self, value: Any) -> bool:
+        return id(value) in self._held
+
+    def _rounds(self, op: Op, tag: Tag) -> None:
+        """A booster's own cross-validation is a search over the number of rounds."""
+        assert tag.fit is not None
+        fit = self.state.trace.fits[tag.fit]
+        fit.name, fit.candidates = f"{op.package}.cv", None
+        bit = self.flow.scores.record(
+            op.site, "cv", fit.labels or _NO_LABELS, None, tag.but(models=1 << tag.fit)
+        )
+        self.store.put(op.result, tag.but(scores=bit))
+
     def held_labels(self, op: Op) -> None:
         if (tag := self.store.of(self._unpack(op.receiver)[1])) is not None:
             self.store.put(op.result, tag)
@@ -49,15 +75,27 @@ class Models:
         return self._held[id(features)][1:] if id(features) in self._held else (features, labels)
 
     def fit(self, op: Op) -> None:
-        trains = op.name == "train"
+        trains = op.name in ("train", "cv")
         estimator = op.result if trains else op.receiver
         first = op.argument(1, "dtrain", "train_set") if trains else op.argument(0, "X", "x")
+        first = op.receiver if op.package == "statsmodels" else first
         features, truth = self._unpack(first, op.argument(1, "y", "Y"))
         features_tag, truth_tag = self.store.of(features) or EMPTY, self.store.of(truth)
-        labels = None if length(truth) is None else self.flow.finder.resolve(truth, truth_tag, features_tag.columns)
+        labels = (
+            None
+            if length(truth) is None
+            else self.flow.finder.resolve(truth, truth_tag, features_tag.columns)
+        )
         tag = self.record(op.site, estimator, features_tag, labels, truth_tag, op)
-        self.state.log_step(op.site, "fit", [features, truth, self._watched(op)])
+        checksum = self.state.log_step(op.site, "fit", [features, truth, self._watched(op)])
+        if tag.fit is not None:
+            self.state.trace.fits[tag.fit].digest = checksum
         self.store.put(estimator, tag)
+        if op.package == "statsmodels":
+            self.store.put(op.result, tag)
+            self.store.put(getattr(op.result, "_results", op.result), tag)
+        elif op.name == "cv":
+            self._rounds(op, tag)
         if op.name == "fit_resample":
             self._resampled(op, tag)
         elif op.name in ("fit_transform", "fit_predict") and features_tag.size == length(op.result):
@@ -77,7 +115,9 @@ class Models:
         settings = [tag for _, tag in self.store.leaves(op.args[:1])] if op.name == "train" else []
         # A refit forgets earlier data, but not what chose the estimator's settings.
         settings.append(earlier.but(fits=0 if earlier.fit is not None else earlier.fits))
-        tag = merge((), [features, truth or EMPTY, *watched, *settings]).but(scores=0, picked_at=None)
+        tag = merge((), [features, (truth or EMPTY).but(fits=0), *watched, *settings]).but(
+            scores=0, picked_at=None
+        )
         tag.steps |= 1 << site
         if role is None:
             return tag
@@ -121,6 +161,8 @@ class Models:
         tag.models = 0 if estimator.fit is None else 1 << estimator.fit
         tag.flags = tag.flags & OF_ROWS & ~FRESH | PREDICTED
         tag.steps |= 1 << site
+        if not len(known(rows)) and (features.columns | features.learned) & self.flow.finder.targets:
+            tag.flags |= LAGGED  # windows cut from the target
         return tag
 
     def predict(self, op: Op, estimator: Any, by_library: bool = True) -> None:
@@ -128,7 +170,7 @@ class Models:
         own, size = self.store.own(estimator), length(op.result)
         if size is None or kind(op.result) == "tuple":
             return self.flow.follow(op)
-        if own is None and by_library:
+        if own is None and by_library and op.package != "statsmodels":
             self.state.trace.loaded_model = op.site
         inner = self.store.of(op.result) or EMPTY
         if inner.flags & PREDICTED and not by_library:
@@ -180,7 +222,7 @@ class Models:
         if fit.stops_early and fit.watched is not None:
             labels = Labels(np.zeros(len(fit.watched)), fit.watched)
         if labels is None or (labels.rows == UNKNOWN).all():
-            labels = Labels(np.zeros(1), unknown_rows(1))
+            labels = _NO_LABELS
         many = fit.stops_early if fit.candidates is None else len(fit.candidates) > 1
         tag = estimator.but(models=1 << estimator.fit, flags=PREDICTED)
         chosen = many and op.name != "cv_results_"
@@ -206,11 +248,17 @@ def margins(estimator: Any, features: Any) -> Array | None:
 
 
 def _role(estimator: Any, has_labels: bool, method: str) -> Any:
+    if method == "cv":
+        return "search"
     if method == "fit_resample":
         return None if inherits(estimator, "RandomUnderSampler", "RandomOverSampler") else "sampler"
     if hasattr(estimator, "best_params_") or inherits(estimator, "BaseSearchCV"):
         return "search"
-    if has_labels and hasattr(estimator, "predict") and not inherits(estimator, "ClusterMixin", "OutlierMixin"):
+    if (
+        has_labels
+        and hasattr(estimator, "predict")
+        and not inherits(estimator, "ClusterMixin", "OutlierMixin")
+    ):
         unsupervised = inherits(estimator, "DensityMixin")
         return "preparation" if unsupervised else "model"
     learned = learns_from(estimator)

@@ -84,7 +84,9 @@ class Observer:
     def finish(self) -> Trace:
         self.state.paused = True
         trace, flow = self.state.trace, self.hooks.flow
-        lost = [e for e in trace.evaluations if e.predictions is not None and (e.labels.rows == UNKNOWN).all()]
+        lost = [
+            e for e in trace.evaluations if e.predictions is not None and (e.labels.rows == UNKNOWN).all()
+        ]
         if lost and self.state.plan.recording is None:
             trace.targets = flow.finder.probable_targets(lost[-1].labels.values)
         loaded = [table for table in flow.sources.tables.values() if table.loaded]

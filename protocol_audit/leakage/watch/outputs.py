@@ -49,6 +49,7 @@ def claims_in(inputs: Iterable[Tagged]) -> tuple[Claim, ...]:
 
 
 def report(state: State, site: int, values: list[Any], inputs: list[Tagged], drawn: bool = False) -> None:
+    state.trace.last_output = Output(site, (), "", state.now(), ())
     if claims := claims_in(inputs):
         output = Output(site, _chain(state), _text(values), state.now(), claims, drawn)
         state.trace.outputs.append(output)

@@ -39,8 +39,8 @@ def serial_stand_in(callee: Any) -> Any:
     if name.endswith("PoolExecutor") and module.startswith("concurrent"):
         return InlineExecutor
     if name in ("Pool", "ThreadPool") and module.startswith("multiprocessing"):
-        return lambda processes=None, initializer=None, initargs=(), *_, **__: multiprocessing.pool.ThreadPool(
-            1, initializer, initargs
+        return lambda processes=None, initializer=None, initargs=(), *_, **__: (
+            multiprocessing.pool.ThreadPool(1, initializer, initargs)
         )
     return None
 

@@ -23,7 +23,9 @@ def learns_from(transformer: Any) -> Literal["supervised", "preparation"] | None
     for holder in ("steps", "transformers", "transformer_list"):
         if isinstance(members := getattr(transformer, holder, None), list):
             found = {learns_from(member[1]) for member in members}
-            return "supervised" if "supervised" in found else "preparation" if "preparation" in found else None
+            return (
+                "supervised" if "supervised" in found else "preparation" if "preparation" in found else None
+            )
     if transformer is None or isinstance(transformer, str) or inherits(transformer, *_HARMLESS):
         return None
     if inherits(transformer, "SimpleImputer") and transformer.strategy == "constant":

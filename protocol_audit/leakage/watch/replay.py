@@ -98,7 +98,9 @@ class Replay:
         self.state.trace.exaggerated += 1
         if kind(value) == "number":
             turns = len(self.earlier.numbers.get(site) or ())
-            progress = (self._turns[site] - 1) / (turns - 1) if turns > 1 else self.state.trace.exaggerated % 2
+            progress = (
+                (self._turns[site] - 1) / (turns - 1) if turns > 1 else self.state.trace.exaggerated % 2
+            )
             progress = min(progress, 1.0)
             return type(value)(value * _SMALLEST_FACTOR ** (1 - progress if direction > 0 else progress))
         factors = np.where(moved, _SMALLEST_FACTOR ** (2 * self._noise.random(len(moved))), 1.0)

@@ -9,10 +9,10 @@ from protocol_audit.leakage.records import Site
 
 HOOKS = "_protocol_audit_hooks"
 OPERATORS: dict[type, str] = {
-    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv"},
-    **{ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.LShift: "lshift", ast.RShift: "rshift"},
-    **{ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.USub: "neg", ast.Invert: "invert"},
-    **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.MatMult: "matmul", ast.LShift: "lshift", ast.RShift: "rshift",
+    ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.USub: "neg", ast.Invert: "invert",
+    ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge",
 }
 # These look at the frame that calls them.
 _FRAME_BOUND = {"super", "locals", "globals", "vars", "dir", "eval", "exec", "breakpoint"}
@@ -145,9 +145,17 @@ class _Rewriter(ast.NodeTransformer):
         for piece in node.values:
             if isinstance(piece, ast.FormattedValue):
                 spec = self.visit(piece.format_spec) if piece.format_spec else ast.Constant("")
-                piece = self.hook(node, "field", self.visit(piece.value), ast.Constant(piece.conversion), spec)
+                piece = self.hook(
+                    node, "field", self.visit(piece.value), ast.Constant(piece.conversion), spec
+                )
             pieces.append(piece)
         return self.hook(node, "text", self.site(node.lineno, "format"), *pieces)
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        self.generic_visit(node)
+        if all(isinstance(target, ast.Tuple | ast.List) for target in node.targets):
+            node.value = self.hook(node.value, "unpack", self.site(node.lineno, "item"), node.value)
+        return node
 
     def visit_Yield(self, node: ast.Yield) -> Any:
         self.generic_visit(node)

@@ -14,6 +14,7 @@ from protocol_audit.leakage.watch.tags import (
     EMPTY,
     LAGGED,
     LOOSE,
+    ORDER,
     PIECED,
     PRECISION_RECALL,
     PREDICTED,
@@ -27,7 +28,9 @@ from protocol_audit.leakage.watch.values import floats_in, is_scalar, kind, leng
 BEST = {"max", "min", "amax", "amin", "nanmax", "nanmin"}
 POSITIONS = {"argmax", "argmin", "nanargmax", "nanargmin", "idxmax", "idxmin", "argsort", "index"}
 _SUBSETS = {"item", "head", "tail", "nlargest", "nsmallest", "query", "first", "last", "get", "pop", "loop"}
-_CHOICES = BEST | POSITIONS | {"sort", "sorted", "sort_values", "nlargest", "nsmallest", "lt", "le", "gt", "ge"}
+_CHOICES = (
+    BEST | POSITIONS | {"sort", "sorted", "sort_values", "nlargest", "nsmallest", "lt", "le", "gt", "ge"}
+)
 _DIFFERENCES = {"eq", "ne", "sub", "equal", "not_equal", "subtract", "zip"}
 # These only put columns side by side.
 _HOLDERS = {
@@ -115,6 +118,8 @@ class Scores:
             return None
         if not modelled and (size == 1 or (wide[1] and not wide[0]) or truth_tag.rows is None):
             return None
+        if not modelled and truth is op.receiver and op.form == "item" and not tag.flags & ORDER:
+            return None  # labels sorted into the branches of a hand-written tree, for one
         labels = self.finder.resolve(truth, truth_tag, tag.columns)
         if not labels.columns:
             from_target = (truth_tag.columns | truth_tag.learned) & self.finder.targets

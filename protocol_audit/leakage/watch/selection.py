@@ -39,6 +39,7 @@ from protocol_audit.leakage.watch.values import (
 
 _REORDERING = {"permutation", "shuffle", "flip", "flipud", "roll", "sample", "filter", "sort", "drop_nulls"}
 _BY_POSITION = {"delete", "take", "repeat", "compress"}
+_CUTS = {"split", "array_split", "vsplit", "tensor_split", "chunk"}
 _MOST_PIECES = 3000
 
 
@@ -60,7 +61,11 @@ def positions_for(base: Any, key: Any, size: int) -> Any:
         return np.arange(size)[as_array(key)] if key is not None else UNKNOWN
     if inherits(base, "GroupBy", "BaseWindow", "StringMethods"):
         return None
-    if kind(base) == "frame" and not isinstance(key, slice) and not (shape(key) and as_array(key).dtype == bool):
+    if (
+        kind(base) == "frame"
+        and not isinstance(key, slice)
+        and not (shape(key) and as_array(key).dtype == bool)
+    ):
         return None
     from pandas import Series
 
@@ -92,7 +97,9 @@ class Selection:
             return None
         columns = [t for v, t in keys if v is not row_key(base, key)]
         sliced = isinstance(row_key(base, key), slice)
-        tag = self.rows(op, frames.underlying(base), tag, positions, pin and not sliced, may_repeat=not sliced)
+        tag = self.rows(
+            op, frames.underlying(base), tag, positions, pin and not sliced, may_repeat=not sliced
+        )
         return influence(tag, columns)
 
     def rows(self, op: Op, parent: Any, tag: Tag, positions: Rows, pin: bool, may_repeat: bool = True) -> Tag:
@@ -128,6 +135,17 @@ class Selection:
                 return None
             return self.rows(op, parent, tag, match_rows(row_hashes(result), row_hashes(parent)), pin=False)
         return None
+
+    def cut(self, op: Op, inputs: list[Tagged]) -> bool:
+        """Tag the consecutive pieces that `np.split` and its relatives return."""
+        tag = inputs[0][1]
+        if op.name not in _CUTS or tag.size <= 1 or kind(op.result) not in ("list", "tuple"):
+            return False
+        sizes = [length(piece) or 0 for piece in op.result]
+        if sum(sizes) == tag.size:
+            for piece, end, size in zip(op.result, np.cumsum(sizes), sizes, strict=True):
+                self.state.store.put(piece, select(tag, np.arange(end - size, end)))
+        return sum(sizes) == tag.size
 
     def assign(self, site: int, base: Any, key: Any, value: Any) -> None:
         """Follow `base[key] = value` for an array, a series or a frame."""

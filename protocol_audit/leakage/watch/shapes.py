@@ -6,11 +6,23 @@ from typing import Any
 from protocol_audit.leakage.watch.state import Op
 from protocol_audit.leakage.watch.store import Store, Tagged
 from protocol_audit.leakage.watch.tags import EMPTY, FRESH, LAGGED, ORDER, PIECED, Tag, merge, unknown_rows
-from protocol_audit.leakage.watch.values import kind, length, shape
+from protocol_audit.leakage.watch.values import kind, length, plain, shape
 
 _PRODUCTS = {"matmul", "dot", "mm", "solve", "lstsq", "einsum", "cdist", "pairwise_distances"}
 _ACROSS = {
-    *("T", "transpose", "t", "unique", "sort", "sorted", "value_counts", "corr", "cov", "corrcoef", "describe"),
+    *(
+        "T",
+        "transpose",
+        "t",
+        "unique",
+        "sort",
+        "sorted",
+        "value_counts",
+        "corr",
+        "cov",
+        "corrcoef",
+        "describe",
+    ),
     *("nonzero", "flatnonzero", "bincount", "set", "solve", "lstsq", "inv", "pinv", "corrwith"),
 }
 _BUILDERS = {"array", "asarray", "tensor", "stack", "vstack"}
@@ -45,10 +57,20 @@ def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] =
         if whole and not any(tag.scores for tag in whole):
             across = [tag.but(scores=0) if tag.scores else tag for tag in across]
     tag = merge(aligned, across)
-    if not aligned and op.name in _BUILDERS and not tag.scores and op.args and _is_long_list(op.args[0], size):
+    if (
+        not aligned
+        and op.name in _BUILDERS
+        and not tag.scores
+        and op.args
+        and _is_long_list(op.args[0], size)
+    ):
         return tag.but(rows=unknown_rows(len(op.args[0])), flags=PIECED)
     if product and any(len(shape(value)) > 1 for value in op.operands):
         tag.scores = 0  # residuals times features: a gradient
+    if aligned and op.name in ("argmax", "gt", "ge") and inputs[0][1].learned and inputs[0][1].size == size:
+        tag.margins = plain(inputs[0][0])
+    elif op.name in ("astype", "int", "float", "long") and aligned:
+        tag.margins = aligned[0].margins
     if aligned and op.name == "argsort" and len(dimensions) == 1:
         tag.flags |= ORDER
     elif op.name in ("roll", "convolve", "cumsum", "sliding_window_view"):

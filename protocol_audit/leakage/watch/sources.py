@@ -184,7 +184,9 @@ class Sources:
         table = self.tables.setdefault(number, Table([], late, loaded))
         names = {}
         for key in tables.column_keys(value):
-            column = Column(number, origin, "" if key is None else str(key), tables.read_column(value, key), site)
+            column = Column(
+                number, origin, "" if key is None else str(key), tables.read_column(value, key), site
+            )
             names[key] = self.bit(key if tables.has_names(value) or key is None else "matrix")
             for change in self.state.plan.changes:
                 if _same(change.column, column) and not _named_apart(change.column, column):

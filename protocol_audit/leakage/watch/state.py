@@ -55,8 +55,8 @@ class State:
         self.site = 0
         """The site of the running call."""
         self.looped_over_data = False
-        self.conditions: list[Tag] | None = None
-        """What the running comprehension has looped over or compared."""
+        self.conditions: dict[int, Tag] | None = None
+        """The summaries that a running comprehension or `apply` has looked at."""
         self.yielded: list[Tag] | None = None
         """The tags of what a generator yields, while a call consumes it."""
         self._time = 0
@@ -77,10 +77,13 @@ class State:
         self._moments[place] += 1
         return (*place, self._moments[place])
 
-    def log_step(self, site: int, kind: Literal["statistic", "fit", "evaluation"], content: Any) -> None:
+    def log_step(self, site: int, kind: Literal["statistic", "fit", "evaluation"], content: Any) -> int:
+        """Returns the checksum of the content, or 0 once a site has been logged often enough."""
         self._steps[site] += 1
-        if self._steps[site] <= _STEPS_PER_SITE:
-            self.trace.steps.append(Step(site, self.now(), digest(content), kind))
+        if self._steps[site] > _STEPS_PER_SITE:
+            return 0
+        self.trace.steps.append(Step(site, self.now(), digest(content), kind))
+        return self.trace.steps[-1].digest
 
     def fault(self, site: int, error: Exception) -> None:
         """The observer must never break the script, so it notes what it could not follow and goes on."""

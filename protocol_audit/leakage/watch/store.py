@@ -38,10 +38,10 @@ class Store:
         """The tag on the value itself."""
         key = id(value)
         entry = (
-            self._weak.get(key)
+            self.recent.get(key)
+            or self._weak.get(key)
             or self._kept.get(key)
             or self._young.get(key)
-            or self.recent.get(key)
             or self._old.get(key)
         )
         return entry[1] if entry else None

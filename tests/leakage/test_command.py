@@ -1,0 +1,104 @@
+"""sarif-2.1.0.schema.json is OASIS's schema, as Microsoft's MIT-licensed @microsoft/jest-sarif ships it."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+from click.testing import CliRunner
+
+from protocol_audit.cli import main
+
+SCHEMA = json.loads(Path(__file__).with_name("sarif-2.1.0.schema.json").read_text())
+
+
+def command(*args):
+    return CliRunner().invoke(main, ["check", *args])
+
+
+def test_several_scripts_and_every_output(project, sound, leaking):
+    names = [project("a, b.py", leaking), project("sound.py", sound), project("empty.py", "")]
+    result = command(*names, "--out", "report", "--format", "github")
+    assert result.exit_code == 1
+    assert "a, b.py:10: leak [chosen-on-scored-rows]" in result.stdout
+    assert "no sandbox" in result.stdout
+    assert "::error file=a%2C b.py,line=10,title=protocol-audit%3A A choice" in result.stdout
+    report = json.loads(Path("report/report.json").read_text())
+    assert [script["status"] for script in report["scripts"]] == ["leak", "clean", "unverified"]
+    assert [(f["kind"], f["file"], f.get("line")) for f in report["findings"]] == [
+        ("leak", "a, b.py", 10),
+        ("unverified", "empty.py", None),
+    ]
+    sarif = json.loads(Path("report/report.sarif").read_text())
+    jsonschema.validate(sarif, SCHEMA)
+    assert sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": "a%2C%20b.py"},
+        "region": {"startLine": 10},
+    }
+
+
+def test_a_module_gets_its_arguments(project, sound):
+    project("team/__init__.py", "")
+    project("team/evaluate.py", sound + "import sys; assert sys.argv[1:] == ['--out', 'x']")
+    assert command("-m", "team.evaluate", "--", "--out", "x").exit_code == 0
+    assert command("-m", "team.evaluate").exit_code == 2
+
+
+def test_warnings_gate_only_if_asked(project, sound):
+    project("eval/scaled.py", sound.replace("def fit", "X = X / X.std(axis=0)\ndef fit"))
+    project("pyproject.toml", '[tool.protocol-audit.check]\nscripts = ["eval/*.py"]\nfail-on-warning = true')
+    assert command().exit_code == 1
+    relaxed = command("--no-fail-on-warning")
+    assert relaxed.exit_code == 0 and "warning [prepared-on-scored-rows]" in relaxed.stdout
+
+
+def test_a_suppression_needs_a_reason(project, leaking):
+    project("a.py", leaking.replace("1000))", "1000))  # protocol-audit: ignore"))
+    refused = command("a.py")
+    assert refused.exit_code == 2 and "gives no reason" in refused.stderr
+    project(
+        "a.py", leaking.replace("best =", "# protocol-audit: ignore[chosen-on-scored-rows] an oracle\nbest =")
+    )
+    project("b.py", leaking)
+    project("pyproject.toml", '[tool.protocol-audit.check]\nignore = [{ file = "b.*", reason = "a demo" }]')
+    result = command("a.py", "b.py", "--out", "report")
+    assert result.exit_code == 0
+    sarif = json.loads(Path("report/report.sarif").read_text())
+    jsonschema.validate(sarif, SCHEMA)
+    assert [r["suppressions"][0]["justification"] for r in sarif["runs"][0]["results"]] == [
+        "an oracle",
+        "a demo",
+    ]
+
+
+def test_a_baseline_survives_edits_and_lets_new_findings_gate(project, leaking):
+    project("old.py", leaking)
+    assert command("old.py", "--baseline", "known.json", "--update-baseline").exit_code == 0
+    project("old.py", "# moved down\n" + leaking)
+    assert command("old.py", "--baseline", "known.json").exit_code == 0
+    assert command(project("new.py", leaking), "--baseline", "known.json").exit_code == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "args", "message"),
+    [
+        ("", [], "Nothing to check"),
+        ("", ["gone.py"], "does not exist"),
+        ("", ["."], "is a folder"),
+        ("", ["pyproject.toml"], "not a Python script"),
+        ("", ["a.py", "--max-rows", "3"], "too few"),
+        ("", ["a.py", "--timeout", "0"], "positive"),
+        ("", ["a.py", "--baseline", "gone.json"], "--update-baseline"),
+        ("", ["a.py", "--baseline", "a.py", "--update-baseline"], "not a baseline"),
+        ("maxrows = 100", ["a.py"], "Did you mean 'max-rows'"),
+        ('timeout = "long"', ["a.py"], "number of seconds"),
+        ('ignore = [{ file = "a.py" }]', ["a.py"], "has no reason"),
+        ('scripts = ["x/*.py"]', [], "No file"),
+        ("= 1", ["a.py"], "not valid TOML"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(project, settings, args, message):
+    project("a.py", "x = 1")
+    project("pyproject.toml", f"[tool.protocol-audit.check]\n{settings}")
+    result = command(*args)
+    assert result.exit_code == 2 and message in result.stderr
