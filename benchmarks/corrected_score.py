@@ -94,7 +94,7 @@ def check_corrections(trials: int) -> bool:
 
 
 def real_search(seed: int) -> list[tuple[float, ...]]:
-    """Kernel ridge on Ripley's mixture, where folds share training rows. The truth is the refitted winner's."""
+    """Kernel ridge on Ripley's mixture. The truth is the accuracy of the winner, refitted on all rows."""
     X, y = ripley.sample(ROWS, np.random.default_rng(seed))
     grid = product(np.logspace(-3, 1, 5), np.logspace(-0.5, 2, 10))
     models = [KernelRidgeClassifier(regularisation=ridge, eta=eta) for ridge, eta in grid]

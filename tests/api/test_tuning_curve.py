@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, KFold, RandomizedSearchCV
+from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, KFold, RandomizedSearchCV, ShuffleSplit
 from sklearn.naive_bayes import GaussianNB
 
 from protocol_audit import AuditError, EvolutionaryFeatureSearch, FinalSelection, OptunaSearch, tuning_curve
@@ -178,3 +178,12 @@ def test_final_selection_is_unwrapped():
 def test_what_cannot_be_followed_is_refused(learner, options, message):
     with pytest.raises(AuditError, match=message):
         curve_of(learner, **options)
+
+
+def test_a_loss_that_shared_rows_could_explain_is_no_finding():
+    splits = ShuffleSplit(20, test_size=0.9, random_state=0)
+    result = curve_of(Scripted((0.2, 0.205)), scripted_rows(0), cv=splits)
+    assert result.summary.lost_low[0] > 0
+    assert "may over-fit" in result.verdict
+    assert not result.summary.overfits[0]
+    assert not result.findings

@@ -111,7 +111,7 @@ def budget_axis(ax: Axes, budgets: Indices) -> None:
         ax.set_xscale("log")
         style.plain_log_ticks(ax.xaxis)
     else:
-        ax.locator_params(axis="x", integer=True)
+        ax.locator_params(axis="x", integer=True, min_n_ticks=1)
 
 
 def _band(ax: Axes, budgets: Indices, scores: Floats, levelled: bool, colour: str) -> None:
