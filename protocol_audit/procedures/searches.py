@@ -124,7 +124,10 @@ class ScikitSearch(_Wrapping):
 
     def check(self) -> None:
         try:
-            self.n_candidates, ParameterSampler(self._grids, 1)
+            if hasattr(self.search, "param_grid"):
+                ParameterGrid(self.search.param_grid)
+            elif hasattr(self.search, "param_distributions"):
+                ParameterSampler(self.search.param_distributions, 1)
         except (TypeError, ValueError) as error:
             raise AuditError(f"its search space is not valid. {error}") from error
         if self._several_metrics and not self.search.refit:
