@@ -1,13 +1,9 @@
 """The two units of work, a selection and a fit, as a worker carries them out."""
 
 import json
-import logging
 import re
 import time
 import traceback
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -23,6 +19,7 @@ from protocol_audit.errors import AuditError
 from protocol_audit.procedures import Metric, Procedure, Selection
 from protocol_audit.procedures.fingerprint import fingerprint
 from protocol_audit.procedures.ownership import is_users_file
+from protocol_audit.procedures.quiet import quietly
 from protocol_audit.procedures.seeding import pinned_randomness
 from protocol_audit.procedures.settings import Setting, decode, encode
 from protocol_audit.procedures.validation import held_out_score, select_on_validation
@@ -151,7 +148,7 @@ def perform(task: Task, dataset: Dataset, method: Method) -> Outcome | Failure:
     started = time.perf_counter()
     try:
         with (
-            _quiet() as caught,
+            quietly() as caught,
             config_context(**method.configuration),
             joblib.parallel_config("sequential"),
             pinned_randomness(task.seed),
@@ -190,19 +187,6 @@ def _found(selection: Selection, method: Method) -> dict[str, Any]:
         "tuned_itself": selection.tuned_itself,
         "warnings": selection.warnings,
     }
-
-
-@contextmanager
-def _quiet() -> Iterator[list[warnings.WarningMessage]]:
-    """Collects warnings for the report, and holds back log lines such as Optuna's one per trial."""
-    level = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            yield caught
-    finally:
-        logging.disable(level)
 
 
 def _first_sentence(message: str) -> str:

@@ -1,9 +1,6 @@
 """Follows a user's search on one split: its leaders, and the three picks, on the untouched test rows."""
 
-import logging
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +8,7 @@ import numpy as np
 
 from protocol_audit.datasets import Dataset, Rows, Split
 from protocol_audit.procedures import Metric, Procedure
+from protocol_audit.procedures.quiet import quietly
 from protocol_audit.tuning.curve import Trace
 from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.measures import Measure, own_measure, score
@@ -38,7 +36,7 @@ def follow(
     assert search is not None
     train, test = dataset.prepare(split.train, split.test)
     measure, rng = own_measure(search, metric), np.random.default_rng(seed)
-    with _quiet():
+    with quietly():
         whole = Searched.run(procedure, train, seed)
         tester = _tester(whole, train, test, metric, measure)
         leading = np.array([order[history.leading()] for order, history in whole.history.orders(rng)])
@@ -60,18 +58,6 @@ def follow(
                 picks[pick] = _mean_scores(tester, held, np.array([at[by[pick]] for at, by in picked]))[0]
     own_rule = "The search picks by a rule of its own. The curve follows the best selection score instead."
     return Followed(trace, picks, (*whole.selection.warnings, *[own_rule] * (not whole.picks_its_leader)))
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Holds back the warnings of poor candidates, and log lines such as Optuna's one per trial."""
-    level = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.disable(level)
 
 
 def _tester(searched: Searched, train: Rows, test: Rows, metric: Metric, measure: Measure) -> Tester:
