@@ -26,7 +26,7 @@ def match_names(records: pd.DataFrame, session: Session) -> pd.DataFrame:
     ]
     methods, protocols = np.array(resolved, dtype=object)[column].T
     records = records.assign(method=methods, protocol=protocols)
-    for role in ("dataset", "metric"):
+    for role in ("dataset", "metric") if session.aliases else ():
         records[role] = _mapped(records[role], lambda name: session.aliases.get(name) or name)
     for role in ("dataset", "method", "protocol", "metric"):
         records[role] = _one_spelling(records[role], session)
@@ -47,7 +47,7 @@ def _one_spelling(names: pd.Series, session: Session) -> pd.Series:
         session.notes.append(
             f"Names that differ only in case, spaces or underscores match: {some(matched, 4)}."
         )
-    return _mapped(names, spelling.__getitem__)
+    return _mapped(names, spelling.__getitem__) if matched else names
 
 
 def _number_splits(labels: pd.Series) -> pd.Series:
