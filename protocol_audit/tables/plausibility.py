@@ -1,6 +1,7 @@
 """Doubts about columns and rows that were read as scores, but do not look like them."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def _doubt_scales(means: Floats, labels: Sequence[str], session: Session) -> Non
         return
     ratios = sizes / np.nanquantile(sizes, 0.5, axis=1, method="lower", keepdims=True)
     far = ((ratios > FAR) | (ratios < 1 / FAR)).sum(axis=0) > 0.75 * np.isfinite(ratios).sum(axis=0)
-    if odd := [labels[column] for column in np.flatnonzero(far) if not session.keep.get(labels[column])]:
+    if odd := [name for name in compress(labels, far) if not session.keep.get(name)]:
         session.caveats.append(
             f"The numbers of {some(quoted(odd))} differ from the others by a factor of over {FAR}. Check "
             "that all columns are in the same units, and leave out any without scores with --exclude NAME."
