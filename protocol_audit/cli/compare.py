@@ -117,9 +117,9 @@ def compare(
 ) -> None:
     """Rank and test the methods of a results table, and draw the critical-difference diagram.
 
-    A TABLE is a CSV, TSV, Excel, Markdown or LaTeX file, text pasted from a PDF, a folder of such files, or
-    - for standard input. Several are joined by name. Columns that declare a protocol, as in "KRR (median)",
-    are audited.
+    A TABLE is a CSV, TSV, Excel, Parquet, Markdown or LaTeX file, text pasted from a PDF, a folder of such
+    files, or - for standard input. Several are joined by name. Columns that declare a protocol, as in
+    "KRR (median)", are audited.
     """
     direction = _one_of(settings, ["lower_is_better", "higher_is_better"])
     layout = _one_of(settings, list(_LAYOUTS))

@@ -22,6 +22,7 @@ _SCORE = re.compile(
 _BRACKET = re.compile(r"[(\[] ?([^()\[\]]*?) ?[)\]]")
 _SPREAD_ALONE = re.compile(rf"± ?({_UNSIGNED})%?|\( ?±? ?({_UNSIGNED})%? ?\)")
 _POWER = re.compile(r" ?[×x·⋅] ?10(?:\^([-+−]?\d+)|([⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+))")
+_GAIN = re.compile(r" ?[_^]? ?([↑↓] ?\d[\d.,]*%?)$")
 _LOWERED = str.maketrans("⁺⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "+-0123456789")
 _NUMBER_LIKE = re.compile(r"[^\w(]*\d+[.,]\d|[-+]?inf(inity)?$", re.IGNORECASE)
 
@@ -54,12 +55,14 @@ def parse(text: str) -> Cell | None:
 
 
 def _standard(text: str) -> str:
-    """One spelling for ±, powers of ten and spaces."""
+    """One spelling for ±, a shared % sign, gains, powers of ten and spaces."""
     text = PLUS_MINUS.sub("±", text.translate(NARROW))
     if "\\" in text or "$" in text:
         from protocol_audit.tables.formats.latex_text import to_text
 
         text = to_text(re.sub(r"(?<!\\)%", r"\\%", text))
+    text = re.sub(r"^\(([^()]+±[^()]+)\) ?%", r"\1%", text)
+    text = _GAIN.sub(r" (\1)", text)
     text = _POWER.sub(lambda power: "e" + (power[1] or power[2].translate(_LOWERED)), text)
     return " ".join(re.sub(r"(?i)± ?nan\b", "", text).split())  # One run has no spread.
 

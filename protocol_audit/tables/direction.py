@@ -1,5 +1,8 @@
 """The metric of the joined tables, and whether higher is better."""
 
+import re
+from collections.abc import Iterable
+
 import pandas as pd
 
 from protocol_audit.errors import AuditError
@@ -53,11 +56,12 @@ def settle_direction(records: pd.DataFrame, session: Session) -> bool:
     for role in ("dataset", "method"):
         named |= {metrics.arrow_in(name): repr(name) for name in records[role].unique()}
     known = {higher: why for higher, why in (recorded or named).items() if higher is not None}
-    if len(known) > 1:
-        raise AuditError(
-            f"Higher is better by {known[True]}, but lower is better by {known[False]}. "
-            "Compare scores of different directions separately, leaving out the others with --exclude."
-        )
+    for signs in (known, {} if recorded else _in_brackets(records["dataset"].unique())):
+        if True in signs and False in signs:
+            raise AuditError(
+                f"Higher is better by {signs[True]}, but lower is better by {signs[False]}. "
+                "Compare scores of different directions separately, leaving out the others with --exclude."
+            )
     if stated is None and not known:
         metric = records["metric"].iloc[0]
         cause = (
@@ -74,3 +78,10 @@ def settle_direction(records: pd.DataFrame, session: Session) -> bool:
             raise AuditError(f"{clash} Leave out the flag.")
         session.caveats.append(f"{clash} The ranks follow the flag: check that it is right.")
     return stated
+
+
+def _in_brackets(datasets: Iterable[str]) -> dict[bool, str]:
+    """As in ``housing (RMSE)``. That may be no metric, so it can show a clash but settles nothing."""
+    found = ((re.search(r"[(\[]([^()\[\]]+)[)\]]$", name), name) for name in datasets)
+    named = {metrics.direction_of(inside[1]): repr(name) for inside, name in found if inside}
+    return {higher: why for higher, why in named.items() if higher is not None}

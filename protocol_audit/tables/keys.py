@@ -8,7 +8,7 @@ from protocol_audit.errors import AuditError, suggest
 from protocol_audit.tables import cells
 from protocol_audit.tables.grid import Block
 from protocol_audit.tables.options import Session
-from protocol_audit.tables.vocabulary import fold, is_corner, is_summary, role_of
+from protocol_audit.tables.vocabulary import counts_something, fold, is_corner, is_summary, role_of
 
 CARRIED = ("higher_is_better", "n_train", "n_test", "params")
 """Columns of a run's `scores.csv` that are neither names nor scores."""
@@ -56,6 +56,8 @@ def find_keys(block: Block, session: Session) -> Keys:
         title, sample = titles[column], samples[column]
         role, preference = role_of(title)
         text = _is_text(sample, leading=not keys.values and column == 0)
+        if column and not text and counts_something(title) and title.lower().endswith("s"):
+            role = ""  # "Instance" names the problems, but "Instances" is their size.
         whole = all(cells.is_whole(cell.removesuffix(".0") if role else cell) for cell in sample)
         if (text or (whole and (role or not keys.values))) and session.exclude.get(title):
             session.set_aside(block.grid.name, "column", [repr(title)], ", as --exclude asks")

@@ -12,6 +12,8 @@ from protocol_audit.tables.values import Floats
 
 FAR = 20
 """A column is suspect if its scores are this many times larger or smaller than the typical one's."""
+FAR_IF_WHOLE = 3
+"""The same for a column of whole numbers in a table of fractions."""
 
 
 def doubt_scores(scores: pd.DataFrame, session: Session) -> None:
@@ -33,11 +35,21 @@ def _doubt_scales(means: Floats, labels: Sequence[str], session: Session) -> Non
     if not sizes.size:
         return
     ratios = sizes / np.nanquantile(sizes, 0.5, axis=1, method="lower", keepdims=True)
-    far = ((ratios > FAR) | (ratios < 1 / FAR)).sum(axis=0) > 0.75 * np.isfinite(ratios).sum(axis=0)
-    if odd := [name for name in compress(labels, far) if not session.keep.get(name)]:
+
+    def beyond(factor: float, among: np.typing.ArrayLike = True) -> list[str]:
+        far = ((ratios > factor) | (ratios < 1 / factor)).sum(axis=0) > 0.75 * np.isfinite(ratios).sum(axis=0)
+        return [name for name in compress(labels, np.logical_and(far, among)) if not session.keep.get(name)]
+
+    whole = ~(means % 1 > 0).any(axis=0)
+    if odd := beyond(FAR):
         session.caveats.append(
             f"The numbers of {some(quoted(odd))} differ from the others by a factor of over {FAR}. Check "
             "that all columns are in the same units, and leave out any without scores with --exclude NAME."
+        )
+    if counts := [name for name in beyond(FAR_IF_WHOLE, whole & ~whole.all()) if name not in odd]:
+        session.caveats.append(
+            f"The whole numbers of {some(quoted(counts))} were compared as scores, but look like counts. "
+            "Settle it with --exclude NAME or --keep NAME."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from numbers import Real
 from typing import get_args
 
 import numpy as np
@@ -78,8 +79,8 @@ def _check_options(options: Options) -> None:
         raise AuditError(f"higher_is_better is {options.higher_is_better!r}. Give True or False.")
     if options.decimal not in (None, ".", ","):
         raise AuditError(f"The decimal mark cannot be {options.decimal!r}. Give '.' or ','.")
-    if options.sd_of is not None and options.sd_of < 2:
-        raise AuditError(f"A standard deviation cannot be of {options.sd_of} runs. Give --sd-of 2 or more.")
+    if options.sd_of is not None and not (isinstance(options.sd_of, Real) and options.sd_of >= 2):
+        raise AuditError(f"A standard deviation cannot be of {options.sd_of!r} runs. Give --sd-of 2 or more.")
 
 
 def _all_records(sources: list[Source], session: Session) -> pd.DataFrame:

@@ -28,7 +28,11 @@ def read_records(block: Block, file_name: str, session: Session) -> pd.DataFrame
     source = block.grid.name
     keys = find_keys(block, session)
     if not keys.values:
-        raise AuditError(f"{source} has no column of scores. Check its separator and its header.")
+        first = block.body[0]
+        raise AuditError(
+            f"{source} has no column of scores: {block.grid.unit} {first.line} ends in "
+            f"{first.cells[-1][:60]!r}. Check its separator and header, and how the scores are written."
+        )
     headings = read_headings(block, keys.values, session)
     plan = plan_layout(block, keys, headings, session)
     block = select_rows(block, plan, [heading.column for heading in headings], bool(keys.carried), session)

@@ -18,6 +18,7 @@ from protocol_audit.tables.options import Session
 Floats = NDArray[np.float64]
 
 _TRAILING_ZERO = re.compile(r"[.,]\d+0$")
+_MACRO = re.compile(r"(?<=[\d.])\\(?!pm\b)[a-zA-Z]+(?= )")
 _UNROUNDED = 1e-9
 """A number whose last digit is less than this share of it was not rounded for print."""
 
@@ -44,6 +45,8 @@ def read_values(
 
     parsed = [cells.parse(text) for text in distinct]
     for code, (text, cell) in enumerate(zip(distinct, parsed, strict=True)):
+        if cell is None and (macro := _MACRO.search(text)):
+            raise refuse(code, f"the macro {macro[0]} is not defined. Copy its \\newcommand into the file.")
         if cell is None and not cells.is_missing(text):
             raise refuse(
                 code,

@@ -43,12 +43,13 @@ _SUMMARY = SPREAD | CENTRE | word_set(
     "median geomean rank ranks ranking rankings win wins ties losses total totals sum min max minimum "
     "maximum best worst overall count deviation variance summary pvalue wtl wdl wlt avgrank meanrank "
     "bias diff difference delta δ gain improvement imp impr improv mittelwert durchschnitt summe moyenne "
-    "promedio"
+    "promedio iqm"
 )  # fmt: skip
 _AROUND_SUMMARY = word_set(
     "of on over across the all no num number times score scores result results accuracy acc error err auc f1 "
     "rate performance friedman geometric arithmetic harmonic absolute abs relative rel standard st dev grand "
-    "top 1st first place data set sets dataset datasets task tasks tie loss lose draw draws per class value"
+    "top 1st first place data set sets dataset datasets task tasks tie loss lose draw draws per class value "
+    "geo geom macro micro weighted trimmed"
 )
 _SIGNS = re.compile(r"A\.R\.|[-+−=≈~•◦]( ?/ ?[-+−=≈~•◦]){1,2}")
 _TEST_OR_TALLY = re.compile(r"(.* )?p val(ue)?s?( .*)?|w [tdl] [tdl]( .*)?")

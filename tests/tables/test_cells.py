@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from protocol_audit.errors import AuditError
 from protocol_audit.tables.cells import is_missing, parse
 
 
@@ -97,3 +98,18 @@ def test_unrounded_scores_have_no_resolution(read):
 
 def test_standard_deviations_become_standard_errors(read):
     assert list(read("dataset,A,B\nx,5.5 ± 3,6.5 ± 6\n", sd_of=9).scores["se"]) == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "text", ["(81.6 ± 1.7)%", "81.6 ↑1.2", r"81.6$_{\downarrow 1.2}$", r"\fontseries{b}\selectfont 81.6"]
+)
+def test_a_score_stands_out_from_its_dressing(text):
+    assert parse(text).value == "81.6"
+
+
+@pytest.mark.parametrize(
+    "cell", [r"\res{81.6}{1}", r"\res{\textbf{81.6}}{1}", r"\res{81.6}1", r"81.6\res{1}"]
+)
+def test_an_undefined_macro_never_runs_two_numbers_together(read, cell):
+    with pytest.raises(AuditError, match=r"the macro \\res is not defined"):
+        read(r"Data & A & B \\" + f"\nx & {cell} & 80.5 \\\\\ny & 70.1 & 71.5 \\\\\n")

@@ -9,10 +9,11 @@ from pylatexenc.macrospec import std_macro
 
 # Each macro with its arguments and what it prints.
 _MACROS = {
-    ("[{", ""): "cellcolor color hspace vspace phantom hphantom vphantom footnote tnote",
+    ("[{", ""): "cellcolor color hspace vspace phantom hphantom vphantom footnote tnote fontseries",
     ("[", ""): "footnotemark",
     ("*[[{", ""): "cite citep citet citeyear parencite",
-    ("", ""): "B bf bfseries boldmath it itshape em rm sc scshape tt ttfamily sf centering hfill xspace !",
+    ("", ""): "B bf bfseries boldmath it itshape em rm sc scshape tt ttfamily sf centering hfill xspace ! "
+    "selectfont",
     ("", " "): "tiny scriptsize footnotesize small scriptstyle scriptscriptstyle newline \\",
     ("{", "%(1)s"): "textbf mathbf bm boldsymbol pmb underline uline ul hl mathrm mathit mathcal mathsf "
     "mathtt textsc texttt textsf text mbox num ensuremath rlap llap",
@@ -44,6 +45,7 @@ _PRINTING.add_context_category(
 # An unknown macro around a fraction or a word is a style (\best{93.1}). Any other is a name or a symbol.
 _STYLED = re.compile(r"[\s{$]*\\[a-zA-Z]+\s*\{(?!\d*\})")
 _INNER_TABLE = re.compile(r"\\begin\{tabular\}(?:\[\w\])?\{(?:[^{}]|\{[^{}]*\})*\}|\\end\{tabular\}")
+_TWO_NUMBERS = re.compile(r"\\([a-zA-Z]+)(?=\s*(\{.*?\d[$}]*\})\s*\{?\$?\.?\d)")
 
 
 class _Printer(latex2text.LatexNodes2Text):
@@ -54,9 +56,17 @@ class _Printer(latex2text.LatexNodes2Text):
         return str(super().macro_node_to_text(node))
 
 
+def _keep_numbers_apart(source: str) -> str:
+    """An unknown macro goes between its two numbers, or ``\\res{93.1}{2}`` would print as 93.12."""
+    for found in _TWO_NUMBERS.finditer(source):
+        if _PRINTING.get_macro_spec(found[1]) is None:
+            return f"{source[: found.start()]}{found[2]}{found[0]}{source[found.end(2) :]}"
+    return source
+
+
 @lru_cache(maxsize=1 << 14)
 def to_text(latex: str) -> str:
-    source = re.sub(r"\\ding\{5[3-6]\}", "✗", _INNER_TABLE.sub("", latex))
+    source = _keep_numbers_apart(re.sub(r"\\ding\{5[3-6]\}", "✗", _INNER_TABLE.sub("", latex)))
     try:
         text = str(_Printer(latex_context=_PRINTING).latex_to_text(source, latex_context=_READING)).strip()
     except (LookupError, TypeError, AttributeError, RecursionError, latexwalker.LatexWalkerError):

@@ -16,6 +16,7 @@ from protocol_audit.tables.vocabulary import counts_something, is_corner, is_sum
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|(?:\([^()]*\)|\[[^\[\]]*\]|\S)+')
 _LEANS_LEFT = re.compile(r"[(\[±%]|[*†‡•◦∘○●↑↓+=≈]+$")
+_TEST_MARK = re.compile(r"(?:\d\)|± ?[\d.]+|\d[eE][-+−]\d+) [+=≈](?!\S)")
 _GAP = re.compile(r"\s{2,}|\t")
 _RULER = re.compile(r"[-=_+─━ ]*[-=_─━]{4}[-=_+─━ ]*")
 
@@ -29,7 +30,8 @@ def read_pasted(text: str, name: str, stated_header: Sequence[str]) -> list[Row]
     lines = [line.strip() for line in text.split("\n")]
     check_size(name, len(text.split()) // 3, "cells")  # "1 ± 2" is three words
     lines = _without_row_numbers(lines)
-    words = [_words(line) for line in lines]
+    marked = bool(_TEST_MARK.search(text))
+    words = [_words(line, marked) for line in lines]
     counts = [_trailing(line) for line in words]
     if not any(count and len(line) > 1 for count, line in zip(counts, words, strict=True)):
         raise AuditError(
@@ -90,13 +92,17 @@ def _names_end_in_numbers(
     return one_stem or (len(header) == usual and fractions and not counts_something(header[0]))
 
 
-def _words(line: str) -> list[str]:
-    """A spread, a bracket or a star stays with the word before it."""
-    if not re.search(r"[^\w\s.,-]", line):
+def _words(line: str, marked: bool = False) -> list[str]:
+    """A spread, a bracket or a star stays with the word before it.
+
+    So does a lone minus in a table whose scores are `marked` +, − or ≈ by a test. Elsewhere it is a gap.
+    """
+    if not marked and not re.search(r"[^\w\s.,-]", line):
         return line.split()
     words: list[str] = []
     for word in _WORD.findall(cells.PLUS_MINUS.sub("±", line)):
-        if words and (_LEANS_LEFT.match(word) or words[-1].endswith("±")):
+        is_mark = marked and word in ("-", "−") and words and words[-1][-1:] in "0123456789)"
+        if words and (is_mark or _LEANS_LEFT.match(word) or words[-1].endswith("±")):
             words[-1] += f" {word}"
         else:
             words.append(word.strip('"'))

@@ -1,5 +1,6 @@
 """Opens whatever was given as a table."""
 
+import io
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -17,11 +18,10 @@ from protocol_audit.tables.options import Session
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame | IO[str] | IO[bytes]
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".tex", ".xlsx")
+_SUFFIXES = (".csv", ".tsv", ".txt", ".md", ".tex", ".xlsx", ".parquet")
 _OTHER_FORMATS = {
     b"%PDF": "is a PDF. Copy the table out of it into a text file, or paste it into standard input (-)",
     b"\xd0\xcf\x11\xe0": "is an old or locked Excel workbook. Save it as .xlsx or CSV, without a password",
-    b"PAR1": "is a Parquet file. Load it with pandas and pass the DataFrame, or save it as CSV",
 }
 
 
@@ -92,6 +92,8 @@ def _from_content(content: str | bytes, name: str, session: Session) -> list[Gri
         from protocol_audit.tables.formats.excel import read_excel
 
         return read_excel(content, name)
+    if content.startswith(b"PAR1") and b"\0" in content:
+        return [_from_frame(_read_parquet(content, name), name)]
     if problem := _OTHER_FORMATS.get(content[:4]):
         raise AuditError(f"{name} {problem}.")
     text, notes = decode(content, name, session.options.encoding)
@@ -99,10 +101,21 @@ def _from_content(content: str | bytes, name: str, session: Session) -> list[Gri
     return read_text(text, name, session)
 
 
+def _read_parquet(content: bytes, name: str) -> pd.DataFrame:
+    from pyarrow import ArrowException, parquet
+
+    try:
+        shape = parquet.read_metadata(io.BytesIO(content))
+        check_size(name, shape.num_rows * shape.num_columns, "cells")
+        return pd.read_parquet(io.BytesIO(content))
+    except (ArrowException, OSError) as error:
+        raise AuditError(f"{name} is a damaged Parquet file ({error}). Save it again.") from None
+
+
 def _from_frame(frame: pd.DataFrame, name: str) -> Grid:
     check_size(name, frame.size, "cells")
     if frame.empty:
-        raise AuditError(f"The DataFrame given as {name} is empty. Give one with scores in it.")
+        raise AuditError(f"There are no cells in {name}. Give a table with scores in it.")
     corner = [_text(title) for title in frame.index.names]
     header = [
         Row(0, [*corner, *map(_text, frame.columns.get_level_values(level))])
