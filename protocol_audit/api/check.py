@@ -73,9 +73,14 @@ def check(
     ``[tool.protocol-audit.check]`` in pyproject.toml.
     """
     settings = load_settings(
-        target=target, metric=metric, packages=tuple(packages) if packages else None,
-        max_rows=max_rows, trace_only=trace_only, timeout=timeout,
-        fail_on_warning=fail_on_warning, baseline=Path(baseline) if baseline else None,
+        target=target,
+        metric=metric,
+        packages=tuple(packages) if packages else None,
+        max_rows=max_rows,
+        trace_only=trace_only,
+        timeout=timeout,
+        fail_on_warning=fail_on_warning,
+        baseline=Path(baseline) if baseline else None,
     )
     files = [Path(script) for script in scripts] if scripts or module else _configured(settings)
     programs = [_script(file, tuple(args)) for file in dict.fromkeys(files)]

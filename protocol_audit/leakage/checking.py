@@ -13,7 +13,7 @@ from protocol_audit.findings import Finding
 from protocol_audit.leakage import exemptions, notebooks
 from protocol_audit.leakage.judge.inquiry import Inquiry
 from protocol_audit.leakage.judge.leaks import Issue
-from protocol_audit.leakage.outcome import ScriptCheck
+from protocol_audit.leakage.outcome import ScriptCheck, is_exempt
 from protocol_audit.leakage.records import Plan, Program, Site, Trace
 from protocol_audit.leakage.rules import RULES
 from protocol_audit.leakage.run.runner import OutOfTime, Runner
@@ -35,9 +35,8 @@ def check_program(
         runs += 1
         on_run()
         if runs == 1 and plan.target and trace.column_names and plan.target not in trace.column_names:
-            raise AuditError(
-                f"{_shown(program.name)} loads no column {plan.target!r}. {suggest(plan.target, trace.column_names)}"
-            )
+            advice = suggest(plan.target, trace.column_names)
+            raise AuditError(f"{_shown(program.name)} loads no column {plan.target!r}. {advice}")
         return trace
 
     plan = Plan(settings.target, settings.max_rows, settings.packages)
@@ -58,6 +57,10 @@ def check_program(
     if inquiry.cleared and len(inquiry.cleared) < inquiry.groups and not inquiry.issues:
         skipped.append(f"Probes of the other {inquiry.groups - len(inquiry.cleared)} sets of scored rows.")
     findings = _findings(program, inquiry, settings, baseline)
+    if any(finding.kind == "leak" and is_exempt(finding) for finding in findings):
+        skipped.append("Other leaks into the same score: the known one would hide them.")
+    if faults := inquiry.trace.faults:
+        skipped.append(f"Operations that could not be followed, the first at {faults[0]}")
     failed = any(finding.kind != "warning" for finding in findings)
     verified = () if failed else _verified(inquiry)
     return ScriptCheck(
@@ -142,7 +145,7 @@ def _verified(inquiry: Inquiry) -> tuple[str, ...]:
         runs = f"{probes} probe{'s' * (probes != 1)}"
         if any(verdict.row_by_row for _, verdict in inquiry.cleared):
             lines.append(
-                f"Predictions use other scored rows' labels, as in a forecast, but in {runs} none used its own."
+                f"Predictions use other rows' labels, as forecasts do, but not their own, in {runs}."
             )
         else:
             lines.append(

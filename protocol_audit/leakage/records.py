@@ -86,6 +86,10 @@ class Fit:
     candidates: Array | None = None
     """The mean score of each candidate of a search."""
 
+    @property
+    def label_rows(self) -> Rows:
+        return known(None if self.labels is None else self.labels.rows)
+
 
 @dataclass
 class Evaluation:
@@ -128,6 +132,8 @@ class Claim:
     """It comes from some of these evaluations."""
     picked_at: int | None = None
     """Where it was taken as the best of several values."""
+    label: str = ""
+    """The words just before it, or its key."""
 
 
 @dataclass
@@ -183,6 +189,8 @@ class Trace:
     """The columns that labels probably come from, where their rows could not be followed."""
     column_names: list[str] = field(default_factory=list)
     recording: Recording = field(default_factory=Recording)
+    splits: list[tuple[Rows, Rows]] = field(default_factory=list)
+    """The two sides of each `train_test_split`."""
     unscored: list[Rows] = field(default_factory=list)
     """Rows that have labels and were predicted by a model not fitted on them."""
     last_output: Output | None = None

@@ -64,6 +64,11 @@ RULES = {
         "The named metric was not seen",
         "Give --metric a function's name or words of the output.",
     ),
+    "result-unclear": Rule(
+        "unverified",
+        "Either of two scores could be the result",
+        f"Name the result with --metric. Or: {_MARK}",
+    ),
     "no-training": Rule("unverified", "No training was seen", "Check a script that both fits and scores."),
     "target-unknown": Rule(
         "unverified",

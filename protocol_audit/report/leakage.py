@@ -69,7 +69,7 @@ def _lines(script: ScriptCheck) -> Iterator[str]:
 def text(scripts: Sequence[ScriptCheck]) -> str:
     blocks = ["\n".join(_lines(script)) for script in scripts]
     if len(scripts) > 1:
-        counts = Counter(script.status for script in scripts)
+        counts = Counter[str](script.status for script in scripts)
         summary = "; ".join(
             f"{words}: {counts[status]}" for status, words in _STATUS.items() if counts[status]
         )

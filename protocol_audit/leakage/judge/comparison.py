@@ -1,6 +1,6 @@
 """Compares the reported predictions of two runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -17,7 +17,7 @@ class Outcome:
     """`moved`: the scored rows or labels are not as planned. `missing`: the run did not get that far."""
 
     status: Status
-    changed: Rows | None = None
+    changed: Rows = field(default_factory=lambda: np.empty(0, np.int64))
     """The probed rows whose predictions changed."""
     other_rows: bool = False
     """The script went on to report a score on other rows."""
@@ -96,6 +96,8 @@ class Comparison:
 
     def _as_planned(self, other: Evaluation) -> bool:
         """Whether the probe changed these labels as intended, and no label that a model was fitted on."""
+        if self.probe is not None and self._split_moved(other):
+            return False
         if not self.own.labels.exact and self.probe is not None:
             return bool(differs(self.own.labels.values, other.labels.values).any())
         if differs(self.expected, other.labels.values, 1e-4).any():
@@ -114,6 +116,13 @@ class Comparison:
             ).any()
             for old, new in fits
         )
+
+    def _split_moved(self, other: Evaluation) -> bool:
+        """Whether the same rows are scored, but in other folds."""
+        if self.own.parts is None or other.parts is None:
+            return False
+        fold = other.parts == other.parts[self.watched][0]
+        return not np.array_equal(fold, self.own.parts == self.own.parts[self.watched][0])
 
     def _shown_less_often(
         self, before: list[Claim], after: list[Claim], kept: set[int], planned: set[int]

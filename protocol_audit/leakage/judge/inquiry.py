@@ -4,21 +4,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from protocol_audit.leakage.judge import leaks, reported
-from protocol_audit.leakage.judge.comparison import Comparison
 from protocol_audit.leakage.judge.leaks import Issue
 from protocol_audit.leakage.judge.locating import locate
-from protocol_audit.leakage.judge.probes import Group, all_groups, chosen_groups, rivals
+from protocol_audit.leakage.judge.probes import Group, rivals
+from protocol_audit.leakage.judge.probing import Probing, later_tests
 from protocol_audit.leakage.judge.reported import Reading, Reported, share
 from protocol_audit.leakage.judge.trial import Hit, Trials, Verdict
-from protocol_audit.leakage.records import Change, Claim, Plan, Trace
+from protocol_audit.leakage.records import Change, Plan, Trace
 
-_MOST_GROUPS = 12
 _DOUBTS = {
     "moved": "The scored rows or their labels did not change as planned when the loaded labels were changed.",
     "crashed": "The script failed when it was run with changed labels",
     "unrepeatable": "Two runs on the same data gave different predictions, although all seeds were pinned.",
-    "inconclusive": "The predictions depend on labels of other scored rows, and their folds were not visible.",
+    "ambiguous": "This score's rows were split off first and drive a choice. Is it the result, or a validation?",
+    "inconclusive": "The predictions depend on other scored rows' labels, and no folds were visible.",
 }
+_RULES = {"unrepeatable": "not-repeatable", "ambiguous": "result-unclear"}
 
 
 @dataclass
@@ -34,7 +35,6 @@ class Inquiry:
     results: list[Reported] = field(default_factory=list)
     cleared: list[tuple[Group, Verdict]] = field(default_factory=list)
     groups: int = 0
-    _leaking: list[Group] = field(default_factory=list)
 
     def conduct(self) -> None:
         self.trace = self.run(self.plan)
@@ -42,7 +42,7 @@ class Inquiry:
             return self._doubt("crashed", f"The script stopped with {self.trace.error}")
         shown = reported.candidates(self.trace, self.metric)
         if self.metric is None and not any(e.marked for e in self.trace.evaluations):
-            shown += _closing_evaluation(self.trace, shown)
+            shown += reported.closing_evaluation(self.trace, shown)
         if not shown:
             return self._nothing_reported()
         if self.trace.loaded_model is not None and not any(fit.labels for fit in self.trace.fits):
@@ -111,7 +111,11 @@ class Inquiry:
             if issue is not None and only_in_sample and self._has_unseen_test(entry):
                 what = "The only score that was seen is on training rows, but other rows are predicted too."
                 self._doubt("no-evaluation", what, reading[entry.number].site)
-            elif issue is not None and issue.rule == "chosen-on-scored-rows" and self._beside_a_test(entry):
+            elif (
+                issue is not None
+                and issue.rule == "chosen-on-scored-rows"
+                and any(later_tests(reading, self.results, entry))
+            ):
                 continue
             elif issue is not None:
                 self.issues.append(issue)
@@ -120,71 +124,35 @@ class Inquiry:
         return pending
 
     def _has_unseen_test(self, entry: Reported) -> bool:
-        rows = self.reading[entry.number].feature_rows
+        rows, own = self.reading[entry.number].feature_rows, self.reading.rows(entry.number)
+        others = (self.reading.rows(n) for n, e in enumerate(self.trace.evaluations) if e.by_library)
+        if any(len(other) and not share(other, own) for other in others):
+            return True
         return any(rows is None or not share(unseen, rows) for unseen in self.trace.unscored)
 
-    def _beside_a_test(self, entry: Reported, hit: Hit | None = None) -> bool:
-        """Whether these rows served to make a choice whose outcome is then scored on other rows."""
-        reading, own = self.reading, self.reading[entry.number]
-        if own.marked:
-            return False
-        rows = reading.rows(entry.number)
-        averaged = {other.claim.scores for other in self.results if reported.is_average(other.claim)}
-        numbers = range(len(self.trace.evaluations))
-        choosing = [
-            reading[n].time for n in numbers if reading[n].site == own.site and share(reading.rows(n), rows)
-        ]
-        for other in self.results:
-            test, test_rows = reading[other.number], reading.rows(other.number)
-            if test.predictions is None or not len(test_rows) or share(test_rows, rows):
-                continue
-            if any(mask >> entry.number & mask >> other.number & 1 for mask in averaged):
-                continue
-            if share(test_rows, reading.fitted(own.models)) or (
-                hit and not self._is_settled(other, len(rows))
-            ):
-                continue
-            if test.time > max(choosing) or (
-                hit and Comparison(reading, other, hit.trace, test_rows, None).outcome().status == "changed"
-            ):
-                return True
-        return False
-
-    def _is_settled(self, entry: Reported, size: int) -> bool:
-        """Whether a score is sound, or has a leak of its own and is on fewer rows, as a test set is."""
-        groups = [g for g, _ in self.cleared] + [g for g in self._leaking if len(g.rows) < size / 1.5]
-        return any(entry.number == member.number for group in groups for member in group.members)
-
     def _probe(self, pending: list[Reported]) -> None:
-        groups = all_groups(self.reading, pending)
-        self.groups = len(groups)
-        trials, open_groups = Trials(self.reading, self._rerun), []
-        for group in chosen_groups(self.reading, groups)[:_MOST_GROUPS]:
-            known_leaks = {v.hit.entry.output.site for _, v in open_groups if v.hit and v.status == "leak"}
-            if not group.first_of_its_score and known_leaks & {entry.output.site for entry in group.members}:
-                continue
-            verdict = trials.judge(group)
-            (self.cleared if verdict.status == "clean" else open_groups).append((group, verdict))
-        self._leaking = [group for group, verdict in open_groups if verdict.status == "leak"]
-        for group, verdict in open_groups:
+        probing = Probing(
+            self.reading, self.results, pending, Trials(self.reading, self._rerun), self.cleared
+        )
+        self.groups = len(probing.groups)
+        for group, verdict in probing.failures():
             hit = verdict.hit
             entry = hit.entry if hit else group.members[-1]
-            if (self.cleared or hit) and self._beside_a_test(entry, hit):
-                self.results = [other for other in self.results if other not in group.members]
-            elif hit is not None and verdict.status == "leak":
-                self.issues.append(self._explain(group, hit))
+            if hit is not None and verdict.status == "leak":
+                self.issues.append(self._explain(hit))
             else:
                 what = _DOUBTS[verdict.status] + (f": {verdict.error}" if verdict.error else "")
-                rule = "not-repeatable" if verdict.status == "unrepeatable" else "probe-failed"
+                rule = _RULES.get(verdict.status, "probe-failed")
                 self._doubt(rule, what, self.reading[entry.number].site, entry)
+        self.results = probing.results
         if not self.issues:
             self._suspect(self._still_results(pending), "No probe moved a prediction.")
 
-    def _explain(self, group: Group, hit: Hit) -> Issue:
+    def _explain(self, hit: Hit) -> Issue:
         issue = leaks.blame(self.reading, hit.entry, hit.trace, hit.probe.rows)
         rows, changed = (
             len(hit.probe.rows),
-            len(hit.outcome.changed if hit.outcome.changed is not None else ()),
+            len(hit.outcome.changed),
         )
         cause = (
             f"Changing the labels of {rows} scored rows" if rows > 1 else "Changing one scored row's label"
@@ -226,18 +194,3 @@ class Inquiry:
         if not any(self.reading[entry.number].predictions is not None for entry in self.results):
             self._doubt("no-evaluation", "Only a search's own table of scores is reported.")
         return None
-
-
-def _closing_evaluation(trace: Trace, shown: list[Reported]) -> list[Reported]:
-    """A last evaluation of new rows, with nothing but output after it, is reported by some unseen path."""
-    reading, number, output = Reading(trace), len(trace.evaluations) - 1, trace.last_output
-    if number < 0 or output is None or not reading[number].by_library or reading[number].predictions is None:
-        return []
-    own, rows = reading[number], reading.rows(number)
-    if output.time < own.time or any(fit.time > own.time and fit.labels for fit in trace.fits):
-        return []
-    if sum(e.site == own.site for e in trace.evaluations) > 1 or reading.is_training_score(number):
-        return []
-    if any(share(rows, reading.rows(other)) for other in {entry.number for entry in shown}):
-        return []
-    return [Reported(number, output, Claim(1 << number))]

@@ -9,7 +9,7 @@ from protocol_audit.leakage.judge.comparison import is_one_fold, is_part_of_a_su
 from protocol_audit.leakage.judge.optimism import Optimism, of_choice, of_overlap
 from protocol_audit.leakage.judge.probes import rivals
 from protocol_audit.leakage.judge.reported import Reading, Reported, share
-from protocol_audit.leakage.records import Fit, Rows, Step, Trace, bits, known
+from protocol_audit.leakage.records import Fit, Rows, Step, Trace, known
 
 
 @dataclass
@@ -67,7 +67,7 @@ def _labels_used(fit: Fit, reading: Reading, number: int) -> int:
 def _overlap(reading: Reading, entry: Reported, count: int) -> Issue:
     evaluation = reading[entry.number]
     fits = [fit for fit in reading.fits(evaluation.models) if fit.labels is not None]
-    fit = max(fits, key=lambda fit: share(reading.rows(entry.number), known(fit.labels and fit.labels.rows)))
+    fit = max(fits, key=lambda fit: share(reading.rows(entry.number), fit.label_rows))
     what = f"{fit.name} is fitted on {count} of the {len(evaluation.labels.rows)} rows that it is scored on."
     rule, site = "scored-rows-in-training", fit.site
     if fit.copied_at is not None and not reading.is_training_score(entry.number):
@@ -93,12 +93,8 @@ def _is_best_of_many(reading: Reading, entry: Reported) -> bool:
     evaluation = reading[entry.number]
     if evaluation.name.endswith("curve"):
         return True
-    # An exact winner can be probed. One that is only known to be among several cannot.
-    return (
-        (entry.claim.loose or entry.claim.tied)
-        and len(rivals(reading, entry.number)) > 1
-        and entry.claim.loose
-    )
+    # A known winner can be probed. One that is only known to be among several cannot.
+    return entry.claim.loose and len(rivals(reading, entry.number)) > 1
 
 
 def suspect(reading: Reading, number: int) -> Fit | None:
@@ -123,44 +119,42 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
         if _stops_on(fit, rows):
             what = f"Early stopping of {fit.name} watches the rows that are then scored."
             return Issue("stopped-on-scored-rows", fit.site, what, entry)
-    scoring = sum(1 << n for n in range(len(trace.evaluations)) if share(rows, reading.rows(n)))
-    choices = [c for c in trace.choices if c.scores & scoring and c.time < entry.output.time]
-    earlier = [reading[n] for n in bits(scoring) if reading[n].time < evaluation.time]
+    scoring = [n for n in range(len(trace.evaluations)) if share(rows, reading.rows(n))]
+    earlier = [reading[n].site for n in scoring if reading[n].time < evaluation.time]
     moved = [step for step in _moved_steps(trace, probed) if step.time < evaluation.time]
     upstream = [step for step in moved if evaluation.steps >> step.site & 1]
+    seeing = [fit for fit in reading.fits(evaluation.fits) if share(rows, fit.label_rows)]
+    # Once a choice has looked at scores on these rows, any later step may differ because of that choice.
+    mask = sum(1 << n for n in scoring)
+    choices = [c for c in trace.choices if c.scores & mask and c.time < entry.output.time]
     for step in upstream:
-        fits = [fit for fit in trace.fits if fit.site == step.site and fit.labels is not None]
-        fit = next((fit for fit in fits if share(rows, known(fit.labels and fit.labels.rows))), None)
-        if fit is not None and fit.kind == "search":
-            what = f"{fit.name} chooses its settings with the labels of rows that are scored later."
-            return Issue("chosen-on-scored-rows", step.site, what, entry)
-        if step.kind == "evaluation" or any(other.site == step.site for other in earlier):
+        source = next((fit for fit in seeing if fit.site == step.site), None)
+        if source is not None and source.kind == "search":
+            return _search_issue(source, entry)
+        if step.site in earlier or (choices and choices[0].time < step.time):
             break
-        if step.kind == "statistic" or any(fit is other for other in reading.fits(evaluation.fits)):
-            name = fit.name if fit else "This line"
+        if step.kind == "statistic" or source is not None:
+            name = source.name if source else "This line"
             what = f"{name} uses the labels of scored rows, and its result reaches their predictions."
             return Issue("features-from-scored-labels", step.site, what, entry)
-    if choices or earlier:
-        latest = max(earlier, key=lambda e: e.time, default=evaluation)
-        sources = [step.site for step in upstream if step.kind == "evaluation"]
-        first = rivals(reading, entry.number)[:1]
-        site = (
-            choices[0].site
-            if choices
-            else sources[0]
-            if sources
-            else (reading[first[0]] if first else latest).site
-        )
+    for fit in trace.fits:
+        if fit.kind == "search" and fit.time < evaluation.time and share(rows, fit.label_rows):
+            return _search_issue(fit, entry)
+    sites = [choice.site for choice in choices]
+    sites += [step.site for step in upstream if step.site in earlier]
+    sites += [reading[n].site for n in rivals(reading, entry.number)[:1]] + earlier[-1:]
+    if sites and len(scoring) > 1:
         what = "A choice is made by scores on the rows that the result is then reported on."
-        return Issue("chosen-on-scored-rows", site, what, entry, of_choice(reading, entry.number))
-    searches = [f for f in trace.fits if f.kind == "search" and f.labels and share(rows, f.labels.rows)]
-    if searches and searches[0].time < evaluation.time:
-        what = f"{searches[0].name} chooses settings with the labels of rows that are scored later."
-        return Issue("chosen-on-scored-rows", searches[0].site, what, entry)
-    site = (upstream or moved or [evaluation])[0].site
+        return Issue("chosen-on-scored-rows", sites[0], what, entry, of_choice(reading, entry.number))
+    site = next((step.site for step in upstream + moved), evaluation.site)
     return Issue(
         "depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry
     )
+
+
+def _search_issue(search: Fit, entry: Reported) -> Issue:
+    what = f"{search.name} chooses settings with the labels of rows that are scored later."
+    return Issue("chosen-on-scored-rows", search.site, what, entry)
 
 
 def _moved_steps(trace: Trace, probed: Trace) -> list[Step]:

@@ -141,12 +141,12 @@ class Pool:
 
 def rivals(reading: Reading, number: int) -> list[int]:
     """The evaluations of other predictions for the same rows, at the same place in the code."""
-    own, found = reading[number], {}
+    own, found = reading[number], dict[int, dict[bytes, int]]()
     earlier = [n for n, e in enumerate(reading.trace.evaluations) if e.predictions is not None]
     same_rows = [n for n in earlier if np.array_equal(reading[n].labels.rows, own.labels.rows)]
     for other in same_rows:
         predictions = reading[other].predictions
         assert predictions is not None
-        found.setdefault(reading[other].site, {})[predictions.tobytes()] = other  # type: ignore[var-annotated]
-    best = max(found.values(), key=len, default={})
+        found.setdefault(reading[other].site, {})[predictions.tobytes()] = other
+    best = max([dict[bytes, int](), *found.values()], key=len)
     return list(best.values()) if len(best) > 1 else []

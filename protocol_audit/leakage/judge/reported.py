@@ -95,6 +95,7 @@ def everything_reported(trace: Trace, drawn: bool = False) -> list[Reported]:
         if output.drawn == drawn
         for claim in output.claims
         for number in bits(claim.scores)
+        if not drawn or trace.evaluations[number].by_library
     ]
 
 
@@ -105,7 +106,8 @@ def candidates(trace: Trace, metric: str | None) -> list[Reported]:
         return marked
     if metric is not None:
         word = metric.casefold()
-        by_text = [entry for entry in shown + drawn if word in entry.output.text.casefold()]
+        by_text = [entry for entry in shown + drawn if word in entry.claim.label.casefold()]
+        by_text = by_text or [entry for entry in shown + drawn if word in entry.output.text.casefold()]
         return by_text or [e for e in shown + drawn if word in trace.evaluations[e.number].name.casefold()]
     return shown or drawn
 
@@ -147,3 +149,18 @@ def is_average(claim: Claim) -> bool:
     """Whether a number sums up several evaluations, such as the folds of a cross-validation."""
     single_number = claim.value is not None and claim.picked_at is None
     return single_number and claim.scores.bit_count() > 1 and not (claim.tied or claim.loose)
+
+
+def closing_evaluation(trace: Trace, shown: list[Reported]) -> list[Reported]:
+    """A last evaluation of new rows, with nothing but output after it, is reported by some unseen path."""
+    reading, number, output = Reading(trace), len(trace.evaluations) - 1, trace.last_output
+    if number < 0 or output is None or not reading[number].by_library or reading[number].predictions is None:
+        return []
+    own, rows = reading[number], reading.rows(number)
+    if output.time < own.time or any(fit.time > own.time and fit.labels for fit in trace.fits):
+        return []
+    if sum(e.site == own.site for e in trace.evaluations) > 1 or reading.is_training_score(number):
+        return []
+    if any(share(rows, reading.rows(other)) for other in {entry.number for entry in shown}):
+        return []
+    return [Reported(number, output, Claim(1 << number))]

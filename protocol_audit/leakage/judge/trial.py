@@ -1,7 +1,7 @@
 """Probes one group of scored rows until it is cleared or a hit is confirmed."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -15,11 +15,11 @@ from protocol_audit.leakage.judge.comparison import (
 )
 from protocol_audit.leakage.judge.probes import Group, Pool, Probe, rivals
 from protocol_audit.leakage.judge.reported import Reading, Reported
-from protocol_audit.leakage.records import Change, Rows, Trace
+from protocol_audit.leakage.records import Array, Change, Trace
 
 Run = Callable[[tuple[Change, ...], int, bool], Trace]
 """Runs the code with these changes, this exaggeration and with selections pinned or not."""
-_SINGLE_ROWS = 3
+_MEMBERS = 80
 
 
 @dataclass
@@ -32,12 +32,13 @@ class Hit:
 
 @dataclass
 class Verdict:
-    status: Literal["clean", "leak", "moved", "crashed", "unrepeatable", "inconclusive"]
+    status: Literal["clean", "leak", "moved", "crashed", "unrepeatable", "inconclusive", "ambiguous"]
     hit: Hit | None = None
     probes: int = 0
     error: str | None = None
     row_by_row: bool = False
-    cleared: list[Reported] = field(default_factory=list)
+    may_choose: bool = False
+    """More numbers moved than the reported scores explain, so something may choose by them."""
 
 
 class Trials:
@@ -49,38 +50,36 @@ class Trials:
 
     def judge(self, group: Group) -> Verdict:
         self._probes = 0
-        verdict = self._judge(group)
-        verdict.probes = self._probes
-        return verdict
-
-    def _judge(self, group: Group) -> Verdict:
         pool = Pool(self.reading, group.members[-1].number)
-        valid, failure = 0, Verdict("moved")
-        for probe in self._designs(group, pool):
-            result = self._try(group, probe)
-            if isinstance(result, Hit):
-                return self._confirm(group, pool, result)
-            valid += result.status == "clean"
-            failure = result if result.status == "crashed" else failure
-        return Verdict("clean") if valid else failure
+        attempts = []
+        for attempt in self._attempts(group, pool):
+            if attempt.hit is not None:
+                return replace(self._confirm(group, pool, attempt.hit), probes=self._probes)
+            attempts.append(attempt)
+        best = min(attempts, key=lambda attempt: ("clean", "crashed", "moved").index(attempt.status))
+        return replace(best, probes=self._probes)
 
-    def _designs(self, group: Group, pool: Pool) -> Iterator[Probe]:
-        """Shuffled labels first. Then, as far as anything reacts to them, labels aimed at a choice."""
+    def _attempts(self, group: Group, pool: Pool) -> Iterator[Verdict]:
+        """Shuffled labels first. Then labels aimed at a choice, for as long as there may be one."""
         rows = group.rows
         if group.first_of_its_score:
-            yield pool.shuffled(rows, seed=0) if len(rows) > 3 else pool.skewed(rows, seed=0)
-        self._valid = False
+            plain = pool.shuffled(rows, seed=0) if len(rows) > 3 else pool.skewed(rows, seed=0)
+            yield self._try(group, pool, plain)
         for direction in (1, -1) if group.first_of_its_score else (1,):
+            attempt = Verdict("moved")
             if not self._pin:
                 rival = self._rival(group) if direction > 0 else None
-                aimed = rival is not None and pool.favouring(rows, rival, direction)
-                yield aimed or pool.skewed(rows, seed=2 + direction, exaggerate=direction)
-            if self._pin or not self._valid:
-                yield pool.shuffled(rows, seed=2 + direction, exaggerate=direction)
-            if not self._could_choose:
+                aimed = None if rival is None else pool.favouring(rows, rival, direction)
+                attempt = self._try(group, pool, aimed or pool.skewed(rows, 2 + direction, direction))
+                yield attempt
+            if attempt.status != "clean":
+                # A shuffle keeps the count of each class, which some scripts rely on.
+                attempt = self._try(group, pool, pool.shuffled(rows, 2 + direction, direction))
+                yield attempt
+            if not attempt.may_choose:
                 return
 
-    def _rival(self, group: Group) -> np.ndarray | None:
+    def _rival(self, group: Group) -> Array | None:
         """The predictions, for the group's rows, of the candidate least like the reported one."""
         own = self.reading[group.members[-1].number]
         others = [self.reading[n].predictions for n in rivals(self.reading, group.members[-1].number)]
@@ -91,53 +90,35 @@ class Trials:
         order = np.argsort(own.labels.rows, kind="stable")
         return np.asarray(rival[order[np.searchsorted(own.labels.rows[order], group.rows)]])
 
-    def _try(self, group: Group, probe: Probe) -> Hit | Verdict:
+    def _try(self, group: Group, pool: Pool, probe: Probe) -> Verdict:
         labels = self.reading[group.members[-1].number].labels
-        pool = Pool(self.reading, group.members[-1].number)
-        self._valid = False
         if not differs(labels.values, pool.expected(labels, probe)).any():
-            self._could_choose = False
             return Verdict("moved")
         trace = self._run(probe.changes(labels), probe.exaggerate, self._pin)
         self._probes += 1
-        self._could_choose = (
-            (trace.exaggerated > 1 and len(trace.evaluations) > 1) or trace.exaggerated > len(trace.evaluations)
-        )
-        members = [
-            e
-            for e in group.members
-            if self.reading[e.number].labels.columns[0].name == labels.columns[0].name
-        ]
-        outcomes = [
-            (e, Comparison(self.reading, e, trace, probe.rows, probe).outcome()) for e in members[-60:]
-        ]
-        for entry, outcome in outcomes:
+        statuses = set()
+        for entry in group.members[-_MEMBERS:]:
+            outcome = Comparison(self.reading, entry, trace, probe.rows, probe).outcome()
             if outcome.status == "changed" and not self._is_harmless(entry, outcome):
-                return Hit(entry, probe, trace, outcome)
-        statuses = {outcome.status for _, outcome in outcomes}
+                return Verdict("leak", Hit(entry, probe, trace, outcome))
+            statuses.add(outcome.status)
         if statuses & {"same", "changed"}:
-            self._valid = True
-            return Verdict("clean")
+            shown = len({entry.number for entry in group.members})
+            return Verdict("clean", may_choose=trace.exaggerated > shown or len(trace.choices) > 0)
         if not self._pin and not probe.exaggerate and self.reading.trace.recording.selections:
-            # The script picks rows by their labels, as a hand-written stratified split does.
+            # The script may pick rows by their labels, as a hand-written stratified split does.
             self._pin = True
-            retried = self._try(group, probe)
-            self._pin = isinstance(retried, Hit) or retried.status == "clean"
+            retried = self._try(group, pool, probe)
+            self._pin = retried.status in ("leak", "clean")
             return retried
-        return (
-            Verdict("crashed", error=trace.error)
-            if trace.error and "moved" not in statuses
-            else Verdict("moved")
-        )
+        crashed = trace.error is not None and "moved" not in statuses
+        return Verdict("crashed", error=trace.error) if crashed else Verdict("moved")
 
     def _is_harmless(self, entry: Reported, outcome: Outcome) -> bool:
         """The best or worst of several may change, if it is shown as the end of a range."""
-        if is_part_of_a_summary(self.reading, entry) and (outcome.other_rows or self._was_picked(entry)):
+        if is_part_of_a_summary(self.reading, entry):
             return True
         return outcome.other_rows and is_one_fold(self.reading, entry.number)
-
-    def _was_picked(self, entry: Reported) -> bool:
-        return entry.claim.picked_at is not None
 
     def _confirm(self, group: Group, pool: Pool, hit: Hit) -> Verdict:
         """A hit counts if an unchanged run shows no difference and a further probe shows one again."""
@@ -145,30 +126,31 @@ class Trials:
             self._control = self._run((), 0, False)
         if Comparison(self.reading, hit.entry, self._control, group.rows, None).outcome().status != "same":
             return Verdict("unrepeatable", hit)
-        alone = replace(group, members=[hit.entry])
         evaluation = self.reading[hit.entry.number]
-        whole_table = len(group.rows) > 0.9 * sum(len(c.values) for c in evaluation.labels.columns)
-        mixed = not evaluation.by_library and (evaluation.pieced or whole_table) and not evaluation.models
-        refitted = not {fit.digest for fit in self.reading.fits(evaluation.models)} <= {
-            0,
-            *(fit.digest for fit in hit.trace.fits),
-        }
-        forecasts = evaluation.lagged and not refitted
-        if len(group.rows) > 1 and (mixed or forecasts) and not hit.outcome.other_rows:
-            return self._row_by_row(alone, pool, hit, explained=evaluation.lagged or whole_table)
-        again = self._try(alone, hit.probe)
-        return Verdict("leak", hit) if isinstance(again, Hit) else Verdict("unrepeatable", hit)
+        alone = replace(group, members=[hit.entry])
+        pool = Pool(self.reading, hit.entry.number)
+        whole_table = len(group.rows) > 0.9 * sum(len(column.values) for column in evaluation.labels.columns)
+        may_be_folds = not (evaluation.by_library or evaluation.models) and (evaluation.pieced or whole_table)
+        digests = {0, *(fit.digest for fit in hit.trace.fits)}
+        forecasts = evaluation.lagged and all(
+            f.digest in digests for f in self.reading.fits(evaluation.models)
+        )
+        if len(group.rows) > 1 and (may_be_folds or forecasts) and not hit.outcome.other_rows:
+            return self._row_by_row(alone, pool, hit, explained=forecasts or whole_table)
+        repeated = self._try(alone, pool, hit.probe).status == "leak"
+        return Verdict("leak" if repeated else "unrepeatable", hit)
 
     def _row_by_row(self, group: Group, pool: Pool, hit: Hit, explained: bool) -> Verdict:
         """A row may learn from other scored rows, in folds or in forecasts, but never from its own label."""
-        changed = hit.outcome.changed
-        assert changed is not None
-        spread: Rows = np.unique(changed[np.linspace(0, len(changed) - 1, _SINGLE_ROWS).astype(int)])
+        rows, donors = hit.probe.rows, hit.probe.donors
+        relabelled = pool.labels_of(rows) != pool.labels_of(donors)
+        affected = np.flatnonzero(relabelled & np.isin(rows, hit.outcome.changed))
+        affected = affected if len(affected) else np.flatnonzero(relabelled)
         valid = 0
-        for turn, row in enumerate(spread):
-            for direction in (0,) if turn == 0 else ((-1) ** turn,):
-                result = self._try(group, pool.skewed(np.array([row]), seed=turn, exaggerate=direction))
-                if isinstance(result, Hit):
-                    return Verdict("leak", result)
-                valid += result.status == "clean"
+        for at, direction in zip(np.linspace(0, len(affected) - 1, 3).astype(int), (0, -1, 1), strict=True):
+            one = affected[at : at + 1]
+            attempt = self._try(group, pool, Probe(rows[one], donors[one], direction))
+            if attempt.hit is not None:
+                return attempt
+            valid += attempt.status == "clean"
         return Verdict("clean", row_by_row=True) if explained and valid else Verdict("inconclusive", hit)

@@ -1,5 +1,8 @@
 """Sends a run's writes to a scratch folder, where the run finds them again as if they had happened."""
 
+# pathlib calls the very functions that are patched here.
+# ruff: noqa: PTH100, PTH103, PTH110, PTH112, PTH118, PTH119, PTH120
+
 import builtins
 import bz2
 import errno

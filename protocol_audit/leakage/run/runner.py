@@ -42,8 +42,8 @@ class Runner:
         host = self._host = self._host or self._start()
         assert host.stdin is not None and host.stdout is not None
         host.stdin.write(os.fsencode(folder) + b"\n")
-        answers, read = list[bytes](), host.stdout.readline
-        reader = threading.Thread(target=lambda: answers.append(read()), daemon=True)
+        answers, pipe = list[bytes](), host.stdout.fileno()
+        reader = threading.Thread(target=lambda: answers.append(os.read(pipe, 64)), daemon=True)
         reader.start()
         reader.join(min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
         status = answers[0].decode().strip() if answers else None

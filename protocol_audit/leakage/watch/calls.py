@@ -2,19 +2,18 @@
 
 import copy
 import inspect
-import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from protocol_audit.leakage.watch import outputs
+from protocol_audit.leakage.watch import frames, outputs
 from protocol_audit.leakage.watch.flow import Flow
 from protocol_audit.leakage.watch.folds import SPLITTERS, VALIDATORS, Folds
 from protocol_audit.leakage.watch.models import BOOSTERS, FITS, PREDICTS, Models
 from protocol_audit.leakage.watch.patches import Patches
 from protocol_audit.leakage.watch.replay import is_generator
-from protocol_audit.leakage.watch.sources import path_in
+from protocol_audit.leakage.watch.sources import file_identity, path_in
 from protocol_audit.leakage.watch.state import Op
 from protocol_audit.leakage.watch.tags import (
     CURVE,
@@ -89,12 +88,29 @@ class Calls:
             self.flow.replay.randomness(op.site, generator)
         if op.name in VALIDATORS and op.package == "sklearn":
             self.folds.begin(op)
+        elif op.name == "apply" and inherits(op.receiver, "GroupBy") and op.args and callable(op.args[0]):
+            op.args = (self._on_groups(op, op.args[0]), *op.args[1:])
         elif opaque and op.name in FITS:
             self.folds.adopt(op, 0)
         elif op.kwargs.get("inplace") is True and kind(op.receiver) in ("frame", "series"):
             op.before = op.receiver.copy()
         elif op.name == "shuffle" and op.args and self.store.of(op.args[0]) is not None:
             op.before = copy.copy(op.args[0])
+
+    def _on_groups(self, op: Op, function: Callable[..., Any]) -> Callable[..., Any]:
+        """The function of a group-by's `apply`, with each group tagged and each result noted."""
+        tag, returned = self.store.own(op.receiver), list[Tag]()
+
+        def watched(group: Any, *args: Any, **kwargs: Any) -> Any:
+            if tag is not None and tag.rows is not None:
+                positions = frames.positions_in(op.receiver.obj, group, index_kept=True)
+                self.store.put(group, frames.fit_columns(select(tag, positions), group))
+            result = function(group, *args, **kwargs)
+            returned.extend(found for _, found in self.store.leaves([result]) if found.rows is None)
+            return result
+
+        self.store.adopt_items(watched, returned)
+        return watched
 
     def _observe(self, op: Op, callee: Any, by_user: bool) -> None:
         name, models = op.name, self.models
@@ -163,7 +179,7 @@ class Calls:
         if not drawn and inputs and (path := path_in(op)) is not None:
             tags = [tag for _, tag in inputs]
             saved = tags[0] if len(tags) == 1 else merge((), tags)
-            self.flow.sources.saved[os.path.basename(path)] = saved  # noqa: PTH119
+            self.flow.sources.saved[file_identity(path)] = saved
 
     def _changed_in_place(self, op: Op) -> None:
         target, returned = op.receiver if op.name != "shuffle" else op.args[0], op.result
@@ -182,6 +198,8 @@ class Calls:
     def _change_list(self, op: Op) -> None:
         items, store = op.receiver, self.store
         if op.name == "append":
+            if self.state.filled is not None:
+                self.state.filled[id(items)] = items
             value = op.args[0]
             tag = store.of(value) or store.record(value)
             if tag is not None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from protocol_audit.leakage.records import known
 from protocol_audit.leakage.watch import frames
 from protocol_audit.leakage.watch.labels import LabelFinder
 from protocol_audit.leakage.watch.outputs import claims_in
@@ -23,6 +24,7 @@ _METADATA = {
 }
 # Sums can cancel exactly, as when a fold's total is taken from the grand total, so they are never scaled.
 _ADDITIVE = {"sum", "mean", "count", "agg", "aggregate", "dot", "bincount", "cumsum", "value_counts"}
+_SCORING = {"score", "mean", "truediv", "item", "float"}
 
 
 class Count(int):
@@ -103,9 +105,9 @@ class Flow:
         aligned = [(value, tag) for value, tag in inputs if tag.size == size]
         if not aligned or kind(op.result) not in ("array", "series") or op.form in ("item", "attribute"):
             return False
-        if not all(tag.flags & FRESH for _, tag in aligned):
-            return False
         draws = {int(tag.rows[0]) for _, tag in aligned if tag.rows is not None} & self.sources.unspent
+        if not all(tag.flags & FRESH or (draws and not len(known(tag.rows))) for _, tag in aligned):
+            return False
         drawn = "random" in op.module and op.name not in ("permutation", "choice", "shuffle")
         mixed = sum(length(value) == size for value in op.operands) > 1
         mixed = mixed or len(shape(aligned[0][0])) > len(shape(op.result))
@@ -190,7 +192,7 @@ class Flow:
                 steps=tag.steps | 1 << op.site, fits=tag.fits | note_statistic(self.state, op, inputs)
             )
         if tag.scores:
-            scalable = (spans_rows or op.name == "mean" or op.name == "truediv") and is_scalar(result)
+            scalable = (spans_rows or (op.name in _SCORING and op.form != "item")) and is_scalar(result)
         else:
             fitted = op.form == "attribute" and inputs[0][1].fit is not None
             scalable = op.name not in _ADDITIVE and (fitted or (op.form == "call" and op.name != "array"))

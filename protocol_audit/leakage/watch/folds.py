@@ -55,6 +55,9 @@ class Folds:
             tag, taken = self.store.of(op.args[at // each]), positions[at % each]
             if tag is not None and tag.size == size:
                 self.store.put(piece, select(tag, taken, op.site if has_repeats(taken) else None))
+        tag, splits = self.store.of(op.args[-1]), self.flow.state.trace.splits
+        if each == 2 and tag is not None and tag.rows is not None and tag.size == size and len(splits) < 200:
+            splits.append((tag.rows[positions[0]], tag.rows[positions[1]]))
         return pieces[0] if len(pieces) == 1 else pieces
 
     def begin(self, op: Op) -> None:

@@ -94,7 +94,7 @@ def follow(op: Op, result: Any, inputs: list[Tagged], store: Store) -> Tag | Non
     if tag.rows is None:
         return None
     if is_helper(source) and inherits(source, "GroupBy"):
-        return _grouped(op, result, tag)
+        return _grouped(op, result, tag, others)
     if length(result) != tag.size:
         return None
     if op.name in _LAGS:
@@ -108,8 +108,8 @@ def follow(op: Op, result: Any, inputs: list[Tagged], store: Store) -> Tag | Non
     return None
 
 
-def _grouped(op: Op, result: Any, tag: Tag) -> Tag:
-    across = merge((), [tag])
+def _grouped(op: Op, result: Any, tag: Tag, others: list[Tag]) -> Tag:
+    across = merge((), [tag, *others])
     if length(result) != tag.size:
         return across
     if op.name in _LAGS or op.name.startswith("cum"):

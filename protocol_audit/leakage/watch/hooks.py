@@ -1,6 +1,7 @@
 """What the rewritten script calls in place of its operators. Each hook does the real thing, then looks."""
 
 import builtins
+import inspect
 import operator
 import sys
 from collections import defaultdict
@@ -13,11 +14,11 @@ from protocol_audit.leakage.watch import frames
 from protocol_audit.leakage.watch.calls import Calls
 from protocol_audit.leakage.watch.flow import Count, Flow
 from protocol_audit.leakage.watch.models import CHOSEN_SCORES, PREDICTS
-from protocol_audit.leakage.watch.outputs import claims_in
+from protocol_audit.leakage.watch.outputs import claims_in, labelled_claims
 from protocol_audit.leakage.watch.patches import serial_stand_in
 from protocol_audit.leakage.watch.state import Op, State
 from protocol_audit.leakage.watch.tags import EMPTY, FRESH, Tag, merge
-from protocol_audit.leakage.watch.values import TABULAR, inherits, kind
+from protocol_audit.leakage.watch.values import TABULAR, inherits, kind, library
 
 _BLIND = {id(f) for f in (len, range, isinstance, hasattr, type, id, callable, open, next, getattr, setattr)}
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda value: value, 115: str, 114: repr, 97: ascii}
@@ -43,10 +44,12 @@ class Hooks:
         self._tired: set[int] = set()
 
     def _follow(self, op: Op, in_place: bool = False) -> Any:
+        self.state.paused = True  # looking at a value can run the script's own code
         try:
             self.flow.follow(op, in_place)
         except Exception as error:
             self.state.fault(op.site, error)
+        self.state.paused = False
         self._spend(op.site, op.result)
         return op.result
 
@@ -65,13 +68,23 @@ class Hooks:
             return callee
         if isinstance(callee, type) and self._is_users(callee):
             return callee
+        if (
+            function is not callee
+            and getattr(function, "__name__", "") == "fit_transform"
+            and self._fits_by_hand(callee)
+        ):
+            return callee
         return serial_stand_in(callee) or partial(self._invoke, site, callee, by_user)
 
     def _is_users(self, cls: type) -> bool:
         return getattr(sys.modules.get(cls.__module__), "__file__", None) in self.state.user_files
 
+    def _fits_by_hand(self, method: Any) -> bool:
+        code = getattr(getattr(method.__self__, "fit", None), "__code__", None)
+        return code is not None and code.co_filename in self.state.user_files
+
     def _invoke(self, site: int, callee: Any, by_user: bool, /, *args: Any, **kwargs: Any) -> Any:
-        receiver = getattr(callee, "__self__", None)
+        receiver = callee.__self__ if inspect.isroutine(callee) and hasattr(callee, "__self__") else None
         module = getattr(callee, "__module__", None)
         if isinstance(receiver, ModuleType | type):
             module, receiver = module or getattr(receiver, "__module__", receiver.__name__), None
@@ -140,7 +153,7 @@ class Hooks:
         try:
             old, new = self.store.own(base) or EMPTY, self.store.of(value) or EMPTY
             simulating = old.flags & FRESH and not (new.learned or new.models or new.scores)
-            if simulating and kind(base) == "array" and self.store.leaves([key, value]):
+            if simulating and kind(base) == "array":
                 self.flow.sources.generate(site, base, pin=True)
             else:
                 self.flow.selection.assign(site, base, key, value)
@@ -166,8 +179,10 @@ class Hooks:
 
     def text(self, site: int, *pieces: Any) -> str:
         text = "".join([piece if type(piece) is str else piece[0] for piece in pieces])
-        inputs = self.store.leaves([piece[1] for piece in pieces if type(piece) is not str])
-        if claims := claims_in(inputs):
+        values = [piece if type(piece) is str else piece[1] for piece in pieces]
+        inputs = self.store.leaves(values)
+        if claims_in(inputs):
+            claims = labelled_claims(self.store, values)
             text = text[:1] + text[1:]
             self.store.put(text, merge((), [tag for _, tag in inputs if tag.size <= 1]).but(claims=claims))
         return text
@@ -188,6 +203,9 @@ class Hooks:
             state.conditions[id(tag)] = tag
         counter = [0, tag.scores if tag is not None and tag.size > 1 else 0]
         state.loops.append(counter)
+        reads_text = library(iterable) == "_io"
+        if reads_text:
+            state.filled = {}
         try:
             for counter[0], item in enumerate(items):
                 if tag is not None and site not in self._tired:
@@ -206,11 +224,13 @@ class Hooks:
         finally:
             state.loops[:] = [loop for loop in state.loops if loop is not counter]
             self.flow.rowwise.close(counter)
+            if reads_text:
+                self.flow.sources.adopt_filled(site)
             self.store.recent.clear()
 
     def unpack(self, site: int, value: Any) -> Any:
         tag = self.store.own(value) if kind(value) in ("array", "series") else None
-        if tag is None or tag.rows is not None:
+        if tag is None or tag.rows is not None or self.state.paused:
             return value
         return [self._follow(Op(site, "item", value, (0,), result=item, form="item")) for item in value]
 

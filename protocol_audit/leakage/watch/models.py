@@ -207,7 +207,7 @@ class Models:
     def finish_score(self, op: Op, tag: Tag) -> None:
         if isinstance(op.result, float):
             # A new object, since a library may return one constant for every perfect score.
-            op.result = type(op.result)(self.flow.replay.exaggerate(op.site, op.result) * 1.0)
+            op.result = op.result * 1.0
         inputs = [(op.result, tag)]
         if kind(op.result) == "text":
             self.store.put(op.result, tag)

@@ -6,6 +6,7 @@ import site
 import sys
 import sysconfig
 from collections.abc import Callable
+from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType
@@ -32,7 +33,14 @@ _INSTALLED = (
 def is_users(file: str) -> bool:
     """Whether a file is the team's own, rather than part of an installed library."""
     path = Path(file)
-    return "site-packages" not in path.parts and not any(path.is_relative_to(root) for root in _INSTALLED)
+    if "site-packages" in path.parts or any(path.is_relative_to(root) for root in _INSTALLED):
+        return False
+    return not any(path.is_relative_to(root) and _holds_distributions(root) for root in sys.path if root)
+
+
+@cache
+def _holds_distributions(folder: str) -> bool:
+    return any(Path(folder).glob("*.dist-info"))
 
 
 class Observer:

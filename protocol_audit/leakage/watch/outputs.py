@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from types import FrameType
 from typing import Any
 
 from protocol_audit.leakage.records import Claim, Output
 from protocol_audit.leakage.watch.state import Op, State
-from protocol_audit.leakage.watch.store import Tagged
-from protocol_audit.leakage.watch.tags import LOOSE, TIED
+from protocol_audit.leakage.watch.store import Store, Tagged
+from protocol_audit.leakage.watch.tags import EMPTY, LOOSE, TIED
 from protocol_audit.leakage.watch.values import is_scalar, kind
 
 _WRITERS = {
@@ -48,9 +49,23 @@ def claims_in(inputs: Iterable[Tagged]) -> tuple[Claim, ...]:
     return tuple(claims)
 
 
+def labelled_claims(store: Store, values: Iterable[Any]) -> tuple[Claim, ...]:
+    """The scores among these values, each with the text or the key that comes before it."""
+    claims, label = list[Claim](), ""
+    for value in values:
+        if kind(value) == "dict" and len(value) <= 100 and not (store.own(value) or EMPTY).scores:
+            found = labelled_claims(store, [part for key, item in value.items() for part in (str(key), item)])
+        else:
+            found = claims_in(store.leaves([value]))
+        claims += [claim if claim.label else replace(claim, label=label) for claim in found]
+        label = "" if found else (label + value)[-60:] if kind(value) == "text" else label
+    return tuple(claims)
+
+
 def report(state: State, site: int, values: list[Any], inputs: list[Tagged], drawn: bool = False) -> None:
     state.trace.last_output = Output(site, (), "", state.now(), ())
     if claims := claims_in(inputs):
+        claims = labelled_claims(state.store, values) or claims
         output = Output(site, _chain(state), _text(values), state.now(), claims, drawn)
         state.trace.outputs.append(output)
 

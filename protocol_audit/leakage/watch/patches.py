@@ -35,7 +35,7 @@ class InlineExecutor(concurrent.futures.Executor):
 
 def serial_stand_in(callee: Any) -> Any:
     """What the script gets in place of a pool of workers."""
-    name, module = getattr(callee, "__name__", ""), str(getattr(callee, "__module__", ""))
+    name, module = (str(getattr(callee, key, "")) for key in ("__name__", "__module__"))
     if name.endswith("PoolExecutor") and module.startswith("concurrent"):
         return InlineExecutor
     if name in ("Pool", "ThreadPool") and module.startswith("multiprocessing"):

@@ -87,12 +87,10 @@ class Replay:
         moved = np.isfinite(numbers) & ~near[0] & ~near[1]
         return moved if moved.any() else None
 
-    def exaggerate(self, site: int, value: Any, certain: bool = False) -> Any:
+    def exaggerate(self, site: int, value: Any) -> Any:
         """Scale the moved numbers, so that any choice that rests on them changes too."""
         moved = self.moved(site, value)
         direction = self.state.plan.exaggerate
-        if certain and direction and isinstance(value, float):
-            moved = np.array([True])
         if moved is None or self.earlier is None or library(value) not in ("builtins", "numpy", "pandas"):
             return value
         self.state.trace.exaggerated += 1

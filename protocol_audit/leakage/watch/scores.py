@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.leakage.records import Choice, Evaluation, Labels
+from protocol_audit.leakage.records import Choice, Evaluation, Labels, known
 from protocol_audit.leakage.watch.labels import LabelFinder
 from protocol_audit.leakage.watch.state import Op, State
 from protocol_audit.leakage.watch.store import Tagged
@@ -49,7 +49,9 @@ class Scores:
         state = self.state
         values = None if predictions is None else plain(predictions)
         aligned = tag.size == len(labels.values)
-        target = self.finder.bits(labels) & ~self.finder.sources.bit("matrix")
+        target = self.finder.bits(labels)
+        named = target & ~self.finder.sources.bit("matrix")
+        windows = bool(tag.flags & LAGGED) and not len(known(tag.rows))
         state.log_step(site, "evaluation", [labels.values, values])
         state.trace.evaluations.append(
             Evaluation(
@@ -61,7 +63,7 @@ class Scores:
                 feature_rows=tag.rows if aligned else None,
                 by_library=bool(tag.flags & PREDICTED),
                 pieced=bool(tag.flags & PIECED) or not aligned,
-                lagged=bool(tag.flags & LAGGED or tag.columns & target),
+                lagged=bool(tag.columns & (target if tag.flags & LAGGED else named)) or windows,
                 **facts,
             )
         )
@@ -115,6 +117,10 @@ class Scores:
         wide = [int(np.prod(dimensions)) != size for dimensions in (shape(truth), form)]
         modelled = bool(tag.flags & PREDICTED)
         if size not in (form[0], form[-1]) or (wide[0] and shape(truth) != form):
+            return None
+        if not modelled and (
+            op.name in ("dot", "matmul") or (wide[0] and not np.isin(plain(truth), (0, 1)).all())
+        ):
             return None
         if not modelled and (size == 1 or (wide[1] and not wide[0]) or truth_tag.rows is None):
             return None

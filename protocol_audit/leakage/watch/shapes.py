@@ -35,7 +35,7 @@ def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] =
     size = dimensions[0] if dimensions else None
     across_only = op.name in _ACROSS or (op.name == "where" and len(op.args) == 1 and op.receiver is None)
     product = op.name in _PRODUCTS
-    aligned, across = [], list(keys)
+    aligned, across = list[Tag](), list(keys)
     for value, tag in inputs:
         fits = tag.size == size and not across_only and (tag.size > 1 or length(value) == 1)
         if fits and product:

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,11 @@ def path_in(op: Op) -> str | None:
     return None
 
 
+def file_identity(path: str) -> tuple[int, int]:
+    status = Path(path).stat()
+    return status.st_dev, status.st_ino
+
+
 class Sources:
     def __init__(self, state: State) -> None:
         self.state = state
@@ -68,8 +74,8 @@ class Sources:
         self.largest = 0
         self.unspent: set[int] = set()
         """The tables of random draws that nothing has used yet."""
-        self.saved: dict[str, Tag] = {}
-        """The tag of what the script wrote to each file, by the file's name."""
+        self.saved: dict[tuple[int, int], Tag] = {}
+        """The tag of what the script wrote to each file."""
         self._bits: dict[Any, int] = {}
         self._count: Counter[int] = Counter()
 
@@ -92,8 +98,15 @@ class Sources:
 
     def adopt_records(self, site: int, items: Any) -> None:
         """A long list of records that the script parsed by itself is data too."""
-        if len(items) >= _FEWEST_RECORDS and kind(items[-1]) in ("dict", "list", "tuple"):
-            if not self.state.store.leaves([items]):
+        records = len(items) >= _FEWEST_RECORDS and kind(items[-1]) in ("dict", "list", "tuple")
+        if records and not self.state.store.leaves([items]):
+            self.register(site, items, late=self.state.at_work)
+
+    def adopt_filled(self, site: int) -> None:
+        """So are the lists that it filled while reading a file."""
+        filled, self.state.filled = self.state.filled, None
+        for items in (filled or {}).values():
+            if self.state.store.of(items) is None:
                 self.register(site, items, late=self.state.at_work)
 
     def _made(self, op: Op) -> None:
@@ -109,7 +122,7 @@ class Sources:
 
     def _load(self, op: Op, result: Any) -> Any:
         path = path_in(op)
-        if path and (saved := self.saved.get(os.path.basename(path))) is not None:  # noqa: PTH119
+        if path and (saved := self.saved.get(file_identity(path))) is not None:
             self._reload(result, saved)
             return result
         first = next(iter(result.values()), None) if kind(result) == "dict" else result
@@ -153,7 +166,7 @@ class Sources:
             recording = self.state.plan.recording
             if recording is None:
                 self.state.trace.recording.generated[moment] = value.copy()
-            elif np.shape(recording.generated.get(moment)) == value.shape:
+            elif shape(recording.generated.get(moment)) == value.shape:
                 value[...] = recording.generated[moment]
         value = self.register(site, value, fresh=True)
         tag = self.state.store.own(value)

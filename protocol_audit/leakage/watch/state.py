@@ -57,6 +57,8 @@ class State:
         self.looped_over_data = False
         self.conditions: dict[int, Tag] | None = None
         """The summaries that a running comprehension or `apply` has looked at."""
+        self.filled: dict[int, list[Any]] | None = None
+        """The lists that a running loop over a file's lines appends to."""
         self.yielded: list[Tag] | None = None
         """The tags of what a generator yields, while a call consumes it."""
         self._time = 0

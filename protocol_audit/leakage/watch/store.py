@@ -18,7 +18,7 @@ def is_shared(value: Any) -> bool:
     """Python keeps one object for each of these, so their identity says nothing."""
     cls = type(value)
     if cls is int:
-        return -6 < value < 257
+        return bool(-6 < value < 257)
     return cls is bool or cls is np.bool_ or value is None or (cls is str and len(value) < 2)
 
 

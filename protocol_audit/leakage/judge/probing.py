@@ -1,0 +1,134 @@
+"""Chooses the sets of rows to probe, and tells a validation score beside a test score from a result."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from protocol_audit.leakage.judge.comparison import Comparison
+from protocol_audit.leakage.judge.probes import Group, all_groups, chosen_groups
+from protocol_audit.leakage.judge.reported import Reading, Reported, is_average, share, union
+from protocol_audit.leakage.judge.trial import Hit, Trials, Verdict
+from protocol_audit.leakage.records import known
+
+_MOST_GROUPS = 12
+_MOST_TESTS = 3
+_TEST = re.compile(r"(?<![a-z])test", re.IGNORECASE)
+_VALIDATION = re.compile(r"(?<![a-z])(val(id\w*)?|dev|cv|train\w*)(?![a-z])", re.IGNORECASE)
+
+
+def later_tests(
+    reading: Reading, results: list[Reported], entry: Reported, hit: Hit | None = None
+) -> Iterator[Reported]:
+    """The scores, on other rows, of whatever this evaluation helped to choose."""
+    own, rows = reading[entry.number], reading.rows(entry.number)
+    if own.marked:
+        return
+    averages = {other.claim.scores for other in results if is_average(other.claim)}
+    at_site = [n for n, e in enumerate(reading.trace.evaluations) if e.site == own.site]
+    chosen_by = max(
+        (reading[n].time for n in at_site if share(reading.rows(n), rows) > 0.9), default=own.time
+    )
+    for other in results:
+        test, test_rows = reading[other.number], reading.rows(other.number)
+        if test.predictions is None or not len(test_rows) or share(test_rows, rows):
+            continue
+        if any(mask >> entry.number & mask >> other.number & 1 for mask in averages):
+            continue
+        if share(test_rows, reading.fitted(own.models)) or _roles_are_reversed(entry, other):
+            continue
+        if test.time > chosen_by or (
+            hit and Comparison(reading, other, hit.trace, test_rows, None).outcome().status == "changed"
+        ):
+            yield other
+
+
+def _roles_are_reversed(entry: Reported, other: Reported) -> bool:
+    """Only the script's words can tell choosing on test rows from choosing on validation rows."""
+    words, other_words = entry.claim.label, other.claim.label
+    return bool(_TEST.search(words) and not _VALIDATION.search(words) and _VALIDATION.search(other_words))
+
+
+class Probing:
+    def __init__(
+        self,
+        reading: Reading,
+        results: list[Reported],
+        pending: list[Reported],
+        trials: Trials,
+        cleared: list[tuple[Group, Verdict]],
+    ) -> None:
+        self.reading, self.results, self.trials, self.cleared = reading, results, trials, cleared
+        self.groups = all_groups(reading, pending)
+        self._failed: set[tuple[object, ...]] = set()
+        self._verdicts: dict[bytes, Verdict] = {}
+
+    def failures(self) -> Iterator[tuple[Group, Verdict]]:
+        """The groups of results that leak or cannot be verified. The others go to `cleared`."""
+        for group in chosen_groups(self.reading, self.groups)[:_MOST_GROUPS]:
+            places = {self._place(entry) for entry in group.members}
+            if places <= self._failed:
+                continue
+            inner = self.cleared and not self._was_set_aside_first(group.members[-1])
+            if inner and all(self._stands_beside_a_test(entry) for entry in group.members[-20:]):
+                self._set_aside(group)
+                continue
+            verdict = self._judge(group)
+            if verdict.status == "clean":
+                continue
+            entry = verdict.hit.entry if verdict.hit else group.members[-1]
+            excused = self._stands_beside_a_test(entry, verdict)
+            if excused and not self._was_set_aside_first(entry):
+                self._set_aside(group)
+            else:
+                verdict = replace(verdict, status="ambiguous") if excused else verdict
+                self._failed |= places
+                yield group, verdict
+
+    def _judge(self, group: Group) -> Verdict:
+        key = group.rows.tobytes()
+        if key not in self._verdicts:
+            self._verdicts[key] = self.trials.judge(group)
+            if self._verdicts[key].status == "clean":
+                self.cleared.append((group, self._verdicts[key]))
+        return self._verdicts[key]
+
+    def _stands_beside_a_test(self, entry: Reported, verdict: Verdict | None = None) -> bool:
+        """A test counts if it is sound. One with a leak of its own counts if it is much the smaller."""
+        tests = set(later_tests(self.reading, self.results, entry, verdict and verdict.hit))
+        if any(
+            self._place(test) in self._failed and self._place(test) != self._place(entry) for test in tests
+        ):
+            return True
+        if any(tests.intersection(group.members) for group, _ in self.cleared):
+            return True
+        if verdict is None:
+            return False
+        for group in [group for group in self.groups if tests.intersection(group.members)][-_MOST_TESTS:]:
+            status = self._judge(group).status
+            smaller = 1.5 * len(group.rows) < len(self.reading.rows(entry.number))
+            if status == "clean" or (status == "leak" and smaller and self._will_be_reported(group)):
+                return True
+        return False
+
+    def _was_set_aside_first(self, entry: Reported) -> bool:
+        """Whether these rows were split off first, as test rows are, and the others only from the rest."""
+        rows, splits = self.reading.rows(entry.number), self.reading.trace.splits
+        rests = [known(rest) for rest, held in splits if np.array_equal(known(held), rows)]
+        divided = any(np.array_equal(union(sides), rest) for rest in rests for sides in splits)
+        return divided and not _VALIDATION.search(entry.claim.label)
+
+    def _will_be_reported(self, group: Group) -> bool:
+        chosen = chosen_groups(self.reading, self.groups)[:_MOST_GROUPS]
+        return any(other.rows is group.rows for other in chosen)
+
+    def _set_aside(self, group: Group) -> None:
+        """Drop from the results a score that is only shown beside them, with all its folds or batches."""
+        tests = {self._place(entry) for cleared, _ in self.cleared for entry in cleared.members}
+        places = {self._place(entry) for entry in group.members} - tests
+        dropped = set(group.members)
+        self.results = [e for e in self.results if e not in dropped and self._place(e) not in places]
+
+    def _place(self, entry: Reported) -> tuple[object, ...]:
+        return entry.output.site, entry.output.chain, self.reading[entry.number].site
