@@ -18,10 +18,14 @@ from protocol_audit.tables import metrics
 def read_biases(
     source: str | os.PathLike[str] | Result, scores: pd.DataFrame
 ) -> tuple[list[MeasuredBias], list[str]]:
-    """The biases, and what the verdict has to say about their units."""
+    """The biases, and what the verdict has to say about their units.
+
+    A method whose scores the protocol did not change is left out: its limit of 0 would clear every claim.
+    """
     if isinstance(source, Result):
         name, metric = "The earlier result", " / ".join(source.scores["metric"].unique())
-        entries = [(b.method, b.protocol, (b.averaged or b).mean, b.at_most, b.datasets) for b in source.bias]
+        moved = [bias for bias in source.bias if not bias.unchanged]
+        entries = [(b.method, b.protocol, (b.averaged or b).mean, b.at_most, b.datasets) for b in moved]
         largest = float(source.scores["score"].abs().max())
     else:
         name = os.fspath(source)
@@ -34,7 +38,7 @@ def read_biases(
     if not biases:
         raise AuditError(
             f"{name} holds no measured bias with a confidence limit. Give --bias-from the folder of a run "
-            "that audited a protocol, such as `protocol-audit run --protocol median --out DIR`."
+            "in which a protocol changed some scores, such as `protocol-audit run --out DIR`."
         )
     return _in_units_of(scores, biases, largest, name)
 
@@ -50,6 +54,7 @@ def _read_report(path: Path) -> tuple[str, list[Any], float]:
         entries = [
             (b["method"], b["protocol"], (b.get("averaged") or b)["mean"], b["at_most"], b["datasets"])
             for b in report["bias"]
+            if not b["unchanged"]
         ]
         largest = max(abs(mean) for column in report["columns"] for mean in column["means"].values())
         return report["metric"], entries, largest

@@ -87,6 +87,17 @@ class Subject:
         """What is drawn above the comparison."""
         return None if comparison.role in ("reference", "self") else self.reference
 
+    def is_idle(self, bias: Bias) -> bool:
+        """Whether the protocol changed no score on any split, with any group of selections."""
+        return bias.unchanged and not any(part.se or any(part.draws) for part in bias.datasets.values())
+
+    def same_settings(self, bias: Bias) -> bool:
+        """Whether the scores show that the protocol used the reference's settings on every split."""
+        rows = self.scores.reindex(columns=["dataset", "method", "protocol", "split", "params"])
+        rows = rows[(rows["method"] == bias.method) & rows["protocol"].isin([bias.protocol, REFERENCE])]
+        known = (rows["params"].notna() & (rows["params"] != "{}")).all()
+        return bool(known and rows.duplicated(["dataset", "split", "params"], keep=False).all())
+
     def is_relative(self, bias: Bias) -> bool:
         """Whether to quote the bias in percent, because the data sets have different scales."""
         return bias.relative is not None and not self.analysis.commensurable

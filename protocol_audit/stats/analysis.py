@@ -67,8 +67,8 @@ class MissingCells:
 class Analysis:
     """Ranks, tests, bias and findings.
 
-    `findings` runs from most to least important. `headline` is the few to lead with: one for each kind and
-    pair of methods. `comparisons` starts with the reference, which a single method does not have.
+    `findings` runs from most to least important. `comparisons` starts with the reference, which a single
+    method does not have.
     `commensurable` is False where data sets have different scales: then quote `Bias.relative`, not means.
     `unit` follows a difference in a sentence: "points", or empty.
     `draws` is the number of altered tables behind each share in a `Firmness`.
@@ -85,7 +85,6 @@ class Analysis:
     comparisons: tuple[Comparison, ...] = field(repr=False)
     bias: tuple[Bias, ...] = field(repr=False)
     findings: tuple[Finding, ...] = field(repr=False)
-    headline: tuple[Finding, ...]
     break_even: tuple[BreakEven, ...] = field(default=(), repr=False)
     answers: tuple[Answer, ...] = field(default=(), repr=False)
     missing: MissingCells | None = field(default=None, repr=False)

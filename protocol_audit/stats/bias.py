@@ -9,7 +9,7 @@ from scipy import special
 
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats.bias_results import Bias, DatasetBias, Estimate, Interval, Luck
-from protocol_audit.stats.ranking import Floats, difference
+from protocol_audit.stats.ranking import Floats, difference, mean_difference
 from protocol_audit.stats.skew import skewed_t
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.verdicts import Judge
@@ -35,7 +35,7 @@ def estimate(values: Floats, alpha: float, few_draws: int | None = None) -> Esti
     if len(values) == 1:
         return Estimate(float(values[0]), None)
     low, high = mean_limits(values, alpha, few_draws)
-    return Estimate(float(values.mean()), Interval(float(low), float(high)))
+    return Estimate(float(mean_difference(values)), Interval(float(low), float(high)))
 
 
 def redrawn_biases(scores: pd.DataFrame, redraws: pd.DataFrame, sign: int) -> Redrawn:

@@ -63,7 +63,7 @@ def unlike_protocols(better: Key, worse: Key) -> str:
     return f"However, {how(better)}, while {how(worse)}."
 
 
-def _same_metric(first: str, second: str) -> bool:
+def same_metric(first: str, second: str) -> bool:
     return re.findall(r"\w+|%", first.casefold()) == re.findall(r"\w+|%", second.casefold())
 
 
@@ -72,7 +72,7 @@ def _most_alike(better: Key, table: Table, earlier: Sequence[MeasuredBias]) -> M
     return max(
         earlier,
         key=lambda measured: (
-            _same_metric(measured.metric, table.metric),
+            same_metric(measured.metric, table.metric),
             measured.protocol == better.protocol,
             measured.method.casefold() == better.method.casefold(),
             measured.upper,
@@ -89,6 +89,6 @@ def _against_measured(measured: MeasuredBias, table: Table, at_risk: bool | None
         f"{number(measured.upper)}."
     )
     risk = "the claim is at risk" if at_risk else "a bias of that size would not erase the win"
-    if _same_metric(measured.metric, table.metric):
+    if same_metric(measured.metric, table.metric):
         return f"{text} So {risk}."
     return f"{text} If this table is in the same units, {risk}."

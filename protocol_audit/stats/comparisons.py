@@ -12,7 +12,7 @@ from protocol_audit.stats.firmness import Cell
 from protocol_audit.stats.groups import groups
 from protocol_audit.stats.layout import Layout, Lineup
 from protocol_audit.stats.posthoc import against_control, critical_difference, holm, nemenyi_p
-from protocol_audit.stats.ranking import Bools, Floats, Noise, difference, friedman, rank
+from protocol_audit.stats.ranking import Bools, Floats, Noise, difference, friedman, mean_difference, rank
 from protocol_audit.stats.results import Comparison, Firmness, Pair, Test
 from protocol_audit.stats.signed_rank import datasets_needed
 from protocol_audit.stats.table import Table
@@ -44,9 +44,7 @@ class Pairwise:
             later = slice(row + 1, k)
             gaps = difference(scores[row], scores[later], noise.scores)
             wins[row, later], wins[later, row] = (gaps > 0).sum(axis=1), (gaps < 0).sum(axis=1)
-            shared = present[row] & present[later]
-            counts = shared.sum(axis=1)
-            means[row, later] = gaps.sum(axis=1, where=shared) / np.where(counts, counts, np.nan)
+            means[row, later] = mean_difference(np.where(present[row] & present[later], gaps, np.nan))
             means[later, row] = 0.0 - means[row, later]
         return cls(balance - balance.T, p + p.T, wins, means)
 

@@ -18,7 +18,6 @@ from protocol_audit.stats.wording import firmness_sentence, p_value, sentences
 
 IMPORTANCE = ("spurious", "masked", "mixed-protocols", "fragile", "confirmed")
 MOST_OF_A_KIND = 500
-MOST_HEADLINES = 8
 
 
 @dataclass(frozen=True)
@@ -56,15 +55,6 @@ class Narrator:
             if kind in ("spurious", "masked") or counts[kind] <= MOST_OF_A_KIND:
                 findings.append(self.finding(within, pair))
         return findings, counts - Counter(finding.kind for finding in findings)
-
-    def headline(self, findings: Sequence[Finding]) -> tuple[Finding, ...]:
-        """The first finding of each kind about each pair of methods."""
-        firsts: dict[tuple[str, ...], Finding] = {}
-        for finding in findings:
-            if finding.kind != "warning":
-                methods = [self.keys[label].method for label in (finding.better, finding.worse) if label]
-                firsts.setdefault((finding.kind, *methods), finding)
-        return tuple(firsts.values())[:MOST_HEADLINES]
 
     def _repeats(self, within: Comparison) -> bool:
         """Whether this is the reference over again, beside a comparison with every method audited."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import get_args
 
 import numpy as np
@@ -123,7 +124,6 @@ def analyse(
         comparisons=comparisons,
         bias=tuple(biases.values()),
         findings=tuple(findings),
-        headline=narrator.headline(findings),
         break_even=break_even,
         answers=tuple(answer(question, narrator) for question in questions),
         missing=gaps,
@@ -132,8 +132,8 @@ def analyse(
 
 
 def check_options(alpha: float, test: str, missing: str | None) -> None:
-    if not 0 < alpha < 1:
-        raise AuditError(f"alpha is {alpha}, but must lie between 0 and 1. The usual choice is 0.05.")
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise AuditError(f"alpha is {alpha!r}, but must be a number between 0 and 1, such as 0.05.")
     if test not in get_args(Test):
         raise AuditError(f"There is no test {test!r}. {suggest(test, get_args(Test))}")
     if missing is not None and missing not in CHOICES:

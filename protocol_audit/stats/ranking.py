@@ -48,6 +48,15 @@ def difference(first: Floats, second: Floats, floor: float) -> Floats:
     return np.where(np.abs(gaps) > tolerance, gaps, 0.0)
 
 
+def mean_difference(gaps: Floats) -> Floats:
+    """The mean of the finite gaps along the last axis, and exactly zero where they cancel. NaN if none."""
+    finite = np.isfinite(gaps)
+    gaps = np.where(finite, gaps, 0.0)
+    total = difference(np.maximum(gaps, 0).sum(axis=-1), np.maximum(-gaps, 0).sum(axis=-1), 0.0)
+    with np.errstate(invalid="ignore"):
+        return np.asarray(total / finite.sum(axis=-1))
+
+
 def midranks(ascending: Floats, floor: float) -> Floats:
     """The ranks of values sorted along the last axis; ties share their mean rank."""
     n = ascending.shape[-1]

@@ -90,16 +90,19 @@ def describe_firmness(comparison: Comparison) -> str:
     if not survivors:
         return ""
     passed = [name for name, n in survivors.items() if n == len(checked)]
+    failed = [name for name, n in survivors.items() if not n]
     if len(checked) == 1:
-        failed = [name for name in survivors if name not in passed]
         parts = [f"survives {listed(passed)}"] * bool(passed)
         parts += [f"does not survive {listed(failed, 'or')}"] * bool(failed)
         return f"The significant difference {', but '.join(parts)}."
-    if len(passed) == len(survivors):
-        who = "Both" if len(checked) == 2 else f"All {len(checked):,}"
-        return f"{who} significant differences survive {listed(passed)}."
-    parts = [f"{f'{n:,}' if n else 'none'} survive{'s' * (n < 2)} {name}" for name, n in survivors.items()]
-    return f"Of the {len(checked):,} significant differences, {listed(parts)}."
+    every, none = ("Both", "neither") if len(checked) == 2 else (f"All {len(checked):,}", "none")
+    parts = [f"{n:,} survive{'s' * (n == 1)} {name}" for name, n in survivors.items() if 0 < n < len(checked)]
+    parts = [f"only {part}" for part in parts] if passed else parts
+    parts += [f"{none} survives {listed(failed, 'or')}"] * bool(failed)
+    if not passed:
+        return f"Of the {len(checked):,} significant differences, {listed(parts)}."
+    but = f", but {listed(parts)}" if parts else ""
+    return f"{every} significant differences survive {listed(passed)}{but}."
 
 
 def sentences(*parts: str) -> str:

@@ -1,11 +1,16 @@
 import json
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+from protocol_audit import compare
 from protocol_audit.api.result import build_result
+from protocol_audit.errors import AuditError
+from protocol_audit.report.audit.scores import scores_table
 from protocol_audit.report.context import Context
 from protocol_audit.report.spread import gather
+from protocol_audit.stats import MeasuredBias
 
 
 @pytest.mark.parametrize(
@@ -118,3 +123,98 @@ def test_hyperparameters_of_every_kind_are_summarised():
         "fit": "True ×2, False ×1",
         "degree": "2, unset ×2",
     }
+
+
+def test_the_control_is_in_the_verdict_and_the_paragraph(result_of, report_of):
+    control = result_of("control").comparisons["reference"].control
+    (sentence,) = (line for line in result_of("control").verdict.splitlines() if "control, method 3" in line)
+    better, _, worse = sentence.partition(" finds ")[2].rpartition("significantly better")
+    assert any(other.holm_significant for other in control.others)
+    for other in control.others:
+        assert (other.label in better) == (other.holm_significant and other.rank_gap > 0)
+        assert (other.label in worse) == (other.holm_significant and other.rank_gap < 0)
+    assert report_of("control").markdown.count(sentence) == 2
+
+
+@pytest.mark.parametrize(
+    ("metric", "upper", "words"),
+    [
+        (
+            "error (%)",
+            9,
+            "Both wins are at risk: the bias that an earlier run measured may be as large as 9.00",
+        ),
+        ("error (%)", None, "The first win is at risk"),
+        ("error (%)", 0.001, "The bias that an earlier run measured puts no win at risk."),
+        ("RMSE", 9, "If this table's scores are in RMSE, both wins are at risk"),
+    ],
+)
+def test_the_verdict_says_which_wins_are_at_risk(make_table, metric, upper, words):
+    scores = make_table([("Ours", "median"), ("SVM", "internal"), ("Forest", "copied")], spread=0)
+    scores["score"] -= 2 * (scores["method"] == "Ours") - 0.3 * (scores["method"] == "Forest")
+    lower, higher = sorted(win.bias for win in build_result(scores).break_even)
+    upper = upper or (lower + higher) / 2
+    assert words in build_result(scores, bias_from=[MeasuredBias("KRR", "median", metric, 0, upper)]).verdict
+
+
+def twins(honest, audited, **columns):
+    rows = [
+        (f"set {row}", "kNN", protocol, split, score)
+        for protocol, table in (("internal", honest), ("median", audited))
+        for row, scores in enumerate(table)
+        for split, score in enumerate(scores, 1)
+    ]
+    scores = pd.DataFrame(rows, columns=["dataset", "method", "protocol", "split", "score"])
+    return build_result(scores.assign(metric="error (%)", higher_is_better=False, **columns))
+
+
+def test_a_protocol_that_changed_nothing_says_just_that():
+    assert twins([[0, 0]], [[0, 0]], params='{"k": 3}').verdict.splitlines() == [
+        "kNN (median) chose the same settings as internal on every split, so no score changed.",
+        "The error on set 0 is 0% for kNN (internal).",
+    ]
+    other_settings = twins([[1, 2]], [[1, 2]], params=['{"k": 3}'] * 3 + ['{"k": 5}'])
+    assert other_settings.verdict.startswith("kNN (median) has the same scores as under internal.")
+    assert "Too few data sets" in twins([[1, 2]], [[2, 1]]).verdict
+
+
+def test_shifts_that_cancel_are_zero_and_not_rounding_noise():
+    result = twins([[20.1], [30.2], [40.7]], [[20.2], [30.4], [40.4]])
+    assert result.bias[0].mean == result.comparisons["median/kNN/self"].pairs[0].mean_difference == 0
+    assert "scores the same as under internal" in result.verdict
+
+
+def test_a_protocol_that_harms_is_not_said_to_flatter_by_a_negative_amount():
+    result = twins([[10 + n] for n in range(8)], [[12 + 1.1 * n] for n in range(8)])
+    assert result.verdict.startswith(
+        "No evidence of flattering bias from the median protocol, and it is at most 0 "
+    )
+
+
+def test_a_run_that_changed_nothing_clears_no_claim(tmp_path):
+    idle, table = twins([[1], [2], [3]], [[1], [2], [3]]), "data,A (median),B\nx,1,2\ny,3,4\n"
+    for source in (idle, idle.save(tmp_path)):
+        with pytest.raises(AuditError, match="no measured bias"):
+            compare(table, metric="error (%)", bias_from=source)
+
+
+@pytest.mark.parametrize("option", [{"alpha": "0.1"}, {"alpha": None}, {"sd_of": "5"}])
+def test_a_number_given_as_text_is_a_clear_error(option):
+    with pytest.raises(AuditError, match=repr(*option.values())):
+        compare("data,A,B\nx,1,2\ny,3,4\n", metric="error", **option)
+
+
+def test_survivors_are_counted_in_plain_words():
+    table = Path(__file__).parents[2] / "examples" / "compare" / "submission.txt"
+    assert (
+        "Both significant differences survive the rounding of the printed digits and leaving out any one "
+        "data set, but neither survives the printed standard errors."
+    ) in compare(table, higher_is_better=False).verdict
+
+
+@pytest.mark.parametrize(
+    ("sd_of", "called"), [(None, "the spread that was given"), (4, "its standard error")]
+)
+def test_a_spread_of_unstated_kind_is_not_captioned_a_standard_error(sd_of, called):
+    result = compare("data,A,B\nx,1.5 ± 0.2,2.5 ± 0.4\ny,3.5 ± 0.2,4.5 ± 0.4\n", metric="error", sd_of=sd_of)
+    assert called in scores_table(result._subject).caption

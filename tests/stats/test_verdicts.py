@@ -84,7 +84,7 @@ def test_two_methods_are_compared_by_wilcoxon(scores):
         ("wilcoxon", None, None)
     }
     assert verdicts(analysis) == {("spurious", "A (median)", f"{name} (internal)") for name in "AB"}
-    assert "A (median) beats B (internal) (Wilcoxon p = 0.00024)" in analysis.headline[0].message
+    assert "A (median) beats B (internal) (Wilcoxon p = 0.00024)" in analysis.findings[0].message
 
 
 def test_a_baseline_without_a_search_costs_no_power_and_gives_no_findings(scores):

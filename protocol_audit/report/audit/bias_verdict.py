@@ -21,7 +21,9 @@ class Wins(NamedTuple):
 
 
 def paragraphs(subject: Subject) -> Iterator[str]:
-    biases = sorted(subject.measured_bias, key=lambda bias: -subject.size(bias)[0].mean)
+    idle = [bias for bias in subject.measured_bias if subject.is_idle(bias)]
+    biases = [bias for bias in subject.measured_bias if not subject.is_idle(bias)]
+    biases.sort(key=lambda bias: -subject.size(bias)[0].mean)
     flattered = [bias for bias in biases if bias.flatters]
     untested = [bias for bias in biases if not bias.testable]
     harmed = [bias for bias in biases if bias.holm_p <= subject.alpha and not bias.flatters]
@@ -41,7 +43,15 @@ def paragraphs(subject: Subject) -> Iterator[str]:
         yield f"For {_names(quiet)} there is no evidence of bias{_at_most(subject, quiet)}."
     elif quiet:
         yield _observed(subject, quiet)
+    yield idle_sentence(subject, idle) if idle else ""
     yield _fragile(subject)
+
+
+def idle_sentence(subject: Subject, idle: Sequence[Bias]) -> str:
+    """For columns that equal their reference, where an interval of 0 to 0 would only puzzle."""
+    if all(map(subject.same_settings, idle)):
+        return f"{_names(idle)} chose the same settings as {REFERENCE} on every split, so no score changed."
+    return f"{_names(idle)} ha{'ve' if idle[1:] else 's'} the same scores as under {REFERENCE}."
 
 
 def spurious_wins(subject: Subject) -> list[Wins]:
@@ -152,7 +162,7 @@ def _at_most(subject: Subject, biases: Sequence[Bias]) -> str:
     for bias in biases:
         if (limit := subject.at_most(bias)) is not None:
             limits.setdefault(subject.size(bias)[1], []).append(limit)
-    amounts = [amount(max(values), unit) for unit, values in limits.items()]
+    amounts = [amount(max(*values, 0), unit) for unit, values in limits.items()]
     return f", and it is at most {listed(amounts, 'or')}" if amounts else ""
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from protocol_audit.report import latex, phrases
-from protocol_audit.report.audit.bias_verdict import spurious_wins
+from protocol_audit.report.audit.bias_verdict import idle_sentence, spurious_wins
 from protocol_audit.report.audit.diagrams import drawn_comparisons
 from protocol_audit.report.audit.pairs import friedman_sentence
 from protocol_audit.report.audit.scores import has_rank_row, scores_table
-from protocol_audit.report.audit.standing import mean_scores, plain_names
+from protocol_audit.report.audit.standing import against_control, mean_scores, plain_names
 from protocol_audit.report.document import Paragraph, Quote, Section
 from protocol_audit.report.subject import Subject
 from protocol_audit.scores import REFERENCE, label
@@ -95,6 +95,7 @@ def _comparison(subject: Subject, reference: Comparison) -> Iterator[str]:
     else:
         yield friedman_sentence(reference, alpha)
         yield _post_hoc(reference, names) if reference.friedman.rejects else ""
+        yield against_control(subject, reference)
 
 
 def _post_hoc(reference: Comparison, names: dict[str, str]) -> str:
@@ -120,6 +121,9 @@ def _post_hoc(reference: Comparison, names: dict[str, str]) -> str:
 def _bias(subject: Subject) -> Iterator[str]:
     biases = sorted(subject.measured_bias, key=lambda bias: not bias.flatters)
     for bias in biases[:MOST_BIASES]:
+        if subject.is_idle(bias):
+            yield idle_sentence(subject, [bias])
+            continue
         estimate, unit = subject.size(bias)
         facts = [text] if (text := subject.interval(bias)) else []
         if bias.testable:

@@ -23,6 +23,14 @@ class ScoreCells:
         values = [column.means[dataset], *([column.errors[dataset]] if dataset in column.errors else [])]
         return " ± ".join(_written(value, self.places[dataset]) for value in values)
 
+    def in_words(self, label: str, dataset: str) -> str:
+        """For a sentence: a score that is the same on every split needs no ± and no padding."""
+        column = self.subject.columns[label]
+        if column.errors.get(dataset) != 0:
+            return self.text(label, dataset)
+        mean = column.means[dataset]
+        return phrases.fixed(mean, 0) if mean.is_integer() else _written(mean, self.places[dataset])
+
     @cached_property
     def places(self) -> dict[str, int]:
         """The decimal places of each data set's row. They are alike where the data sets share a scale."""

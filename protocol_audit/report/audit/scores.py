@@ -77,15 +77,22 @@ def _best(subject: Subject, dataset: str) -> set[str]:
 
 def _caption(subject: Subject, labels: list[str], datasets: tuple[str, ...]) -> str:
     analysis = subject.analysis
-    has_errors = any(column.errors for column in analysis.columns)
     among = " among the columns that are not audited" if subject.audited else ""
     return sentences(
         f"Scores: {subject.measure}.",
-        "Each is a mean ± its standard error." * has_errors,
+        _spreads(subject),
         f"The best score of each row{among} is in bold." if subject.reference else "",
         phrases.shown_of(len(labels), len(subject.columns), "columns, the best first"),
         phrases.shown_of(len(datasets), len(analysis.datasets), "data sets", "the ranks are over all"),
     )
+
+
+def _spreads(subject: Subject) -> str:
+    """The caption goes into a paper, so it must not call an author's standard deviations standard errors."""
+    given = "se" in subject.scores and subject.scores["se"].notna().any()
+    if given and "sd_of" not in subject.context.settings:
+        return "Each is a mean ± the spread that was given with it."
+    return "Each is a mean ± its standard error." * any(column.errors for column in subject.analysis.columns)
 
 
 def _ranking(subject: Subject) -> Table:

@@ -61,15 +61,36 @@ def mean_scores(subject: Subject) -> str:
     labels = (
         list(subject.reference.ranks) if subject.reference else [*subject.columns.keys() - subject.audited]
     )
+    names = plain_names(subject, subject.reference) if subject.reference else {}
+    metric = analysis.metric.removesuffix(" (%)") or "score"
+    percent = "%" * analysis.metric.endswith(" (%)")
     if len(analysis.datasets) == 1:
         cells, (dataset,) = ScoreCells(subject), analysis.datasets
-        scores = [f"{cells.text(label, dataset)} for {label}" for label in labels]
-        return f"On {dataset}, the {analysis.metric or 'score'} is {listed(scores)}."
-    if not analysis.commensurable:
+        what, scores = f"{metric} on {dataset}", [cells.in_words(label, dataset) for label in labels]
+    elif analysis.commensurable:
+        what = f"mean {metric} over {count(len(analysis.datasets), 'data set')}"
+        scores = [number(fmean(subject.columns[label].means.values())) for label in labels]
+    else:
         return ""
-    scores = [f"{number(fmean(subject.columns[label].means.values()))} for {label}" for label in labels]
-    datasets = count(len(analysis.datasets), "data set")
-    return f"Over {datasets}, the mean {analysis.metric or 'score'} is {listed(scores)}."
+    each = [
+        f"{score}{percent} for {names.get(name, name)}" for score, name in zip(scores, labels, strict=True)
+    ]
+    return f"The {what} is {listed(each)}."
+
+
+def against_control(subject: Subject, reference: Comparison) -> str:
+    """Empty without a control, or where the reference comparison has no test to follow up."""
+    control, names = reference.control, plain_names(subject, reference)
+    if control is None or phrases.is_untested(reference):
+        return ""
+    differing = [other for other in control.others if other.holm_significant]
+    better = [names[other.label] for other in differing if other.rank_gap > 0]
+    worse = [names[other.label] for other in differing if other.rank_gap < 0]
+    sides = [
+        f"{listed(side)} significantly {how}" for side, how in ((better, "better"), (worse, "worse")) if side
+    ]
+    found = ", and ".join(sides) or "no significant difference"
+    return f"Against the control, {names[control.label]}, Holm's procedure on the mean ranks finds {found}."
 
 
 def _why_not(reference: Comparison, alpha: float) -> str:

@@ -1,13 +1,15 @@
 """The paragraphs that lead the report. The first can stand alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from protocol_audit.report import phrases
 from protocol_audit.report.audit import bias_verdict
-from protocol_audit.report.audit.standing import mean_scores, standing
+from protocol_audit.report.audit.standing import against_control, mean_scores, standing
 from protocol_audit.report.document import Tone
 from protocol_audit.report.subject import Subject, shares_seen
 from protocol_audit.scores import REFERENCE
+from protocol_audit.stats import Analysis, BreakEven
+from protocol_audit.stats.break_even_messages import same_metric
 from protocol_audit.stats.wording import amount, count, describe_firmness, listed, sentences, share
 
 MOST_CLAIMS = 5
@@ -69,6 +71,7 @@ def _reference(subject: Subject) -> Iterator[str]:
         yield sentences(lead, details)
     else:
         yield from (lead, details)
+    yield against_control(subject, reference)
 
 
 def _break_even(subject: Subject) -> Iterator[str]:
@@ -80,19 +83,36 @@ def _break_even(subject: Subject) -> Iterator[str]:
         f"{amount(item.bias or 0, subject.analysis.unit)} for {item.better} over {item.worse}"
         for item in shown
     ]
-    at_risk = [f"{item.better} over {item.worse}" for item in priced if item.at_risk]
-    if at_risk:
-        claims = "The claim is" if len(priced) == 1 else f"The claim of {listed(at_risk, most=MOST_WINS)} is"
-        risk = f"{claims} at risk: the bias that an earlier run measured may be larger than that."
-    else:
-        judged = all(item.at_risk is False for item in priced)
-        risk = "The bias that an earlier run measured is smaller than that." if judged else ""
     more = len(priced) - len(shown)
     yield sentences(
         f"The break-even bias, which would erase a win, is {listed(prices)}.",
         f"The report gives it for {count(more, 'more win')}." if more else "",
-        risk,
+        _risk(priced, subject.analysis),
     )
+
+
+def _risk(priced: Sequence[BreakEven], analysis: Analysis) -> str:
+    """The wins at risk are the first that the verdict prices, so it need not name them again."""
+    measured = [item.measured for item in priced if item.measured]
+    n = sum(bool(item.at_risk) for item in priced)
+    if n == len(priced):
+        wins = {1: "the win is", 2: "both wins are"}.get(n, f"all {n:,} wins are")
+    elif n <= MOST_WINS:
+        wins = "the first win is" if n == 1 else f"the first {n} wins are"
+    else:
+        wins = f"{n:,} of the {len(priced):,} wins are"
+    if n:
+        limit = amount(
+            max(item.measured.upper for item in priced if item.at_risk and item.measured), analysis.unit
+        )
+        text = f"{wins} at risk: the bias that an earlier run measured may be as large as {limit}."
+    elif measured:
+        text = "the bias that an earlier run measured puts no win at risk."
+    else:
+        return ""
+    if all(same_metric(bias.metric, analysis.metric) for bias in measured):
+        return text[0].upper() + text[1:]
+    return f"If this table's scores are in {measured[0].metric}, {text}"
 
 
 def _claims(subject: Subject) -> Iterator[str]:
