@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from protocol_audit.errors import AuditError, suggest
 from protocol_audit.findings import Finding
 from protocol_audit.leakage import exemptions, notebooks
 from protocol_audit.leakage.judge.inquiry import Inquiry
@@ -18,6 +17,8 @@ from protocol_audit.leakage.records import Plan, Program, Site, Trace
 from protocol_audit.leakage.rules import RULES
 from protocol_audit.leakage.run.runner import OutOfTime, Runner
 from protocol_audit.leakage.settings import Settings
+
+_ORDER = ("leak", "unverified", "warning")
 
 
 def check_program(
@@ -34,9 +35,6 @@ def check_program(
         trace = runner.run(program, plan, start + settings.timeout)
         runs += 1
         on_run()
-        if runs == 1 and plan.target and trace.column_names and plan.target not in trace.column_names:
-            advice = suggest(plan.target, trace.column_names)
-            raise AuditError(f"{_shown(program.name)} loads no column {plan.target!r}. {advice}")
         return trace
 
     plan = Plan(settings.target, settings.max_rows, settings.packages)
@@ -94,7 +92,7 @@ def _findings(
             lines = _lines(site.file, program)
             finding = _finding(issue, site, lines, trace, script, settings.root)
             found[issue.rule, site.file, site.line] = exemptions.exempt(finding, lines, settings, baseline)
-    return tuple(sorted(found.values(), key=lambda f: ("leak", "unverified", "warning").index(f.kind)))
+    return tuple(sorted(found.values(), key=lambda f: (_ORDER.index(f.kind), f.line or 0)))
 
 
 def _finding(issue: Issue, site: Site, lines: list[str], trace: Trace, script: str, root: Path) -> Finding:
@@ -132,11 +130,10 @@ def _verified(inquiry: Inquiry) -> tuple[str, ...]:
     places = list(dict.fromkeys(_place(trace.sites[entry.output.site]) for entry in inquiry.results))
     columns = (c for entry in inquiry.results for c in trace.evaluations[entry.number].labels.columns)
     sources = dict.fromkeys(
-        f"{repr(c.name) + ' from ' if c.name else ''}{_place(trace.sites[c.site])}" for c in columns
+        f"{repr(c.name) + ' at ' if c.name else ''}{_place(trace.sites[c.site])}" for c in columns
     )
-    lines = [
-        f"The result is reported at {', '.join(places[:4])}; its labels are {', '.join(list(sources)[:3])}."
-    ]
+    origin = ", ".join(list(sources)[:3])
+    lines = [f"The result is reported at {', '.join(places[:4])}, and its labels come from {origin}."]
     if any(trace.evaluations[entry.number].by_library for entry in inquiry.results) and inquiry.trace_only:
         lines.append("No scored row was among those that its model was fitted on.")
     if inquiry.cleared:

@@ -66,7 +66,7 @@ RULES = {
     ),
     "result-unclear": Rule(
         "unverified",
-        "Either of two scores could be the result",
+        "It is unclear which score is the result",
         f"Name the result with --metric. Or: {_MARK}",
     ),
     "no-training": Rule("unverified", "No training was seen", "Check a script that both fits and scores."),

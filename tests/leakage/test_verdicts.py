@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from protocol_audit import AuditError
 from protocol_audit.leakage.marker import MARKER_LINE
 
 IRIS = """\
@@ -114,8 +113,7 @@ def test_a_target_made_of_two_columns_has_to_be_named(run_check, project):
     """
     assert "price, area" in run_check(code).findings[0].message
     assert run_check(code, target="price").status == "clean"
-    with pytest.raises(AuditError, match="Did you mean 'price'"):
-        run_check(code, target="Price")
+    assert "Did you mean 'price'" in run_check(code, target="Price").findings[0].message
 
 
 def test_a_notebook_is_located_by_cell_and_by_the_line_of_its_file(run_check, leaking):

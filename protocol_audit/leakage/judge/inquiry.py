@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from protocol_audit.errors import suggest
 from protocol_audit.leakage.judge import leaks, reported
 from protocol_audit.leakage.judge.leaks import Issue
 from protocol_audit.leakage.judge.locating import locate
@@ -16,7 +17,7 @@ _DOUBTS = {
     "moved": "The scored rows or their labels did not change as planned when the loaded labels were changed.",
     "crashed": "The script failed when it was run with changed labels",
     "unrepeatable": "Two runs on the same data gave different predictions, although all seeds were pinned.",
-    "ambiguous": "This score's rows were split off first and drive a choice. Is it the result, or a validation?",
+    "ambiguous": "These rows were split off first, as a test set is, and they drive a choice.",
     "inconclusive": "The predictions depend on other scored rows' labels, and no folds were visible.",
 }
 _RULES = {"unrepeatable": "not-repeatable", "ambiguous": "result-unclear"}
@@ -40,6 +41,9 @@ class Inquiry:
         self.trace = self.run(self.plan)
         if self.trace.error is not None:
             return self._doubt("crashed", f"The script stopped with {self.trace.error}")
+        target, names = self.plan.target, self.trace.column_names
+        if target and names and target not in names:
+            return self._doubt("target-unknown", f"No column {target!r} is loaded. {suggest(target, names)}")
         shown = reported.candidates(self.trace, self.metric)
         if self.metric is None and not any(e.marked for e in self.trace.evaluations):
             shown += reported.closing_evaluation(self.trace, shown)
@@ -108,19 +112,15 @@ class Inquiry:
         only_in_sample = not any(self._is_held_out(reading, entry) for entry in self.results)
         for entry in self.results:
             issue = leaks.from_trace(reading, entry)
-            if issue is not None and only_in_sample and self._has_unseen_test(entry):
+            if issue is None:
+                pending.append(entry)
+            elif only_in_sample and self._has_unseen_test(entry):
                 what = "The only score that was seen is on training rows, but other rows are predicted too."
                 self._doubt("no-evaluation", what, reading[entry.number].site)
-            elif (
-                issue is not None
-                and issue.rule == "chosen-on-scored-rows"
-                and any(later_tests(reading, self.results, entry))
-            ):
-                continue
-            elif issue is not None:
+            elif only_in_sample and entry.output.drawn:
+                self._doubt("no-evaluation", "Only a fit to the training rows is drawn.", entry.output.site)
+            elif not any(later_tests(reading, self.results, entry)):
                 self.issues.append(issue)
-            else:
-                pending.append(entry)
         return pending
 
     def _has_unseen_test(self, entry: Reported) -> bool:
@@ -173,6 +173,9 @@ class Inquiry:
             if fit is not None:
                 what = f"{fit.name} is given the labels of scored rows, and may shape their predictions."
                 return self._doubt("suspected", f"{what} {advice}", fit.site, entry)
+            if leaks.is_unknown_pick(self.reading, entry):
+                what = "The reported number is one of several scores on the same rows, picked out of sight."
+                return self._doubt("result-unclear", what, entry.output.site, entry)
             if self.trace_only and (not evaluation.by_library or self._follows_a_choice(entry)):
                 what = "One run cannot show whether these predictions depend on the scored rows' labels."
                 return self._doubt("suspected", f"{what} {advice}", evaluation.site, entry)

@@ -97,6 +97,14 @@ def _is_best_of_many(reading: Reading, entry: Reported) -> bool:
     return entry.claim.loose and len(rivals(reading, entry.number)) > 1
 
 
+def is_unknown_pick(reading: Reading, entry: Reported) -> bool:
+    """Whether a lone number came out of a table of candidates, and it is not known whose it is."""
+    if not entry.claim.loose or entry.claim.value is None:
+        return False
+    claims = sum(c.scores == entry.claim.scores for output in reading.trace.outputs for c in output.claims)
+    return claims == 1 and sum(entry.claim.scores >> n & 1 for n in rivals(reading, entry.number)) > 1
+
+
 def suspect(reading: Reading, number: int) -> Fit | None:
     """A fit that saw scored labels and had some part in the predictions."""
     evaluation = reading[number]

@@ -96,7 +96,7 @@ class Probing:
 
     def _stands_beside_a_test(self, entry: Reported, verdict: Verdict | None = None) -> bool:
         """A test counts if it is sound. One with a leak of its own counts if it is much the smaller."""
-        tests = set(later_tests(self.reading, self.results, entry, verdict and verdict.hit))
+        tests = set(later_tests(self.reading, self.results, entry, verdict.hit if verdict else None))
         if any(
             self._place(test) in self._failed and self._place(test) != self._place(entry) for test in tests
         ):

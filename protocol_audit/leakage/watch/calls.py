@@ -127,6 +127,8 @@ class Calls:
             return self.folds.finish(op)
         if op.package in BOOSTERS and name in ("DMatrix", "QuantileDMatrix", "Dataset", "Pool"):
             return models.hold(op)
+        if name == "evals_result" and (tag := self.store.own(op.receiver)) and tag.fit is not None:
+            return models.chosen_score(op, tag)
         if op.package in BOOSTERS and name == "get_label":
             return models.held_labels(op)
         if op.package in BOOSTERS and name in ("train", "cv"):
@@ -213,7 +215,7 @@ class Calls:
                 for position, value in enumerate(items[-size:]):
                     self.flow.element(op.site, value, added, position)
         else:
-            self.flow.scores.note_choice(op, store.leaves([items]))
+            self.flow.numbers.note_choice(op, store.leaves([items]))
             store.forget(items)
 
     def _lanes(self, op: Op) -> None:

@@ -5,11 +5,12 @@ from typing import Any
 from protocol_audit.leakage.records import known
 from protocol_audit.leakage.watch import frames
 from protocol_audit.leakage.watch.labels import LabelFinder
+from protocol_audit.leakage.watch.numbers import BEST, Numbers
 from protocol_audit.leakage.watch.outputs import claims_in
 from protocol_audit.leakage.watch.preparation import note_statistic
 from protocol_audit.leakage.watch.replay import Replay
 from protocol_audit.leakage.watch.rowwise import Rowwise
-from protocol_audit.leakage.watch.scores import BEST, Scores
+from protocol_audit.leakage.watch.scores import Scores
 from protocol_audit.leakage.watch.selection import Selection
 from protocol_audit.leakage.watch.shapes import combine, stacked
 from protocol_audit.leakage.watch.sources import Sources
@@ -43,6 +44,7 @@ class Flow:
         self.finder = LabelFinder(self.sources, state.plan.target)
         self.replay = Replay(state)
         self.scores = Scores(state, self.finder)
+        self.numbers = Numbers(state)
         self.rowwise = Rowwise(self.scores)
         self.selection = Selection(state, self.replay)
 
@@ -60,7 +62,7 @@ class Flow:
             inputs = self._inputs(op)
         if not inputs:
             return self._from_nothing(op)
-        self.scores.note_choice(op, inputs)
+        self.numbers.note_choice(op, inputs)
         if result is None:
             return None
         if self.state.conditions is not None:
@@ -87,12 +89,12 @@ class Flow:
         if self.state.conditions is not None and tag is not None and tag.rows is None:
             self.state.conditions[id(tag)] = tag
         if op.name in BEST:
-            self.scores.note_choice(op, self._inputs(op))
+            self.numbers.note_choice(op, self._inputs(op))
 
     def _from_nothing(self, op: Op) -> None:
         if isinstance(op.result, float):
             if (op.package == "optuna" or len(repr(op.result)) > 12) and (
-                tag := self.scores.recall(op.result)
+                tag := self.numbers.recall(op.result)
             ):
                 op.result = type(op.result)(op.result * 1.0)
                 self.store.put(op.result, tag)
@@ -156,7 +158,9 @@ class Flow:
         if result_kind in CONTAINERS and tag.rows is None:
             return self._attach_members(op, result, tag, inputs)
         if tag.scores and tag.size <= 1:
-            tag = self.scores.refine(op, result, tag, inputs)
+            tag = self.numbers.refine(op, result, tag, inputs)
+            if op.form == "call" and op.operands and result_kind in TABULAR:
+                self.numbers.note_averages(op, result, tag)
         if result_kind == "text":
             claims = claims_in(inputs) if tag.scores else ()
             if claims:
@@ -178,7 +182,7 @@ class Flow:
             and tag.picked_at != op.site
             and op.form != "item"
         ):
-            self.scores.remember(result.item() if result_kind == "array" else result, tag.scores)
+            self.numbers.remember(result.item() if result_kind == "array" else result, tag.scores)
         if result_kind == "other" and op.form != "call" and hasattr(result, "fit"):
             tag = tag.but(fit=inputs[0][1].fit)
         self.store.put(result, tag)
@@ -211,7 +215,7 @@ class Flow:
                 continue
             own = tag if tag.scores else None
             if tag.scores and isinstance(member, float):
-                own = self.scores.narrow(member, tag) or tag
+                own = self.numbers.narrow(member, tag) or tag
             members[key] = self.attach(op, member, own, inputs)
             if kind(result) != "tuple" and members[key] is not member:
                 result[key] = members[key]
@@ -234,7 +238,7 @@ class Flow:
                 for member in value:
                     self.element(site, member, tag, position)
             elif kind(value) != "text":
-                narrowed = tag.scores and self.scores.narrow(value, tag)
+                narrowed = tag.scores and self.numbers.narrow(value, tag)
                 self.store.put(value, narrowed or influence(EMPTY, [tag]).but(scores=tag.scores))
 
     def members(self, record: Any) -> None:
@@ -248,7 +252,7 @@ class Flow:
     def group(self, site: int, grouped: Any, tag: Tag, item: tuple[Any, Any]) -> tuple[Any, Any]:
         """Tag one turn of a loop over a group-by."""
         if tag.rows is None:
-            self.store.put(item[1], self.scores.narrow(item[1], tag) or merge((), [tag]))
+            self.store.put(item[1], self.numbers.narrow(item[1], tag) or merge((), [tag]))
             return item
         op = Op(site, "loop", grouped, result=item[1])
         positions = frames.positions_in(grouped.obj, item[1], index_kept=True)

@@ -110,7 +110,7 @@ class Folds:
         fold.score = scores.record(op.site, name, labels[1], estimator.predict(held_out), fold.predictions)
         values = result["test_scores"]
         for value in values.values() if isinstance(values, dict) else [values]:
-            scores.remember(value, fold.score)
+            self.flow.numbers.remember(value, fold.score)
 
     def finish(self, op: Op) -> None:
         folds, self._folds = self._folds, []

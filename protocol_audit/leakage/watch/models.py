@@ -29,7 +29,8 @@ PREDICTS = {
     *("score_samples", "forecast"),
 }
 BOOSTERS = ("xgboost", "lightgbm", "catboost")
-CHOSEN_SCORES = {"best_score_", "best_score", "cv_results_"}
+_TABLES = ("cv_results_", "evals_result", "evals_result_")
+CHOSEN_SCORES = {"best_score_", "best_score", *_TABLES}
 _NO_LABELS = Labels(np.zeros(1), unknown_rows(1))
 
 
@@ -115,7 +116,7 @@ class Models:
         settings = [tag for _, tag in self.store.leaves(op.args[:1])] if op.name == "train" else []
         # A refit forgets earlier data, but not what chose the estimator's settings.
         settings.append(earlier.but(fits=0 if earlier.fit is not None else earlier.fits))
-        tag = merge((), [features, (truth or EMPTY).but(fits=0), *watched, *settings]).but(
+        tag = merge((), [features, (truth or EMPTY).but(fits=0, steps=0), *watched, *settings]).but(
             scores=0, picked_at=None
         )
         tag.steps |= 1 << site
@@ -214,27 +215,30 @@ class Models:
         else:
             op.result = self.flow.attach(Op(op.site, "score"), op.result, tag, inputs)
 
-    def chosen_score(self, op: Op, estimator: Tag) -> bool:
+    def chosen_score(self, op: Op, estimator: Tag) -> None:
         """Record a score that a search or early stopping kept from its own choosing."""
         assert estimator.fit is not None
         fit = self.state.trace.fits[estimator.fit]
         labels = fit.labels
-        if fit.stops_early and fit.watched is not None:
+        if fit.watched is not None:
             labels = Labels(np.zeros(len(fit.watched)), fit.watched)
         if labels is None or (labels.rows == UNKNOWN).all():
             labels = _NO_LABELS
         many = fit.stops_early if fit.candidates is None else len(fit.candidates) > 1
         tag = estimator.but(models=1 << estimator.fit, flags=PREDICTED)
-        chosen = many and op.name != "cv_results_"
+        chosen = many and op.name not in _TABLES
         bit = self.flow.scores.record(op.site, op.name, labels, None, tag, chosen=chosen)
         tag = estimator.but(scores=bit)
-        if op.name != "cv_results_":
+        if op.name not in _TABLES:
             self.finish_score(op, tag)
-            return True
-        for name, column in op.result.items():
-            if "test" in name and not name.startswith("rank"):
-                self.store.put(column, tag)
-        return True
+        elif op.name == "cv_results_":
+            for name, column in op.result.items():
+                if "test" in name and not name.startswith("rank"):
+                    self.store.put(column, tag)
+        else:
+            for curves in op.result.values():
+                for curve in curves.values():
+                    self.store.put(curve, tag)
 
 
 def margins(estimator: Any, features: Any) -> Array | None:

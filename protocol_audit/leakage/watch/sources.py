@@ -195,7 +195,7 @@ class Sources:
         self.largest = max(self.largest, size)
         number = zlib.crc32(f"{origin}/{size}".encode()) >> 1
         table = self.tables.setdefault(number, Table([], late, loaded))
-        names = {}
+        names, earlier = {}, {column.name: column for _, column in table.columns}
         for key in tables.column_keys(value):
             column = Column(
                 number, origin, "" if key is None else str(key), tables.read_column(value, key), site
@@ -205,7 +205,7 @@ class Sources:
                 if _same(change.column, column) and not _named_apart(change.column, column):
                     value = tables.change_column(value, key, change.positions, change.donors)
                     column.values = tables.read_column(value, key)
-            if not any(_same(column, other) and column.name == other.name for _, other in table.columns):
+            if column.name not in earlier or not _same(column, earlier[column.name]):
                 table.columns.append((names[key], column))
         self._tag(value, number, size, names, FRESH if fresh else 0)
         return value

@@ -52,6 +52,8 @@ class Tag:
     claims: tuple[Claim, ...] = ()
     """The scores that a text spells out."""
     margins: Array | None = None
+    chosen_by: int = 0
+    """The scores of which this is the position of the best."""
     fit: int | None = None
     """The latest fit of an estimator."""
 

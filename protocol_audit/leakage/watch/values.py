@@ -12,6 +12,7 @@ Kind = Literal["number", "text", "array", "series", "frame", "list", "tuple", "d
 TABULAR = ("array", "series", "frame")
 CONTAINERS = ("list", "tuple", "dict")
 
+_LONGEST_LABEL = 80
 _KINDS: dict[type, Kind] = {}
 _BUILT_IN: tuple[tuple[Any, Kind], ...] = (
     (type(None), "none"),
@@ -91,7 +92,9 @@ def plain(value: Any) -> Array:
     try:
         return array.astype(float)
     except (TypeError, ValueError):
-        return array.astype(str)
+        # NumPy pads every text to the longest, and no label is as long as a document.
+        is_long = any(len(str(cell)) > _LONGEST_LABEL for cell in array.flat[:500])
+        return array.astype(f"U{_LONGEST_LABEL}" if is_long else str)
 
 
 def as_vector(value: Any) -> Array:
