@@ -7,8 +7,10 @@ import pytest
 from protocol_audit import compare
 from protocol_audit.api.result import build_result
 from protocol_audit.errors import AuditError
+from protocol_audit.report.audit.assembly import audit_document
 from protocol_audit.report.audit.scores import scores_table
 from protocol_audit.report.context import Context
+from protocol_audit.report.markdown import render_markdown
 from protocol_audit.report.spread import gather
 from protocol_audit.stats import MeasuredBias
 
@@ -173,6 +175,9 @@ def test_a_protocol_that_changed_nothing_says_just_that():
         "kNN (median) chose the same settings as internal on every split, so no score changed.",
         "The error on set 0 is 0% for kNN (internal).",
     ]
+    page = render_markdown(audit_document(twins([[1, 2]], [[1, 2]], n_train=80, n_test=20)._subject))
+    assert "| no score changed |" in page
+    assert "0 to 0" not in page
     other_settings = twins([[1, 2]], [[1, 2]], params=['{"k": 3}'] * 3 + ['{"k": 5}'])
     assert other_settings.verdict.startswith("kNN (median) has the same scores as under internal.")
     assert "Too few data sets" in twins([[1, 2]], [[2, 1]]).verdict

@@ -1,6 +1,6 @@
 """The sections on how large the bias is, and where it comes from."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 from protocol_audit.report import phrases
@@ -9,7 +9,7 @@ from protocol_audit.report.figures.bias import forest, luck, single_forest
 from protocol_audit.report.figures.rows import MOST_ROWS
 from protocol_audit.report.subject import RELATIVE, Subject, shares_seen
 from protocol_audit.scores import REFERENCE, label
-from protocol_audit.stats import Bias, DatasetBias
+from protocol_audit.stats import Bias, DatasetBias, Interval
 from protocol_audit.stats.wording import listed, number, sentences, share
 
 PANELS = 3
@@ -96,14 +96,19 @@ def _summary(subject: Subject, biases: Sequence[Bias]) -> Table:
     analysis = subject.analysis
     relative = all(map(subject.is_relative, biases))
     estimates = [bias.relative if relative and bias.relative else bias for bias in biases]
+
+    def intervals(values: Iterable[Interval | None]) -> list[str]:
+        pairs = zip(biases, values, strict=True)
+        return [phrases.limits(None if subject.is_idle(bias) else value) for bias, value in pairs]
+
     columns = {
         "Method": [label(bias.method, bias.protocol) for bias in biases],
         f"Bias{f' ({RELATIVE})' if relative else subject.unit_note}": [number(e.mean) for e in estimates],
-        f"{phrases.level(analysis.alpha)} interval": [phrases.limits(e.interval) for e in estimates],
+        f"{phrases.level(analysis.alpha)} interval": intervals(e.interval for e in estimates),
     }
     notes = []
     if not relative and any(bias.conservative for bias in biases):
-        columns["Conservative interval"] = [phrases.limits(bias.conservative) for bias in biases]
+        columns["Conservative interval"] = intervals(bias.conservative for bias in biases)
         notes.append(
             "The conservative interval is Nadeau and Bengio's, which allows for splits that share rows."
         )
@@ -118,7 +123,7 @@ def _summary(subject: Subject, biases: Sequence[Bias]) -> Table:
         columns["p"] = [phrases.bare_p(b.p if b.testable else None, subject.alpha) for b in biases]
         columns["Holm p"] = [phrases.bare_p(b.holm_p if b.testable else None, subject.alpha) for b in biases]
         notes.append("The p-values are of the two-sided signed-rank test over data sets.")
-    columns["Flatters"] = [_flatters(bias) for bias in biases]
+    columns["Flatters"] = ["no score changed" if subject.is_idle(b) else _flatters(b) for b in biases]
     strong = {(row, len(columns) - 1) for row, bias in enumerate(biases) if bias.flatters}
     return Table(list(columns), list(zip(*columns.values(), strict=True)), sentences(*notes), strong)
 
