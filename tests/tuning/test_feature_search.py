@@ -6,6 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold, cross_val_score
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
@@ -103,3 +104,14 @@ def test_an_estimator_that_always_fails_gives_its_own_message():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(AuditError, match=message):
         search(**settings).fit(X, Y)
+
+
+def test_a_missing_value_is_refused_in_any_column_unless_the_estimator_takes_it():
+    holed = X.copy()
+    holed[0, 0] = np.nan
+    plain = search(LinearRegression(), generations=10).fit(X, X[:, 1])
+    assert not plain.support_[0]
+    with pytest.raises(ValueError, match="NaN"):
+        plain.predict(holed)
+    imputing = search(make_pipeline(SimpleImputer(), LinearRegression())).fit(holed, X[:, 1])
+    np.testing.assert_allclose(imputing.predict(holed), X[:, 1], atol=1e-9)

@@ -9,11 +9,11 @@ from scipy.stats import rankdata
 from sklearn.base import clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_random_state
+from sklearn.utils import assert_all_finite, check_random_state, get_tags
 from sklearn.utils.multiclass import check_classification_targets
 
 from protocol_audit.errors import AuditError
-from protocol_audit.tuning.estimators.base import ChoosingEstimator, require_estimator
+from protocol_audit.tuning.estimators.base import ChoosingEstimator, as_table, require_estimator
 from protocol_audit.tuning.estimators.fitness_splits import dealt_splits, fixed_splits
 from protocol_audit.tuning.estimators.subsets import (
     EstimatorFitness,
@@ -134,6 +134,14 @@ class EvolutionaryFeatureSearch(ChoosingEstimator):
     def estimator_for(self, params: dict[str, Any]) -> Pipeline:
         """An unfitted model on these features. The search itself need not be fitted."""
         return Pipeline([("keep", KeepFeatures(params["features"])), ("estimator", clone(self.estimator))])
+
+    def _call(self, method: str, X: Any, *others: Any) -> Any:
+        # Which columns survived should not decide whether a missing value is refused. The tags of a
+        # composite, such as a pipeline with an imputer, do not say what it takes.
+        composite = any(hasattr(part, "fit") for part in self.estimator.get_params().values())
+        if not composite and not get_tags(self.estimator).input_tags.allow_nan:
+            assert_all_finite(as_table(X), input_name="X")
+        return super()._call(method, X, *others)
 
     @property
     def _wrapped(self) -> Any:
