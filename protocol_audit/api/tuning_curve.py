@@ -100,8 +100,15 @@ class _Task:
             kind = "" if isinstance(error, AuditError) else f"{type(error).__name__}: "
             raise AuditError(
                 f"Learner {self.method!r} failed on split {self.split} of {dataset.name}: "
-                f"{kind}{str(error).strip()}"
+                f"{kind}{str(error).strip()}{self._advice(error)}"
             ) from error
+
+    def _advice(self, error: Exception) -> str:
+        if "'groups' parameter should not be None" in str(error):
+            return " Name the column of groups with --groups."
+        if "could score none" in str(error) and not self.dataset.regression:
+            return " A file's classes become 0, 1, ...; --preprocess none keeps their names."
+        return ""
 
 
 def _procedure(name: str, learner: Any, notes: list[str]) -> Procedure:

@@ -6,8 +6,15 @@ from optuna_integration import OptunaSearchCV
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.datasets import make_classification
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, KFold, RandomizedSearchCV, ShuffleSplit
+from sklearn.metrics import f1_score, get_scorer, make_scorer
+from sklearn.model_selection import (
+    GridSearchCV,
+    GroupKFold,
+    HalvingGridSearchCV,
+    KFold,
+    RandomizedSearchCV,
+    ShuffleSplit,
+)
 from sklearn.naive_bayes import GaussianNB
 
 from protocol_audit import AuditError, EvolutionaryFeatureSearch, FinalSelection, OptunaSearch, tuning_curve
@@ -187,3 +194,37 @@ def test_a_loss_that_shared_rows_could_explain_is_no_finding():
     assert "may over-fit" in result.verdict
     assert not result.summary.overfits[0]
     assert not result.findings
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["grid", "random", "halving", "evolution"])
+def test_test_rows_reach_no_selection_and_no_pick(name):
+    """With every test label turned over, the same picks have exactly the opposite errors."""
+    options = {"cv": SPLITS[:1], "final_size": 0.3, "scoring": "error", "preprocess": "standard"}
+    turned = np.where(np.isin(np.arange(120), SPLITS[0][1]), 1 - Y, Y)
+    plain, other = (curve_of({"a": SEARCHES[name]}, (X, y), **options) for y in (Y, turned))
+    assert other.curves.selection.equals(plain.curves.selection)
+    np.testing.assert_allclose(other.curves.test, 100 - plain.curves.test)
+    picks = ["gain_fittest", "gain_among_all", "gain_among_leaders"]
+    np.testing.assert_allclose(other.summary[picks], -plain.summary[picks], atol=1e-9)
+
+
+def test_a_gain_that_could_be_chance_is_not_stated_as_fact():
+    slight, clear = (curve_of(Scripted((0.3, end)), scripted_rows(0), cv=KFold(4)) for end in (0.296, 0.1))
+    assert slight.summary.gained_low[0] < 0 < clear.summary.gained_low[0]
+    assert "may still have been helping" in slight.verdict
+    assert "was still helping" in clear.verdict
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        ({"cv": GroupKFold(2)}, "--groups"),
+        ({"scoring": make_scorer(f1_score, pos_label="b")}, "--preprocess"),
+    ],
+)
+def test_common_failures_come_with_their_fix(settings, advice):
+    search = GridSearchCV(GaussianNB(), SPACE, **settings)
+    with pytest.raises(AuditError, match=advice):
+        curve_of(search, (X, np.where(Y, "a", "b")), preprocess="standard")

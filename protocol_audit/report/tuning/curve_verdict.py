@@ -103,7 +103,8 @@ def _on_turn(profile: Profile) -> Iterator[str]:
     if last == 1:
         yield "It has only one candidate."
     elif turn.enough == last:
-        yield f"Search was still helping at the last of its {last:,} evaluations, and had {gain}."
+        helping = "was still helping" if turn.gained.low > 0 else "may still have been helping"
+        yield f"Search {helping} at the last of its {last:,} evaluations, and had {gain}."
     elif turn.enough == curve.budgets[0]:
         yield f"None of its {last:,} evaluations clearly improved on where it started."
     else:
