@@ -6,6 +6,7 @@ from typing import Any
 
 from protocol_audit.api.tuning_results import CorrectedScore
 from protocol_audit.report.tuning.log import LogReport
+from protocol_audit.tables.metrics import direction_of
 from protocol_audit.tuning.logs import LogOptions, read_log
 
 
@@ -32,13 +33,14 @@ def corrected_score(
         target: For predictions, the true values or their column.
         groups: For predictions, values or a column that mark rows to be resampled together.
         study: Which study to read from an Optuna storage that holds several.
-        encoding: Of a text file. By default UTF-8.
+        encoding: Of a text file. By default Unicode or Windows-1252.
 
     >>> folds = {"fold1": [0.9, 0.7], "fold2": [0.7, 0.8], "fold3": [0.8, 0.8]}
     >>> result = corrected_score(folds, higher_is_better=True)
     >>> round(result.best_score, 2), round(result.corrected_score, 2)
     (0.8, 0.74)
     """
-    read = read_log(log, LogOptions(scoring, higher_is_better, repeats, target, groups, study, encoding))
+    options = LogOptions(scoring, higher_is_better, repeats, target, groups, study, encoding, direction_of)
+    read = read_log(log, options)
     source = Path(log).name if isinstance(log, str | os.PathLike) else type(log).__name__
     return CorrectedScore(LogReport(read, read.correct(seed), source, seed))

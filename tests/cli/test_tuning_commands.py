@@ -65,7 +65,7 @@ def test_the_command_offers_every_simulation():
         (["tuning", "log.csv", "--learner", "krr"], "not both"),
         (["tuning", "log.csv", "--splits", 3], "--splits applies only with --learner"),
         (["tuning", "--learner", "krr", "--lower-is-better"], "applies only with a LOG"),
-        (["tuning", EXAMPLES / "optuna_trials.csv"], "--higher-is-better"),
+        (["tuning", EXAMPLES / "cv_results.csv", "--lower-is-better"], "higher scores are better"),
         (["simulate", "trunk", "--trials", 1], "--trials is 1"),
     ],
 )

@@ -40,7 +40,9 @@ def test_files_as_people_save_them(tmp_path, options):
     assert numbers(corrected_score(tmp_path / "log.csv")) == numbers(corrected_score(TABLE)).expected
 
 
-@pytest.mark.parametrize(("name", "writer"), [("log.xlsx", "to_excel"), ("log.parquet", "to_parquet")])
+@pytest.mark.parametrize(
+    ("name", "writer"), [("log.xlsx", "to_excel"), ("log.parquet", "to_parquet"), ("log.json", "to_json")]
+)
 def test_other_table_formats(tmp_path, name, writer):
     getattr(TABLE, writer)(tmp_path / name)
     assert numbers(corrected_score(tmp_path / name)) == numbers(corrected_score(TABLE)).expected
@@ -195,7 +197,6 @@ def test_a_sheet_with_a_title_and_a_total_is_read_like_a_clean_one(tmp_path):
         ({"mean_test_score": [1, 2]}, {}, "one value per candidate"),
         ({"fold1": [1, 2], "fold2": [2, 1]}, {}, "which way is better"),
         ({"a": [1, 2], "b": [2, 1]}, {}, "No scores per fold"),
-        (X, {"target": Y}, "--scoring roc_auc"),
         (X, {"target": Y, "scoring": "neg_log_loss"}, "not a probability"),
         (X[:5] > 0, {"target": Y[:5]}, "too few"),
         (GridSearchCV(GaussianNB(), GRID), {}, "fit it first"),
@@ -207,7 +208,9 @@ def test_logs_that_cannot_be_corrected_name_the_cause(log, options, message):
         corrected_score(log, **options)
 
 
-@pytest.mark.parametrize("name", ["log.db", "log.journal", "log.pkl", "log.xlsx", "log.parquet", "log.csv"])
+@pytest.mark.parametrize(
+    "name", ["log.db", "log.journal", "log.pkl", "log.xlsx", "log.parquet", "log.json", "log.csv"]
+)
 def test_damaged_files_are_refused(tmp_path, name):
     (tmp_path / name).write_bytes(b"\x00\x01 no log \xff\n" * 9)
     with pytest.raises(AuditError, match=name):

@@ -70,7 +70,7 @@ class LogReport:
             if others
             else "No other candidate ties with it."
         )
-        return [scores, ties, *(finding.message for finding in self.findings)]
+        return [scores, ties, *log.assumptions, *(finding.message for finding in self.findings)]
 
     def document(self) -> Document:
         log = self.log
@@ -96,7 +96,13 @@ class LogReport:
                 Section("What to report", [Quote(sentence)]),
                 Section("Method", [Paragraph(self._method()), *[Bullets(log.notes)] * bool(log.notes)]),
             ],
-            data=record(self.findings, {"seed": self.seed}, tuning=self._numbers(), notes=log.notes),
+            data=record(
+                self.findings,
+                {"seed": self.seed},
+                tuning=self._numbers(),
+                assumptions=log.assumptions,
+                notes=log.notes,
+            ),
         )
 
     def draw(self, ax: Axes) -> None:

@@ -62,8 +62,15 @@ def describe_candidates(frame: pd.DataFrame, prefix: str) -> list[str]:
             # A dict keeps a None that the separate columns lose.
             if not titles or isinstance(frame[title].iloc[0], Mapping):
                 settings = frame[title].tolist()
+            else:
+                settings = list(map(_with_nones, settings, frame[title]))
             break
     return [describe(setting) or place(frame, row) for row, setting in enumerate(settings)]
+
+
+def _with_nones(params: dict[str, Any], text: Any) -> dict[str, Any]:
+    """An empty cell is a None, rather than a setting that does not apply, if the printed dict says so."""
+    return {name: None if f"'{name}': None" in str(text) else value for name, value in params.items()}
 
 
 def describe(params: Any) -> str:

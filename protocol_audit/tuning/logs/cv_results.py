@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.tuning.curve import Scale
@@ -20,6 +21,7 @@ from protocol_audit.tuning.logs.cells import (
     numbers,
     place,
 )
+from protocol_audit.tuning.logs.direction import ASK, by_convention, by_name
 from protocol_audit.tuning.logs.folds import repeats_of, settle_repeats
 from protocol_audit.tuning.logs.log import FoldLog, LogOptions
 
@@ -51,13 +53,14 @@ def read_cv_results(frame: pd.DataFrame, options: LogOptions, metric_name: str |
         raise AuditError(f"The search scored {metric_name}, not {options.scoring}. Leave `scoring` out.")
     if missing := sorted(set(range(min(1, *titles), max(titles))) - set(titles)):
         raise AuditError(f"The log has no column for fold {missing[0]}. Save every fold's scores.")
-    repeats, notes = settle_repeats(len(titles), options.repeats)
+    repeats, assumed = settle_repeats(len(titles), options.repeats)
 
-    frame, partial = _last_halving_round(frame)
+    frame, partial = _deciding_round(frame)
     if "generation" in keyed(frame):
         partial += ("Later candidates were bred from those that did well on these same folds.",)
     scores = numbers(frame, titles.values())
     names = np.array(describe_candidates(frame, "param_"), dtype=object)
+    scores[_failed_with_zero(frame, scores)] = np.nan
     complete = np.isfinite(scores).all(axis=1)
     warnings = _check_means(frame, metric, scores)
     if not complete.all():
@@ -65,14 +68,14 @@ def read_cv_results(frame: pd.DataFrame, options: LogOptions, metric_name: str |
             f"{np.sum(~complete)} of {len(frame)} candidates lack a score on some fold, as a failed fit "
             f"does, and were left out: {first_few(names[~complete])}.",
         )
-    higher = _direction(frame[complete], metric, titles, scores[complete], options.higher_is_better)
+    higher, guessed = _direction(frame[complete], metric, titles, scores[complete], options)
     return FoldLog(
         kind="cv_results_",
         candidates=tuple(names[complete]),
         scale=Scale(metric if metric != "score" else options.scoring or metric_name or "score", higher),
         scores=scores[complete].T,
         repeats=repeats,
-        notes=notes,
+        assumptions=(*guessed, *assumed),
         warnings=warnings,
         partial=partial,
     )
@@ -93,25 +96,35 @@ def _choose_metric(
     return key(scoring), metrics[key(scoring)]
 
 
-def _last_halving_round(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """A halving search picks its winner in the last round. Earlier scores come from fewer resources."""
+def _deciding_round(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]:
+    """A halving search's last round with a choice to make. Other rounds' scores come from other resources."""
     columns = keyed(frame)
     if not {"iter", "n_resources"} <= set(columns):
         return frame, ()
     rounds = numbers(frame, [columns["iter"]])[:, 0]
-    last = frame[rounds == np.nanmax(rounds)]
-    if len(last) == len(frame):
-        return frame, ()
-    if len(last) < 2:
-        raise AuditError(
-            "The last round of this halving search has one candidate, and earlier rounds used fewer "
-            "resources, so no scores can be compared. Measure the search with `protocol-audit tuning "
-            "--learner` instead."
+    each, sizes = np.unique(rounds[np.isfinite(rounds)], return_counts=True)
+    if len(each) < 2 or sizes.max() < 2:
+        return frame[rounds == each.max(initial=0)], ()
+    deciding = np.flatnonzero(sizes > 1)[-1]
+    reason = "Only the last round of this halving search is used."
+    if deciding < len(each) - 1:
+        reason = (
+            f"This halving search ends with one candidate, so round {deciding + 1} of {len(each)}, which "
+            "picked it, is used. Its scores come from fewer resources than the search's own best score."
         )
-    return last, (
-        f"Only the last round of this halving search is used. Its {len(last)} candidates had already been "
-        f"chosen from {np.sum(rounds == np.nanmin(rounds))} on the same data.",
-    )
+    if deciding:
+        reason += (
+            f" Its {sizes[deciding]} candidates had already been chosen from {sizes[0]} on the same data."
+        )
+    return frame[rounds == each[deciding]], (reason,)
+
+
+def _failed_with_zero(frame: pd.DataFrame, scores: Floats) -> NDArray[np.bool_]:
+    """With ``error_score=0`` a failed fit beats every negated loss. It is known by never being scored."""
+    title = keyed(frame).get("mean_score_time")
+    times = numbers(frame, [title])[:, 0] if title is not None else np.ones(len(frame))
+    failed: NDArray[np.bool_] = (times == 0) & (scores == 0).all(axis=1)
+    return failed
 
 
 def _check_means(frame: pd.DataFrame, metric: str, scores: Floats) -> tuple[str, ...]:
@@ -131,21 +144,25 @@ def _check_means(frame: pd.DataFrame, metric: str, scores: Floats) -> tuple[str,
 
 
 def _direction(
-    frame: pd.DataFrame, metric: str, titles: dict[int, Hashable], scores: Floats, stated: bool | None
-) -> bool:
-    """Whether higher is better: from the ranks, the user's word, or scikit-learn's convention."""
-    title = keyed(frame).get(f"rank_test_{metric}")
-    if title is not None and len(frame):
+    frame: pd.DataFrame, metric: str, titles: dict[int, Hashable], scores: Floats, options: LogOptions
+) -> tuple[bool, tuple[str, ...]]:
+    """Whether higher is better: from the ranks, the user's word or the names. A sentence if it is assumed."""
+    title, stated = keyed(frame).get(f"rank_test_{metric}"), options.higher_is_better
+    if not len(frame):  # The log is about to be refused for that.
+        return True, ()
+    if title is not None:
         ranks, means = numbers(frame, [title])[:, 0], scores.mean(axis=1)
         if lead := means[np.argmin(ranks)] - means[np.argmax(ranks)]:
             if stated is not None and stated != (lead > 0):
                 flag, way = ("--higher-is-better", "lower") if stated else ("--lower-is-better", "higher")
                 raise AuditError(f"{title} shows that {way} scores are better in this log. Leave out {flag}.")
-            return bool(lead > 0)
+            return bool(lead > 0), ()
     if stated is not None:
-        return stated
-    if all(re.match(r"split\d+_test_", key(title)) for title in titles.values()):
-        return True
-    raise AuditError(
-        "The log does not say which way is better. Pass --higher-is-better or --lower-is-better."
-    )
+        return stated, ()
+    column = key(next(iter(titles.values())))
+    found = by_name(key(options.scoring or metric), scores, options)
+    if re.match(r"split\d+_test_", column) and (found is None or found.higher):
+        return True, ()
+    if found := found or by_convention(column, scores):
+        return found.higher, (found.assumption,)
+    raise AuditError(f"The log does not say which way is better. {ASK}")

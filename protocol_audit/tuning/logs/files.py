@@ -1,4 +1,4 @@
-"""A log's table, from a delimited, Excel or Parquet file."""
+"""A log's table, from a delimited, Excel, JSON or Parquet file."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,9 +18,11 @@ def read_table_file(path: Path, encoding: str | None) -> tuple[pd.DataFrame, lis
             f"{path} is a pickle, which runs code when it is opened. Load it yourself and pass the search to "
             "protocol_audit.corrected_score, or save its cv_results_ as CSV."
         )
-    if suffix not in (".parquet", ".xlsx"):
+    if suffix not in (".json", ".parquet", ".xlsx"):
         return read_frame(path, encoding=encoding, may_mix=_holds_settings)
     try:
+        if suffix == ".json":
+            return pd.read_json(path, dtype=False, precise_float=True), []
         if suffix == ".parquet":
             return pd.read_parquet(path), []
         sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=object, engine="openpyxl")
@@ -40,9 +42,9 @@ def _read_sheet(path: Path, sheets: dict[str, pd.DataFrame]) -> tuple[pd.DataFra
         except AuditError as error:
             raise AuditError(str(error).replace(str(text), str(path))) from error
     notes = [note.replace(str(text), str(path)) for note in notes]
-    return frame, notes + [f"Of the {len(sheets)} sheets, the largest was read: {name!r}."] * (
-        len(sheets) > 1
-    )
+    if len(sheets) > 1:
+        notes.append(f"Of the {len(sheets)} sheets, the largest was read: {name!r}.")
+    return frame, notes
 
 
 def _holds_settings(title: str) -> bool:

@@ -59,7 +59,7 @@ def _repeats_in(tests: list[set[int]]) -> int:
 
 
 def settle_repeats(splits: int, repeats: int | None) -> tuple[int, tuple[str, ...]]:
-    """The number of repeats among `splits` scores per candidate, and a note if it is assumed."""
+    """The number of repeats among `splits` scores per candidate, and a sentence if it is assumed."""
     if splits < 2:
         raise AuditError(
             "The log has one score per candidate, from a single validation set, and that cannot be "

@@ -1,6 +1,7 @@
 """A search's log, in the two forms that can be corrected."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,10 @@ from protocol_audit.tuning.estimates import Floats
 
 @dataclass(frozen=True)
 class LogOptions:
-    """What the user says about a log. None means not said."""
+    """What the user says about a log. None means not said.
+
+    `direction_of` tells from a metric's name whether higher is better, where it can.
+    """
 
     scoring: str | None = None
     higher_is_better: bool | None = None
@@ -24,6 +28,7 @@ class LogOptions:
     groups: Any = None
     study: str | None = None
     encoding: str | None = None
+    direction_of: Callable[[str], bool | None] = lambda name: None
 
     def refuse(self, kind: str, *unused: str) -> None:
         for name in unused:
@@ -35,6 +40,7 @@ class LogOptions:
 class Log(ABC):
     """`warnings` say what was left out, and `notes` how the log was read.
 
+    `assumptions` stand in for what the log does not record, so the verdict states them.
     `partial` holds the reasons, if any, for which a correction will remove only part of the bias.
     """
 
@@ -42,6 +48,7 @@ class Log(ABC):
     candidates: tuple[str, ...]
     scale: Scale
     notes: tuple[str, ...] = ()
+    assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     partial: tuple[str, ...] = ()
 

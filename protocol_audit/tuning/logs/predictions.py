@@ -16,11 +16,12 @@ from protocol_audit.tuning.weighted_metrics import METRICS, Values
 
 TARGET_NAMES = ("y_true", "y", "target", "truth", "label")
 FEWEST_UNITS = 10
+MOST_CLASSES = 20
 MOST_CELLS = 20_000_000
 MOST_CELLS_TO_RANK = 2_000_000
 
 _ROW_NAMES = ("id", "row", "row_id", "index", "sample_id", "unnamed:_0")
-_BOOKKEEPING = (*_ROW_NAMES, "fold", "split", "repeat", "group")
+_BOOKKEEPING = (*_ROW_NAMES, "fold", "kfold", "fold_id", "cv_fold", "split", "repeat", "group")
 
 
 def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
@@ -65,12 +66,17 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
         score=metric.make(y, predicted),
         units=units,
         notes=notes,
-        warnings=(*warnings, *_doubts(y, predicted, metric.needs, frame)),
+        assumptions=()
+        if options.scoring
+        else (f"Predictions are scored by {name}. --scoring chooses another.",),
+        warnings=(*warnings, *_doubts(y, predicted, metric.needs, table)),
     )
 
 
 def _doubts(y: Values, predicted: Values, needs: str, frame: pd.DataFrame) -> Iterator[str]:
     """Signs that the targets do not mean what the predictions take them to."""
+    if (copies := frame.columns[(predicted == y[:, None]).all(axis=0)]).size:
+        yield f"Column {copies[0]!r} equals the target in every row. If it is only a copy, remove it."
     if needs in ("ranking", "probabilities"):
         if (predicted[y == 1].mean(axis=0) < predicted[y == 0].mean(axis=0)).all():
             yield (
@@ -137,14 +143,17 @@ def _units(frame: pd.DataFrame, groups: Any) -> tuple[NDArray[np.intp], Hashable
 
 
 def _default_metric(target: pd.Series, table: pd.DataFrame) -> str:
-    numeric = is_numeric_dtype(target) and all(map(is_numeric_dtype, table.dtypes))
-    whole = numeric and not (table.to_numpy(dtype=float) % 1).any()
-    if target.nunique() == 2 and all(map(is_numeric_dtype, table.dtypes)) and not whole:
-        raise AuditError(
-            "The target has two classes and the predictions are not labels. Say how to score them: "
-            "--scoring roc_auc, neg_log_loss or neg_brier_score."
-        )
-    return "error" if whole or not numeric else "neg_mean_squared_error"
+    if not all(map(is_numeric_dtype, table.dtypes)):
+        return "error"
+    predicted = table.to_numpy(dtype=float)
+    whole = not (predicted % 1).any()
+    if target.nunique() == 2 and not whole:
+        return "roc_auc"
+    if not is_numeric_dtype(target):
+        return "error"
+    # Rounded quantities are whole too, but there are many, and some predictions are no row's target.
+    rounded = target.nunique() > MOST_CLASSES and not np.isin(predicted, target).all()
+    return "error" if whole and not rounded else "neg_mean_squared_error"
 
 
 def _encode(target: pd.Series, table: pd.DataFrame, name: str) -> tuple[Values, Values, tuple[str, ...]]:

@@ -8,21 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import kendalltau
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.tuning.curve import Scale
-from protocol_audit.tuning.estimates import Floats
-from protocol_audit.tuning.logs.cells import describe_candidates, key, keyed, numbered_columns, numbers, place
+from protocol_audit.tuning.logs.cells import describe_candidates, key, keyed, numbers, place
+from protocol_audit.tuning.logs.direction import ASK, Direction, by_convention, by_name
 from protocol_audit.tuning.logs.folds import settle_repeats
 from protocol_audit.tuning.logs.log import FoldLog, LogOptions
+from protocol_audit.tuning.logs.trial_scores import TrialScores, fold_scores
 
 _BLIND_SAMPLERS = ("RandomSampler", "GridSampler", "QMCSampler", "BruteForceSampler")
 _STATES = ("complete", "pruned", "fail", "running", "waiting")
 _ATTRIBUTES = ("number", "value", "params", "user_attrs", "system_attrs", "intermediate_values", "state")
-_WHAT_TO_LOG = (
-    'In the objective, log every fold: trial.set_user_attr("fold_scores", scores.tolist()), with the same '
-    "folds in every trial, and return their mean."
-)
 
 
 def is_trials_table(frame: pd.DataFrame) -> bool:
@@ -100,14 +98,15 @@ def read_trials(frame: pd.DataFrame, options: LogOptions, sampler: str | None = 
     if not complete.any():
         raise AuditError(f"None of the study's {len(frame)} trials is complete. Run it to the end first.")
 
-    source, scores, sign = _fold_scores(frame[complete], values[complete])
-    if options.higher_is_better is None and source != "user_attrs_split#_test_score":
-        raise AuditError(
-            "A table of trials does not hold the study's direction. Pass --higher-is-better or "
-            "--lower-is-better."
-        )
-    higher = sign > 0 if options.higher_is_better is None else options.higher_is_better
-    repeats, notes = settle_repeats(scores.shape[1], options.repeats)
+    found = fold_scores(frame[complete], values[complete])
+    source, scores, metric = found.source, found.scores, key(objectives[0]).removeprefix("value_")
+    repeats, assumed = settle_repeats(scores.shape[1], options.repeats)
+    higher = options.higher_is_better
+    if higher is None and source == "user_attrs_split#_test_score":  # OptunaSearchCV's
+        higher = found.factor > 0
+    elif higher is None:
+        direction = _direction(frame[complete], found, key(options.scoring or metric), options)
+        higher, assumed = direction.higher, (direction.assumption, *assumed)
 
     names = describe_candidates(frame, "params_")
     if "number" in columns:
@@ -124,10 +123,11 @@ def read_trials(frame: pd.DataFrame, options: LogOptions, sampler: str | None = 
     return FoldLog(
         kind="Optuna study",
         candidates=tuple(np.array(names, dtype=object)[complete][whole]),
-        scale=Scale(options.scoring or key(objectives[0]).removeprefix("value_"), higher),
+        scale=Scale(options.scoring or metric, higher),
         scores=scores[whole].T,
         repeats=repeats,
-        notes=(f"Fold scores come from {source}. Every trial is taken to have used the same folds.", *notes),
+        notes=(f"Fold scores come from {source}. Every trial is taken to have used the same folds.",),
+        assumptions=assumed,
         warnings=(f"Of {len(frame)} trials, these were left out: {counts}.",) if left_out else (),
         partial=tuple(_reasons_for_remaining_bias("pruned" in left_out, sampler)),
     )
@@ -144,57 +144,21 @@ def _reasons_for_remaining_bias(pruned: bool, sampler: str | None) -> Iterator[s
         yield f"{sampler} proposed trials that suited these same folds."
 
 
-def _fold_scores(frame: pd.DataFrame, values: Floats) -> tuple[str, Floats, int]:
-    """The logged series whose mean is each trial's value, in the value's units, and the sign between them.
-
-    That test tells fold scores from training scores, epochs and running means, whatever their names.
-    """
-    seen = []
-    for source, scores in _series(frame):
-        seen.append(source)
-        logged = np.isfinite(scores).all(axis=1)
-        if not logged.any():
-            continue
-        rounding = 0.25 * np.median(scores[logged].std(axis=1)) + 1e-9 * np.abs(values[logged])
-        for offset, sign in ((0, 1), (0, -1), (1, -1)):
-            turned = offset + sign * scores
-            if np.all(np.abs(turned[logged].mean(axis=1) - values[logged]) <= rounding):
-                unlogged = np.flatnonzero(~np.isfinite(scores).any(axis=1))
-                if unlogged.size:
-                    raise AuditError(
-                        f"{source} is missing for {unlogged.size} complete trials, first on "
-                        f"{place(frame, unlogged[0])}. {_WHAT_TO_LOG}"
-                    )
-                return source, turned, sign
-    if seen:
-        raise AuditError(
-            f"The trials' values are not the means of {' or of '.join(seen)}, so those are not fold scores. "
-            + _WHAT_TO_LOG
-        )
-    raise AuditError(f"The study has one value per trial, and that cannot be corrected. {_WHAT_TO_LOG}")
-
-
-def _series(frame: pd.DataFrame) -> Iterator[tuple[str, Floats]]:
-    """Everything logged as several numbers per trial: numbered columns, and columns of lists."""
-    for name, titles in numbered_columns(frame).items():
-        table = frame[list(titles.values())].apply(pd.to_numeric, errors="coerce")
-        if name.startswith(("user_attrs", "intermediate_values")) and table.notna().any(axis=None):
-            yield name, table.to_numpy(dtype=float, na_value=np.nan)
-    for name, title in keyed(frame).items():
-        lists = [_as_list(cell) for cell in frame[title]]
-        if name.startswith(("user_attrs", "system_attrs")) and any(lists):
-            yield name, pd.DataFrame(lists).to_numpy(dtype=float)
-
-
-def _as_list(cell: Any) -> list[float]:
-    """A list of numbers, or one as Python and NumPy print it. Anything else is empty."""
-    try:
-        if isinstance(cell, str):
-            items = re.split(r"[,\s]+", re.sub(r"np\.float\d+|[()]", "", cell).strip("[] "))
-            return [float(item) for item in items] if cell.startswith(("[", "(")) else []
-        return [float(item) for item in cell]
-    except (TypeError, ValueError):
-        return []
+def _direction(frame: pd.DataFrame, found: TrialScores, metric: str, options: LogOptions) -> Direction:
+    """A table of trials has lost the study's direction, but the names of what was logged may tell it."""
+    name, turned = found.source.removeprefix("user_attrs_"), found.factor < 0
+    if logged := by_name(name, found.logged, options):
+        return logged._replace(higher=logged.higher != turned)
+    if named := by_name(metric, found.scores, options):
+        return named
+    if usual := by_convention(name, found.logged, turned):
+        # A convention is weak evidence. Samplers move towards better values, so a drift can overrule it.
+        title = keyed(frame).get("number")
+        order = np.arange(len(frame)) if title is None else numbers(frame, [title])[:, 0]
+        decline = kendalltau(order, found.logged.mean(axis=1), nan_policy="omit", alternative="less")
+        if not decline.pvalue < 0.05:
+            return usual._replace(higher=not turned)
+    raise AuditError(f"A table of trials does not hold the study's direction. {ASK}")
 
 
 def _several_objectives() -> AuditError:
