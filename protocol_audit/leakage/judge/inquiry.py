@@ -109,7 +109,9 @@ class Inquiry:
     def _read_trace(self) -> list[Reported]:
         """Note what the trace proves, and return the results that it leaves open."""
         reading, pending = self.reading, []
-        only_in_sample = not any(self._is_held_out(reading, entry) for entry in self.results)
+        only_in_sample = self.metric is None and not any(
+            self._is_held_out(reading, entry) for entry in self.results
+        )
         for entry in self.results:
             issue = leaks.from_trace(reading, entry)
             if issue is None:

@@ -159,7 +159,9 @@ class Flow:
             return self._attach_members(op, result, tag, inputs)
         if tag.scores and tag.size <= 1:
             tag = self.numbers.refine(op, result, tag, inputs)
-            if op.form == "call" and op.operands and result_kind in TABULAR:
+            if op.name == "DataFrame":
+                self.numbers.note_table(op, result, tag)
+            elif op.form == "call" and op.operands and result_kind in TABULAR:
                 self.numbers.note_averages(op, result, tag)
         if result_kind == "text":
             claims = claims_in(inputs) if tag.scores else ()

@@ -42,6 +42,20 @@ class Numbers:
     def __init__(self, state: State) -> None:
         self.state = state
         self._numbers: dict[float, set[int]] = defaultdict(set)
+        self._records: dict[int, dict[Any, int]] = {}
+
+    def note_table(self, op: Op, frame: Any, tag: Tag) -> None:
+        """Remember the scores in each row of a new frame, since equal scores are common."""
+        records = op.argument(0, "data")
+        if kind(records) == "list" and len(records) == len(frame) <= 2000:
+            masks = (merge((), [t for _, t in self.state.store.leaves([row])]).scores for row in records)
+            self._records[tag.scores] = dict(zip(frame.index, masks, strict=True))
+
+    def _within_record(self, row: Any, tag: Tag) -> Tag:
+        """A row of such a frame, if its values bear out that it still has its first index."""
+        mask = self._records.get(tag.scores, {}).get(row.name, 0)
+        part = self.narrow(row, tag.but(scores=mask))
+        return part if part and part.scores == mask else tag
 
     def note_averages(self, op: Op, result: Any, tag: Tag) -> None:
         """Remember the mean of each group, row or column of a table of scores."""
@@ -92,6 +106,8 @@ class Numbers:
             return tag.but(picked_at=op.site) if best or by_score else tag
         if any(t.size > 1 for _, t in inputs):
             return tag
+        if kind(result) == "series" and tag.scores in self._records:
+            tag = self._within_record(result, tag)
         narrowed = self.narrow(result, tag)
         if narrowed is None and self._is_setting(op, result, tag):
             return tag.but(scores=0)
