@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -119,9 +119,8 @@ def check_function(
             f"X has {length(X)} rows and y has {length(y) or 'no'} labels. Give one label for each row."
         )
     settings = load_settings(max_rows=max_rows, timeout=timeout)
-    settings = Settings(
-        settings.root, (), None, None, settings.packages, settings.max_rows, timeout=settings.timeout
-    )
+    # These settings describe the project's scripts, and say nothing about a function.
+    settings = replace(settings, target=None, metric=None, trace_only=False, fail_on_warning=False)
     return _check([package(evaluate, X, y)], settings, set())
 
 

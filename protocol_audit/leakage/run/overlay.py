@@ -10,6 +10,7 @@ import functools
 import importlib
 import io
 import os
+import re
 import shutil
 import sqlite3
 import sqlite3.dbapi2
@@ -21,7 +22,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 _WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_DEVICES = ("/dev/", "/proc/", "/sys/")
+_DEVICES = re.compile(r"/(dev(?!/shm/)|proc|sys)/")
 
 
 class _Entries(list[Any]):
@@ -70,7 +71,8 @@ class Overlay:
         real = abspath(os.fsdecode(path))
         if real.startswith(self.upper + os.sep):
             return real[len(self.upper) :]
-        return None if real.startswith((self.scratch, *_DEVICES)) or real == abspath(os.devnull) else real
+        is_device = _DEVICES.match(real) or real == abspath(os.devnull)
+        return None if is_device or real.startswith(self.scratch) else real
 
     def _copy_of(self, real: str) -> str:
         return self.upper + splitdrive(real)[1]

@@ -51,7 +51,7 @@ class Flow:
     def follow(self, op: Op, in_place: bool = False) -> None:
         """Tag `op.result`, which a probe may also replace."""
         store, result = self.store, op.result
-        if op.name in _METADATA:
+        if op.name in _METADATA and kind(result) != "series":
             return None
         if is_shared(result) or kind(result) == "text":
             inputs = self._inputs(op)
@@ -177,15 +177,16 @@ class Flow:
             result = _distinct(result)
         if tag.scores and type(result) is int:
             result = Count(result)
-        if (
-            tag.scores
-            and is_scalar(result)
-            and tag.size <= 1
-            and tag.picked_at != op.site
-            and op.form != "item"
-        ):
+        computed = op.form != "item" and tag.picked_at != op.site
+        if tag.scores and computed and tag.size <= 1 and is_scalar(result):
             self.numbers.remember(result.item() if result_kind == "array" else result, tag.scores)
-        if result_kind == "other" and op.form != "call" and hasattr(result, "fit"):
+        # A search's winner or a pipeline's step shares its fit. A member of an ensemble may not.
+        if (
+            op.form != "call"
+            and not op.name.endswith("s_")
+            and result_kind == "other"
+            and hasattr(result, "fit")
+        ):
             tag = tag.but(fit=inputs[0][1].fit)
         self.store.put(result, tag)
         return result
