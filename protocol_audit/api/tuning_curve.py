@@ -9,6 +9,7 @@ import numpy as np
 
 from protocol_audit.api.tuning_results import TuningCurve
 from protocol_audit.datasets import Dataset, load_datasets
+from protocol_audit.datasets.advice import advice_for
 from protocol_audit.engine import map_in_parallel
 from protocol_audit.errors import AuditError
 from protocol_audit.procedures import Metric, Procedure, adapt, load_learners, resolve_metric, task_of
@@ -100,15 +101,8 @@ class _Task:
             kind = "" if isinstance(error, AuditError) else f"{type(error).__name__}: "
             raise AuditError(
                 f"Learner {self.method!r} failed on split {self.split} of {dataset.name}: "
-                f"{kind}{str(error).strip()}{self._advice(error)}"
+                f"{kind}{str(error).strip()}{advice_for(str(error), dataset)}"
             ) from error
-
-    def _advice(self, error: Exception) -> str:
-        if "'groups' parameter should not be None" in str(error):
-            return " Name the column of groups with --groups."
-        if "could score none" in str(error) and not self.dataset.regression:
-            return " A file's classes become 0, 1, ...; --preprocess none keeps their names."
-        return ""
 
 
 def _procedure(name: str, learner: Any, notes: list[str]) -> Procedure:

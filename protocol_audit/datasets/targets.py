@@ -11,6 +11,7 @@ from protocol_audit.datasets.source import Task
 from protocol_audit.errors import AuditError
 
 MAX_INFERRED_CLASSES = 20
+CODED = "classes are coded"
 
 
 def checked_target(given: Any, task: Task | None) -> tuple[NDArray[Any], bool]:
@@ -66,4 +67,4 @@ def encode_labels(labels: NDArray[Any]) -> tuple[NDArray[np.int64], list[str]]:
     if names == list(range(len(names))) or names == [-1, 1]:
         return codes.astype(np.int64), []
     shown = ", ".join(f"{name!r} as {code}" for code, name in enumerate(names[:6]))
-    return codes.astype(np.int64), [f"classes are coded {shown}{', ...' * (len(names) > 6)}"]
+    return codes.astype(np.int64), [f"{CODED} {shown}{', ...' * (len(names) > 6)}"]

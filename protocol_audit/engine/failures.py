@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from protocol_audit.datasets.advice import advice_for
 from protocol_audit.engine.cell import Cell
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding
@@ -35,7 +36,7 @@ def failure_findings(cells: Sequence[Cell]) -> Iterator[Finding]:
             yield Finding(
                 "warning",
                 f"{cell.name} failed on {cell.dataset.name}, {', '.join(names[:6])}{more}:"
-                f" {reason.rstrip('.')}.",
+                f" {reason.rstrip('.')}.{advice_for(reason, cell.dataset)}",
                 evidence={"method": cell.name, "dataset": cell.dataset.name, "failed": names},
             )
 

@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.linear_model import RidgeClassifier, RidgeClassifierCV
-from sklearn.metrics import f1_score
+from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
     HalvingGridSearchCV,
@@ -180,6 +180,14 @@ def test_a_median_that_cannot_be_fitted_gives_way_to_a_selection():
     result = run(search, cv=[(np.arange(size), np.arange(60, 80)) for size in by_size])
     assert set(result.scores.query("protocol == 'median:3'")["params"]) == {json.dumps(by_size[53])}
     assert any("could not be fitted" in finding.message for finding in result.findings)
+
+
+def test_a_scorer_that_names_a_recoded_class_gets_the_fix():
+    table = pd.DataFrame(X).assign(y=np.array(["no", "yes"])[y])
+    settings = {"target": "y", "scoring": make_scorer(f1_score, pos_label="yes"), "splits": 5, "jobs": 1}
+    with pytest.raises(AuditError, match="--preprocess none"):
+        audit(SVC(), table, **settings)
+    assert len(audit(SVC(), table, preprocess="none", **settings).scores) == 10
 
 
 def test_failed_candidates_are_reported():
