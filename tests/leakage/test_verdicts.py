@@ -132,3 +132,26 @@ def test_a_notebook_is_located_by_cell_and_by_the_line_of_its_file(run_check, le
     )
     assert "best = min(" in text.splitlines()[finding.evidence["file_line"] - 1]
     assert "not a notebook" in run_check("{", file="broken.ipynb").findings[0].message
+
+
+def test_yardsticks_and_scores_for_each_class_raise_no_alarm(run_check):
+    shown = """\
+import numpy as np
+from sklearn.metrics import accuracy_score
+p = KNeighborsClassifier().fit(a, c).predict(b)
+print(accuracy_score(d, p), accuracy_score(d, np.full(len(d), np.bincount(d).argmax())))
+print(accuracy_score(d, np.random.permutation(d)))
+print([accuracy_score(d[d == k], p[d == k]) for k in range(3)])
+"""
+    assert run_check(IRIS + SPLIT + shown).status == "clean"
+
+
+def test_a_score_called_test_is_not_excused_by_one_called_validation(run_check, sound):
+    choice = """
+ws = [fit(train[:40], p) for p in (0.1, 10, 1000)]
+w = min(ws, key=lambda w: error(w, test))
+print(f"ONE {error(w, test):.2f}, OTHER {error(w, train[40:]):.2f}")
+"""
+    code = sound.replace("print('error', error(fit(train, 1), test))", choice)
+    assert run_check(code.replace("ONE", "validation").replace("OTHER", "test")).status == "clean"
+    assert run_check(code.replace("ONE", "test").replace("OTHER", "validation")).status == "leak"

@@ -18,7 +18,8 @@ class Group:
 
     rows: Rows
     members: list[Reported]
-    first_of_its_score: bool = True
+    thorough: bool = True
+    """Further folds of one score get a single probe."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def chosen_groups(reading: Reading, groups: list[Group]) -> list[Group]:
     chosen: dict[int, bool] = {}
     for folds in map(list, reversed(by_score.values())):
         for rank, at in enumerate([folds[-1], folds[0], folds[len(folds) // 2]][:_PARTS_PER_SCORE]):
-            chosen[at] = chosen.get(at, False) or rank == 0
+            is_fold = any(entry.claim.scores.bit_count() > 1 for entry in groups[at].members)
+            is_fold = is_fold or any(reading[entry.number].parts is not None for entry in groups[at].members)
+            chosen[at] = chosen.get(at, False) or rank == 0 or not is_fold
     return [Group(groups[at].rows, groups[at].members, first) for at, first in chosen.items()]
 
 

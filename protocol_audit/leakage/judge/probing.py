@@ -66,6 +66,7 @@ class Probing:
 
     def failures(self) -> Iterator[tuple[Group, Verdict]]:
         """The groups of results that leak or cannot be verified. The others go to `cleared`."""
+        unmoved = []
         for group in chosen_groups(self.reading, self.groups)[:_MOST_GROUPS]:
             places = {self._place(entry) for entry in group.members}
             if places <= self._failed:
@@ -81,9 +82,15 @@ class Probing:
             excused = self._stands_beside_a_test(entry, verdict)
             if excused and not self._was_set_aside_first(entry):
                 self._set_aside(group)
+            elif verdict.status == "moved":
+                unmoved.append((group, verdict))
             else:
                 verdict = replace(verdict, status="ambiguous") if excused else verdict
                 self._failed |= places
+                yield group, verdict
+        # A score on some of the rows, such as those of one class, is covered by a probe of all of them.
+        for group, verdict in unmoved:
+            if not any(share(group.rows, cleared.rows) == 1 for cleared, _ in self.cleared):
                 yield group, verdict
 
     def _judge(self, group: Group) -> Verdict:

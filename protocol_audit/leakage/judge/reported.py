@@ -122,7 +122,9 @@ def results(reading: Reading, shown: list[Reported]) -> list[Reported]:
         numbers = {
             n
             for n in numbers
-            if reading[n].by_library or reading[n].marked or reading.rows(n).tobytes() in sets
+            if reading[n].by_library
+            or reading[n].marked
+            or (reading.rows(n).tobytes() in sets and not _is_chance_level(reading[n]))
         }
     held_out = {n for n in numbers if reading[n].predictions is not None and not reading.is_training_score(n)}
     if not held_out:
@@ -136,6 +138,15 @@ def results(reading: Reading, shown: list[Reported]) -> list[Reported]:
         if reading[number].chosen and not any(_answers(reading, other, number) for other in main):
             main.add(number)
     return [entry for entry in shown if entry.number in main]
+
+
+def _is_chance_level(evaluation: Evaluation) -> bool:
+    """Whether the predictions are a constant, or the labels in another order: a yardstick and no result."""
+    predictions, labels = evaluation.predictions, evaluation.labels.values
+    if predictions is None or predictions.shape != labels.shape or len(labels) < 10:
+        return False
+    reordered = np.array_equal(np.sort(predictions), np.sort(labels)) and evaluation.lagged
+    return reordered or len(np.unique(predictions)) == 1
 
 
 def _answers(reading: Reading, number: int, search: int) -> bool:

@@ -62,10 +62,10 @@ class Trials:
     def _attempts(self, group: Group, pool: Pool) -> Iterator[Verdict]:
         """Shuffled labels first. Then labels aimed at a choice, for as long as there may be one."""
         rows = group.rows
-        if group.first_of_its_score:
+        if group.thorough:
             plain = pool.shuffled(rows, seed=0) if len(rows) > 3 else pool.skewed(rows, seed=0)
             yield self._try(group, pool, plain)
-        for direction in (1, -1) if group.first_of_its_score else (1,):
+        for direction in (1, -1) if group.thorough else (1,):
             attempt = Verdict("moved")
             if not self._pin:
                 rival = self._rival(group) if direction > 0 else None
