@@ -116,7 +116,7 @@ def _letter(letter: str) -> str | None:
         return _REPLACEMENTS[letter]
     if letter.isascii():
         return letter if letter.isprintable() else "{}"
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
     return None

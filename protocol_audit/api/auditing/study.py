@@ -98,6 +98,6 @@ def overridden(study: Study, **settings: Any) -> Study:
         settings[name] = (*as_names(getattr(study, name)), *as_names(settings[name]))
     data = study.data
     if isinstance(data, list):
-        cleared = dict.fromkeys((set(DATA_SETTINGS) - COLUMN_LISTS) & settings.keys())
+        cleared: dict[str, Any] = dict.fromkeys((set(DATA_SETTINGS) - COLUMN_LISTS) & settings.keys())
         data = [replace(source, **cleared) if isinstance(source, Data) else source for source in data]
     return replace(study, **{"data": data, **settings})

@@ -93,9 +93,8 @@ def _cells(subject: Subject, bias: Bias, relative: bool) -> dict[str, Estimate]:
 def _draw_estimates(ax: Axes, rows: Mapping[float, Estimate], color: str, size: float, **style: Any) -> None:
     _draw_intervals(ax, {row: estimate.interval for row, estimate in rows.items()}, color, size / 3.5)
     means = [estimate.mean for estimate in rows.values()]
-    ax.plot(
-        means, list(rows), linestyle="", color=color, markersize=size, zorder=3, **{"marker": "o"} | style
-    )
+    style.setdefault("marker", "o")
+    ax.plot(means, list(rows), linestyle="", color=color, markersize=size, zorder=3, **style)
 
 
 def _draw_intervals(

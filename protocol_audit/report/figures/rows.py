@@ -2,7 +2,9 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
+from typing import Any
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
@@ -52,7 +54,7 @@ def row_panels(
 
 def finish(figure: Figure, label: str = "") -> Figure:
     """Add ticks to panels that have none, one label under all panels, and a legend of what they labelled."""
-    entries = {}
+    entries: dict[str, Artist] = {}
     for ax in figure.axes:
         if isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
             fit_ticks(ax)
@@ -64,7 +66,7 @@ def finish(figure: Figure, label: str = "") -> Figure:
     middle = min(middle, 1 - (text_width(text) / 2 + 6) / width)
     figure.text(middle, 5 / height, text, ha="center", size=TEXT_SIZE)
     if entries:
-        spacing = {"borderaxespad": 0.2, "handletextpad": 0.4, "columnspacing": 1.2}
+        spacing: dict[str, Any] = {"borderaxespad": 0.2, "handletextpad": 0.4, "columnspacing": 1.2}
         figure.legend(entries.values(), entries, loc="upper right", ncols=len(entries), **spacing)
     return figure
 
