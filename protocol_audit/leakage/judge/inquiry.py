@@ -127,8 +127,10 @@ class Inquiry:
 
     def _has_unseen_test(self, entry: Reported) -> bool:
         rows, own = self.reading[entry.number].feature_rows, self.reading.rows(entry.number)
-        others = (self.reading.rows(n) for n, e in enumerate(self.trace.evaluations) if e.by_library)
-        if any(len(other) and not share(other, own) for other in others):
+        modelled = [
+            n for n, e in enumerate(self.trace.evaluations) if e.by_library and e.predictions is not None
+        ]
+        if any(not share(self.reading.rows(n), own) for n in modelled):
             return True
         return any(rows is None or not share(unseen, rows) for unseen in self.trace.unscored)
 

@@ -105,13 +105,15 @@ class Flow:
         """Whether this operation is still simulating data. If so, its result is new data."""
         size = length(op.result)
         aligned = [(value, tag) for value, tag in inputs if tag.size == size]
-        if not aligned or kind(op.result) not in ("array", "series") or op.form in ("item", "attribute"):
+        drawn = "random" in op.module and op.name not in ("permutation", "choice", "shuffle")
+        if not (aligned or drawn) or kind(op.result) not in ("array", "series"):
+            return False
+        if op.form in ("item", "attribute") or (not aligned and self.state.at_work):
             return False
         draws = {int(tag.rows[0]) for _, tag in aligned if tag.rows is not None} & self.sources.unspent
         if not all(tag.flags & FRESH or (draws and not len(known(tag.rows))) for _, tag in aligned):
             return False
-        drawn = "random" in op.module and op.name not in ("permutation", "choice", "shuffle")
-        mixed = sum(length(value) == size for value in op.operands) > 1
+        mixed = drawn or sum(length(value) == size for value in op.operands) > 1
         mixed = mixed or len(shape(aligned[0][0])) > len(shape(op.result))
         if not (drawn or mixed) or (not (drawn or draws) and any(tag.learned for _, tag in inputs)):
             return False
@@ -119,7 +121,7 @@ class Flow:
             return False
         self.sources.unspent -= draws
         self.store.forget(op.result)
-        op.result = self.sources.generate(op.site, op.result, pin=drawn or bool(draws))
+        op.result = self.sources.generate(op.site, op.result, pin=drawn or bool(draws), drawn=not aligned)
         return self.store.own(op.result) is not None
 
     def _structural(self, op: Op, inputs: list[Tagged], pin: bool) -> Tag | None:

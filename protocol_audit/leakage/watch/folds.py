@@ -9,7 +9,7 @@ import numpy as np
 from protocol_audit.leakage.records import Rows
 from protocol_audit.leakage.watch.models import Models, margins
 from protocol_audit.leakage.watch.state import Op
-from protocol_audit.leakage.watch.tags import EMPTY, Tag, has_repeats, influence, merge, select
+from protocol_audit.leakage.watch.tags import EMPTY, Tag, has_repeats, influence, merge, select, unknown_rows
 from protocol_audit.leakage.watch.values import length
 
 VALIDATORS = {"cross_val_score", "cross_validate", "cross_val_predict", "validation_curve", "learning_curve"}
@@ -55,6 +55,8 @@ class Folds:
             tag, taken = self.store.of(op.args[at // each]), positions[at % each]
             if tag is not None and tag.size == size:
                 self.store.put(piece, select(tag, taken, op.site if has_repeats(taken) else None))
+            elif tag is not None:
+                self.store.put(piece, tag.but(rows=unknown_rows(len(taken)), parts=None, fields=None))
         tag, splits = self.store.of(op.args[-1]), self.flow.state.trace.splits
         if each == 2 and tag is not None and tag.rows is not None and tag.size == size and len(splits) < 200:
             splits.append((tag.rows[positions[0]], tag.rows[positions[1]]))
