@@ -10,29 +10,42 @@ import argparse
 from pathlib import Path
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from study.columns import STANDARD_ERRORS, within
 from study.many_widths import more_bias, rbf_against_ard, regularised
 from study.three_learners import three_learners
 
-from protocol_audit import audit, load_audit
+from protocol_audit import Data, audit, load_audit
 from protocol_audit.report.document import Bullets, Code, Document, Paragraph, Section, Table
 from protocol_audit.report.writing import write_report
 
 ROOT = Path(__file__).parents[1]
 REPORT = ROOT / "reports" / "cawley-study"
-AUDITS = {
-    ROOT / "reports" / "three-learners-ida": ["krr", "klr", "gpc"],
-    ROOT / ".study_cache": ["krr-ard", "gpc-ard", "krr-br", "krr-ard-br"],
-}
+THREE_LEARNERS = ROOT / "reports" / "three-learners-ida"
+VARIANTS = ROOT / ".study_cache"
+SPLICE_SPLITS = 6
+"""For the variants. With 60 widths, each of splice's 20 splits takes half a CPU minute."""
+
+
+def run_three_learners(folder, jobs):
+    return audit(["krr", "klr", "gpc"], folder, out=THREE_LEARNERS, jobs=jobs)
+
+
+def run_variants(folder, jobs):
+    splice = folder / "splice.npz"
+    with np.load(splice) as arrays:
+        first_splits = list(zip(arrays["train"], arrays["test"], strict=True))[:SPLICE_SPLITS]
+    data = [Data(path, cv=first_splits) if path == splice else path for path in sorted(folder.glob("*.npz"))]
+    return audit(["krr-ard", "gpc-ard", "krr-br", "krr-ard-br"], data, out=VARIANTS, jobs=jobs)
 
 
 def claims_section(claims):
     rows = [[c.statement, c.published, c.ours, "yes" if c.holds else "NO ✗"] for c in claims]
     key = (
-        "Figures after a learner's name are mean ranks, and their p is Friedman's. In the tables below, a "
-        "cell is a mean ± its standard error over the splits. The gap is ours minus the published figure, in "
-        f"published standard errors, and ✗ marks a miss: a gap beyond {STANDARD_ERRORS}."
+        "Figures after a learner's name are mean ranks, and their p is Friedman's. The tables below hold "
+        "means over the splits, ± a standard error; report.json has ours too. The gap is ours minus the "
+        f"published figure, in published standard errors, and ✗ marks a miss: a gap beyond {STANDARD_ERRORS}."
     )
     return Section("Claims", [Table(["claim", "published", "ours", "holds"], rows), Paragraph(key)])
 
@@ -42,9 +55,10 @@ def method_section(scores, results):
     fewer = " and ".join(f"{name} ({count})" for name, count in splits[splits < splits.max()].items())
     source = (
         "Published figures are from Gavin Cawley's talk Over-fitting in Model Selection and Its Avoidance "
-        f"(2012). Every learner ran on all of Gunnar Rätsch's splits: {splits.max()} for each data set but "
-        f"{fewer}. The split indices were regenerated and checked against the copies that survive; most of "
-        "those of breast_cancer and splice are random stand-ins, so these two can differ by chance."
+        f"(2012). The three learners ran on all of Gunnar Rätsch's splits: {splits.max()} for each data set "
+        f"but {fewer}. So did everything else, except on splice. The split indices were regenerated and "
+        "checked against the copies that survive. Most of those of breast_cancer and splice are random "
+        "stand-ins, so these two can differ by chance."
     )
     warnings = [f.message for result in results for f in result.findings if f.kind == "warning"]
     command = Code("python benchmarks/reproduce_study.py SHARED_DIR")
@@ -60,14 +74,18 @@ def verdict(claims, tables):
     return [
         f"{len(claims) - len(failed)} of {len(claims)} claims hold when the study is run from the rows.",
         *(f"Missed: {claim.statement} ({claim.ours})." for claim in failed),
-        f"With the RBF kernel, {rbf[0]} of {rbf[1]} published figures are met within {STANDARD_ERRORS} "
+        f"With the RBF kernel, {rbf[0]} of the tables' {rbf[1]} cells are within {STANDARD_ERRORS} published "
         f"standard errors. With ARD, whose search the slides do not specify, {ard[0]} of {ard[1]} are.",
+        f"To save time, every section after the three learners' uses only {SPLICE_SPLITS} splits of splice.",
     ]
 
 
 def study_document(three, variants):
-    scores = pd.concat([three.scores, variants.scores], ignore_index=True)
-    selections = pd.concat([three.selections, variants.selections], ignore_index=True)
+    def on_shared_splits(*frames):
+        return pd.concat(frames).merge(variants.selections[["dataset", "split"]].drop_duplicates())
+
+    scores = on_shared_splits(three.scores, variants.scores)
+    selections = on_shared_splits(three.selections, variants.selections)
     parts = [
         three_learners(three),
         rbf_against_ard(scores, selections),
@@ -82,7 +100,7 @@ def study_document(three, variants):
         [
             claims_section(claims),
             *(Section(part.title, part.blocks) for part in parts),
-            method_section(scores, [three, variants]),
+            method_section(three.scores, [three, variants]),
         ],
         {
             "claims": [claim._asdict() for claim in claims],
@@ -102,10 +120,10 @@ def main():
     options = parser.parse_args()
     matplotlib.use("agg")
     if options.stored:
-        results = [load_audit(out) for out in AUDITS]
-        results[0].save(next(iter(AUDITS)))
+        results = [load_audit(THREE_LEARNERS), load_audit(VARIANTS)]
+        results[0].save(THREE_LEARNERS)
     elif (data := options.shared / "ida").is_dir():
-        results = [audit(learners, data, out=out, jobs=options.jobs) for out, learners in AUDITS.items()]
+        results = [run_three_learners(data, options.jobs), run_variants(data, options.jobs)]
     else:
         parser.error(f"{data} is no folder. docs/reproduction.md says what it must hold.")
     document = study_document(*results)

@@ -27,6 +27,15 @@ def median_bias(scores, method):
     return errors(scores, method) - errors(scores, method, "median")
 
 
+def criterion(scores, selections, method):
+    """As published: minus the log evidence, or half the sum of squared leave-one-out residuals."""
+    chosen = selections[selections["method"] == method].set_index(["dataset", "split"])
+    if method.startswith("GPC"):
+        return -chosen["selection_score"]
+    rows = scores.groupby(["dataset", "split"])["n_train"].first()
+    return -chosen["selection_score"] * rows / 2
+
+
 def summary(by_split):
     return by_split.groupby("dataset").agg(["mean", "sem"])
 
@@ -62,8 +71,8 @@ class Beside:
         return ~(self.gaps.abs() <= STANDARD_ERRORS)
 
     def cells(self, dataset):
-        gap = f"{self.gaps[dataset]:+.1f}".replace("-", "−") + " ✗" * bool(self.misses[dataset])
-        return [cell(self.ours.loc[dataset]), cell(self.theirs.loc[dataset]), gap]
+        gap = f"{self.gaps[dataset]:+z.1f}".replace("-", "−") + " ✗" * bool(self.misses[dataset])
+        return [f"{self.ours['mean'][dataset]:.3f}".replace("-", "−"), cell(self.theirs.loc[dataset]), gap]
 
     def to_dict(self):
         figures = {"ours": self.ours["mean"], "ours_se": self.ours["sem"]}

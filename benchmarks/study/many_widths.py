@@ -3,20 +3,10 @@
 from scipy.stats import wilcoxon
 
 from protocol_audit.report.document import Paragraph, Table
-from study.columns import Beside, cell, errors, median_bias, published, summary, within
+from study.columns import Beside, cell, criterion, errors, median_bias, published, summary, within
 from study.parts import Claim, Part, outcome, ranked, ranked_as_published
 
-EVIDENCE_TOLERANCE = 0.015
 ALPHA = 0.05
-
-
-def criterion(scores, selections, method):
-    """As published: minus the log evidence, or half the sum of squared leave-one-out residuals."""
-    chosen = selections[selections["method"] == method].set_index(["dataset", "split"])
-    if method.startswith("GPC"):
-        return -chosen["selection_score"]
-    rows = scores.groupby(["dataset", "split"])["n_train"].first()
-    return -chosen["selection_score"] * rows / 2
 
 
 def lower_on_most(statement, lower, higher):
@@ -49,19 +39,11 @@ def rbf_against_ard(scores, selections):
         part.add_diagram(f"{family.lower()}-ard", caption, ranked(scores, kernels.values()))
         part.add_table(f"Test error of {family} in percent", error)
         part.add_table(f"{name} of {family} at the chosen hyperparameters", value)
-        if family == "GPC":
-            part.claims.append(evidence_agrees(value[0]))
         part.claims += [
             lower_on_most(f"ARD lowers {family}'s {name} on most sets", value[1], value[0]),
             lower_on_most(f"ARD raises {family}'s test error on most sets", *error),
         ]
     return part
-
-
-def evidence_agrees(column):
-    worst = (column.differences / column.theirs["mean"]).abs().max(skipna=False)
-    statement = f"GPC's −log evidence is within {EVIDENCE_TOLERANCE:.1%} on every set"
-    return Claim(statement, "", f"at most {worst:.2%} off", bool(worst <= EVIDENCE_TOLERANCE))
 
 
 def regularised(scores):

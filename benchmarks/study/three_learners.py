@@ -1,11 +1,12 @@
 """KRR, KLR and GPC under the internal and the median protocol."""
 
 from protocol_audit.report.document import Paragraph
-from study.columns import STANDARD_ERRORS, Beside, errors, median_bias, within
+from study.columns import STANDARD_ERRORS, Beside, criterion, errors, median_bias, within
 from study.parts import Claim, Part, outcome, ranked_as_published
 
 METHODS = ("GPC", "KLR", "KRR")
 FEWEST_AGREEING = 36
+EVIDENCE_TOLERANCE = 0.015
 
 
 def three_learners(result):
@@ -29,6 +30,9 @@ def three_learners(result):
     part.add_table("Test error in percent, median", median)
     bias = Beside.of("KRR", median_bias(scores, "KRR"), "krr_median_bias", "bias")
     part.add_table("Bias of the median protocol in points, paired by split", [bias])
+    chosen = criterion(scores, result.selections, "GPC")
+    evidence = Beside.of("GPC", chosen, "gpc_ard_neg_log_evidence", "RBF")
+    part.add_table("Minus the log evidence at the chosen hyperparameters", [evidence])
 
     theirs = ranked_as_published(internal=internal, median=median)
 
@@ -49,5 +53,12 @@ def three_learners(result):
             f"{agreeing} of {total}",
             agreeing >= FEWEST_AGREEING,
         ),
+        evidence_agrees(evidence),
     ]
     return part
+
+
+def evidence_agrees(column):
+    worst = (column.differences / column.theirs["mean"]).abs().max(skipna=False)
+    statement = f"GPC's −log evidence is within {EVIDENCE_TOLERANCE:.1%} on every set"
+    return Claim(statement, "", f"at most {worst:.2%} off", bool(worst <= EVIDENCE_TOLERANCE))
