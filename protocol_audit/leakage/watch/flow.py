@@ -163,7 +163,7 @@ class Flow:
             tag = self.numbers.refine(op, result, tag, inputs)
             if op.name == "DataFrame":
                 self.numbers.note_table(op, result, tag)
-            elif op.form == "call" and op.operands and result_kind in TABULAR:
+            elif op.form == "call" and result_kind in TABULAR and all(t.rows is None for _, t in inputs):
                 self.numbers.note_averages(op, result, tag)
         if result_kind == "text":
             claims = claims_in(inputs) if tag.scores else ()

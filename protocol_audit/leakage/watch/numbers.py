@@ -36,6 +36,7 @@ _CHOICES = (
     BEST | POSITIONS | {"sort", "sorted", "sort_values", "nlargest", "nsmallest", "lt", "le", "gt", "ge"}
 )
 _AVERAGES = {"mean", "median", "nanmean", "average", "agg", "aggregate", "sum"}
+_MOST_ROUNDED = 2000
 
 
 class Numbers:
@@ -59,6 +60,8 @@ class Numbers:
 
     def note_averages(self, op: Op, result: Any, tag: Tag) -> None:
         """Remember the mean of each group, row or column of a table of scores."""
+        if not op.operands:
+            return
         table, axis = op.operands[0], op.kwargs.get("axis", op.operands[1] if op.operands[1:] else 0)
         if op.name not in _AVERAGES or not 0 < (length(result) or 0) <= 500:
             return
@@ -140,7 +143,7 @@ class Numbers:
 
     def _rounded(self, number: float, within: int) -> set[int]:
         digits = len(repr(number).partition(".")[2])
-        if not 0 < digits <= 6:
+        if not 0 < digits <= 6 or len(self._numbers) > _MOST_ROUNDED:
             return set()
         return {
             mask
