@@ -109,7 +109,8 @@ def main() -> None:
     os.dup2(2, 1)
     for line in sys.stdin:
         folder = Path(line.rstrip("\n"))
-        request = pickle.loads((folder / REQUEST).read_bytes())
+        working_directory, request = pickle.loads((folder / REQUEST).read_bytes())
+        os.chdir(working_directory)
         if not hasattr(os, "fork"):
             _run(folder, request, overlay)
             os._exit(0)

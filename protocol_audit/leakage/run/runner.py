@@ -38,7 +38,7 @@ class Runner:
 
     def run(self, program: Program, plan: Plan, deadline: float) -> Trace:
         folder = Path(tempfile.mkdtemp(dir=self._scratch.name)).resolve()
-        (folder / REQUEST).write_bytes(pickle.dumps((program, plan)))
+        (folder / REQUEST).write_bytes(pickle.dumps((Path.cwd(), (program, plan))))
         host = self._host = self._host or self._start()
         assert host.stdin is not None and host.stdout is not None
         host.stdin.write(os.fsencode(folder) + b"\n")
