@@ -57,14 +57,14 @@ def seconds_of(function):
     return time.perf_counter() - started
 
 
-def german(splits):
-    (dataset,) = load_datasets("german", splits=splits)
+def standardised(name, splits):
+    (dataset,) = load_datasets(name, splits=splits)
     X = (dataset.X - dataset.X.mean(axis=0)) / dataset.X.std(axis=0)  # only time is measured
     return X, dataset.y, list(dataset.splits)
 
 
 def overhead():
-    X, y, splits = german(20)
+    X, y, splits = standardised("heart", 20)
 
     def run(protocol, **settings):
         return lambda: audit(
@@ -72,14 +72,15 @@ def overhead():
         )
 
     contenders = [lambda: cross_validate(SEARCH, X, y, cv=splits), run("internal"), run("median")]
-    rounds = [[seconds_of(contender) for contender in contenders] for _ in range(3)]
-    peer, internal, both = np.min(rounds, axis=0)
-    print(f"internal: {internal / peer:.3f}x nested cross_validate ({peer:.1f} s); at most 1.05 is wanted")
-    print(f"adding median, with its other groups of five: {both / internal - 1:+.1%}; at most 10% is wanted")
+    # A shared machine's speed drifts, so short turns alternate and each is compared with its neighbour.
+    peer, internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(7)]).T
+    ratio, added = np.median(internal / peer), np.median(both / internal) - 1
+    print(f"internal: {ratio:.3f}x nested cross_validate ({np.median(peer):.1f} s); at most 1.05 is wanted")
+    print(f"adding median, with its other groups of five: {added:+.1%}; at most 10% is wanted")
 
 
 def workers():
-    X, y, splits = german(100)
+    X, y, splits = standardised("german", 100)
     one, two = (
         seconds_of(lambda n=n: audit(SEARCH, (X, y), cv=splits, jobs=n, progress=False)) for n in (1, 2)
     )
@@ -87,7 +88,7 @@ def workers():
 
 
 def scaling():
-    X, y, splits = german(100)
+    X, y, splits = standardised("german", 100)
 
     def cost(n_datasets, n_splits):
         with TemporaryDirectory() as scratch:

@@ -147,15 +147,18 @@ _distributions = cache(metadata.packages_distributions)
 
 @cache
 def _versions(package: str) -> tuple[str, ...]:
-    """The versions of a package and of the installed packages that it requires."""
-    if package in _CORE or package in sys.stdlib_module_names:
+    """A package's source, which can change within a version, and the versions of what it requires."""
+    if package in sys.stdlib_module_names or (package in _CORE and package != "protocol_audit"):
         return ()
     names = set(_distributions().get(package, ()))
     required = (Requirement(line) for name in tuple(names) for line in metadata.requires(name) or ())
     names |= {item.name for item in required if item.marker is None or item.marker.evaluate({"extra": ""})}
-    return tuple(
+    versions = (
         f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name)
     )
+    folders = vars(sys.modules[package]).get("__path__", ())
+    files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+    return (*versions, *(_installed_file(str(file)) for file in files))
 
 
 def _function_parts(function: FunctionType) -> Iterator[Any]:
@@ -170,11 +173,16 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
         yield home
         return
     yield function.__code__, function.__defaults__, function.__kwdefaults__
+    yield from (item for item in vars(function).items() if not item[0].startswith("__"))
+    package, imported = function.__globals__.get("__package__"), ""
     for instruction in _instructions(function.__code__):
         if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
             yield function.__globals__.get(instruction.argval)
         elif instruction.opname == "IMPORT_NAME":
-            yield _imported_late(instruction.argval, function.__globals__.get("__package__"))
+            imported = instruction.argval
+            yield _imported_late(imported, package)
+        elif instruction.opname == "IMPORT_FROM":  # which may name a module that its package has not loaded
+            yield from filter(None, [_imported_late(f"{imported}.{instruction.argval}".lstrip("."), package)])
 
 
 def _is_filled(cell: Any) -> bool:

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.svm import SVC
 
 from protocol_audit.learners import BUILTIN_NAMES
 from protocol_audit.procedures import load_learners
-from protocol_audit.procedures.fingerprint import UNREPEATABLE, fingerprint
+from protocol_audit.procedures.fingerprint import UNREPEATABLE, _installed_file, _versions, fingerprint
 
 MODEL = """
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -111,3 +112,28 @@ def test_a_library_version_counts(monkeypatch):
     before = fingerprint(SVC())
     monkeypatch.setattr("sklearn.__version__", "0.0")
     assert fingerprint(SVC()) != before
+
+
+def test_a_functions_attributes_count(tmp_path):
+    source = MODEL.replace("class Mine", "helper.factor = 1\n\nclass Mine")
+    assert key_of(tmp_path, source) != key_of(tmp_path, source.replace("factor = 1", "factor = 2"))
+
+
+@pytest.mark.parametrize("folder", ["code", "site-packages"])
+def test_a_module_that_a_function_imports_late_counts(tmp_path, monkeypatch, folder):
+    package = tmp_path / folder / "late_package"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "def fit():\n    from late_package import helper\n    return helper.VALUE"
+    )
+    monkeypatch.syspath_prepend(package.parent)
+    keys = set()
+    for value in ("1", "22"):
+        (package / "helper.py").write_text(f"VALUE = {value}")
+        keys.add(fingerprint(import_module("late_package").fit))
+        # Forget what a new process would not know.
+        for name in ("late_package", "late_package.helper"):
+            sys.modules.pop(name, None)
+        _versions.cache_clear()
+        _installed_file.cache_clear()
+    assert len(keys) == 2
