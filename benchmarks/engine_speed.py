@@ -64,8 +64,11 @@ def standardised(name, splits):
 
 
 def overhead():
-    X, y, splits = standardised("heart", 20)
+    for name in ("german", "heart"):
+        overhead_on(name, *standardised(name, 20))
 
+
+def overhead_on(name, X, y, splits):
     def run(protocol, **settings):
         return lambda: audit(
             SEARCH, (X, y), cv=splits, protocols=protocol, jobs=1, progress=False, **settings
@@ -73,10 +76,12 @@ def overhead():
 
     contenders = [lambda: cross_validate(SEARCH, X, y, cv=splits), run("internal"), run("median")]
     # A shared machine's speed drifts, so short turns alternate and each is compared with its neighbour.
-    peer, internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(7)]).T
+    peer, internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(5)]).T
     ratio, added = np.median(internal / peer), np.median(both / internal) - 1
-    print(f"internal: {ratio:.3f}x nested cross_validate ({np.median(peer):.1f} s); at most 1.05 is wanted")
-    print(f"adding median, with its other groups of five: {added:+.1%}; at most 10% is wanted")
+    print(
+        f"{name}, internal: {ratio:.3f}x nested cross_validate ({np.median(peer):.1f} s); at most 1.05 is wanted"
+    )
+    print(f"{name}, adding median with four groups of five: {added:+.1%}; at most 10% is wanted")
 
 
 def workers():
