@@ -78,10 +78,8 @@ def overhead_on(name, X, y, splits):
     # A shared machine's speed drifts, so short turns alternate and each is compared with its neighbour.
     peer, internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(5)]).T
     ratio, added = np.median(internal / peer), np.median(both / internal) - 1
-    print(
-        f"{name}, internal: {ratio:.3f}x nested cross_validate ({np.median(peer):.1f} s); at most 1.05 is wanted"
-    )
-    print(f"{name}, adding median with four groups of five: {added:+.1%}; at most 10% is wanted")
+    print(f"{name}, internal: {ratio:.3f}x nested cross_validate ({np.median(peer):.1f} s); target 1.05")
+    print(f"{name}, adding median with four groups of five: {added:+.1%}; target 10%")
 
 
 def workers():
@@ -89,7 +87,7 @@ def workers():
     one, two = (
         seconds_of(lambda n=n: audit(SEARCH, (X, y), cv=splits, jobs=n, progress=False)) for n in (1, 2)
     )
-    print(f"two workers: {one / two:.2f}x one ({one:.0f} s); at least 1.8 is wanted")
+    print(f"two workers: {one / two:.2f}x one ({one:.0f} s); target 1.8")
 
 
 def scaling():
