@@ -42,7 +42,10 @@ def test_the_same_run_goes_on_and_leaves_no_process(project, interruption, statu
         children = psutil.Process(process.pid).children(recursive=True)
         # Ctrl-C reaches the whole group, and kill -9 the one process.
         (os.killpg if interruption == "SIGINT" else os.kill)(process.pid, getattr(signal, interruption))
-        assert "Traceback" not in process.communicate(timeout=60)[1]
+        try:
+            assert "Traceback" not in process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
     assert process.returncode == status
     assert children
     assert all(
