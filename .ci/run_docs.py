@@ -61,7 +61,7 @@ def problems_of(page: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    everything = [ROOT / "README.md", *sorted(ROOT.glob("*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
+    everything = [ROOT / "README.md", *sorted(ROOT.glob("[!.]*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
     pages = [Path(name).resolve() for name in sys.argv[1:]] or list(dict.fromkeys(everything))
     with ThreadPoolExecutor(2) as pool:
         sys.exit(any(list(pool.map(problems_of, pages))))
