@@ -13,7 +13,8 @@ from protocol_audit.errors import AuditError
 
 def read_delimited(path: Path, encoding: str | None) -> list[Raw]:
     table, notes = read_frame(path, encoding=encoding)
-    return [Raw(path.stem, table.reset_index(drop=True), wants_preparation=True, notes=tuple(notes))]
+    unnamed = tuple(note.removeprefix(f"{path}: ") for note in notes)  # shown after the data set's name
+    return [Raw(path.stem, table.reset_index(drop=True), wants_preparation=True, notes=unnamed)]
 
 
 def read_parquet(path: Path) -> list[Raw]:

@@ -56,8 +56,9 @@ class BiasWords:
         elif self.reported.interval:
             details.append(self._limits(self.reported.interval) + " over its splits" * (self.n == 1))
         if with_luck and self.luck:
-            groups = f"{len(self.luck.draws)} groups of selections"
-            details.append(f"{number(self.luck.low)} to {number(self.luck.high)} over {groups}")
+            low, high = number(self.luck.low), number(self.luck.high)
+            spread = f"{low} in each of" if low == high else f"{low} to {high} over"
+            details.append(f"{spread} {len(self.luck.draws)} groups of selections")
         return amount(self.reported.mean, self.unit) + (f" ({'; '.join(details)})" if details else "")
 
     def _outcome(self) -> str:
@@ -97,10 +98,9 @@ class BiasWords:
     def _luck(self) -> str:
         if self.luck is None:
             return ""
-        return (
-            f"Over {len(self.luck.draws)} different groups of selections the shift ranges from "
-            f"{number(self.luck.low)} to {amount(self.luck.high, self.unit)}."
-        )
+        low, high = number(self.luck.low), amount(self.luck.high, self.unit)
+        spread = f"stays at {high}" if low == number(self.luck.high) else f"ranges from {low} to {high}"
+        return f"Over {len(self.luck.draws)} different groups of selections the shift {spread}."
 
     def _single_draw(self) -> str:
         if self.averaged:

@@ -139,6 +139,12 @@ def test_a_folder_names_what_it_did_not_read(tmp_path):
     assert any("old.xlsx" in note for note in datasets[0].notes)
 
 
+def test_a_note_on_a_file_does_not_repeat_its_path(tmp_path):
+    path = tmp_path / "rows.csv"
+    path.write_text("Survey of March\n" + TABLE.to_csv(index=False), encoding="utf-8")
+    assert one(path, target="label").notes[0].startswith("set aside line 1")
+
+
 def test_npz_keeps_its_features_and_splits(tmp_path):
     np.savez(
         tmp_path / "a.npz",
