@@ -28,6 +28,7 @@ from protocol_audit.datasets import load_datasets
 
 SEARCH = GridSearchCV(SVC(), {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.03, 0.3]})
 COMMAND = [sys.executable, "-m", "protocol_audit"]
+TURNS = 15
 
 
 class Cost(NamedTuple):
@@ -76,10 +77,14 @@ def overhead_on(name, X, y, splits):
 
     contenders = [lambda: cross_validate(SEARCH, X, y, cv=splits), run("internal"), run("median")]
     # A shared machine's speed drifts, so short turns alternate and each is compared with its neighbour.
-    peer, internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(5)]).T
-    ratio, added = np.median(internal / peer), np.median(both / internal) - 1
-    print(f"{name}, internal: {ratio:.3f}x nested cross_validate ({np.median(peer):.1f} s); target 1.05")
-    print(f"{name}, adding median with four groups of five: {added:+.1%}; target 10%")
+    peer, internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(TURNS)]).T
+    print(f"{name}, nested cross_validate: {np.median(peer):.1f} s")
+    print(f"{name}, internal against it: {spread(internal / peer)}; target 1.05")
+    print(f"{name}, adding median with four groups of five: {spread(both / internal)}; target 1.10")
+
+
+def spread(ratios):
+    return "{:.3f}x (quartiles {:.2f} to {:.2f})".format(*np.percentile(ratios, [50, 25, 75]))
 
 
 def workers():
