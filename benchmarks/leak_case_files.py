@@ -64,6 +64,28 @@ def write_data(folder):
     notes = [{"text": text, "topic": ("billing", "fault")[t]} for text, t in zip(words, topics, strict=True)]
     (folder / "notes.jsonl").write_text("".join(json.dumps(note) + "\n" for note in notes))
 
+    loans.iloc[:280].to_csv(folder / "train.csv", index=False)
+    loans.iloc[280:].to_csv(folder / "test.csv", index=False)
+    write_houses(folder, rng)
+
+
+def write_houses(folder, rng, n=360):
+    district = rng.integers(24, size=n)
+    houses = pd.DataFrame(
+        {
+            "Id": np.arange(1, n + 1),
+            "District": [f"d{k}" for k in district],
+            "Style": rng.choice(["flat", "terrace", "detached"], n),
+            "Area": rng.lognormal(4.6, 0.3, n).round(),
+            "Quality": rng.integers(1, 11, n),
+            "Built": rng.integers(1920, 2020, n),
+            "Frontage": np.where(rng.random(n) < 0.15, np.nan, rng.normal(20, 5, n).round(1)),
+        }
+    )
+    log_price = 8 + 0.8 * np.log(houses.Area) + 0.07 * houses.Quality + rng.normal(0, 0.2, 24)[district]
+    houses["Price"] = np.exp(log_price + rng.normal(0, 0.15, n)).round(-2).astype(int)
+    houses.to_csv(folder / "houses.csv", index=False)
+
 
 def write_case(case, verdict, folder):
     """Write one script of a case, and return its row of expected.csv."""
