@@ -15,6 +15,7 @@ Array = NDArray[Any]
 Rows = NDArray[np.int64]
 Moment = tuple[int, ...]
 """One execution of a site, named so that it is the same in every run: the site, loop counters, a count."""
+StepKind = Literal["statistic", "fit", "evaluation", "column"]
 
 UNKNOWN = -1
 TABLE_SHIFT = 32
@@ -78,7 +79,8 @@ class Fit:
     labels: Labels | None = None
     watched: Rows | None = None
     """Rows given for monitoring or early stopping."""
-    stops_early: bool = False
+    stopped_by: Rows | None = None
+    """Those of them that decide when it stops."""
     digest: int = 0
     """A checksum of its features and labels."""
     weighted: bool = False
@@ -148,12 +150,12 @@ class Output:
 
 @dataclass
 class Step:
-    """Something computed across rows: a statistic, a fit or an evaluation."""
+    """A statistic, a fit, an evaluation, or a column made from other columns."""
 
     site: int
     time: int
     digest: int
-    kind: Literal["statistic", "fit", "evaluation"]
+    kind: StepKind
 
 
 @dataclass

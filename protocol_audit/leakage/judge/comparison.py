@@ -131,11 +131,16 @@ class Comparison:
         if planned == kept or any(claim.tied or claim.loose for claim in before + after):
             return False
         mine = {n for claim in before for n in bits(claim.scores) if self._is_mine(self.reading[n])}
+        # Folds with equal scores can put a rival into an average that is not its own.
+        certain = [claim for claim in before if claim.value is None or not self._has_rival(claim, mine)]
         counts = [
             sum(bool(numbers.intersection(bits(claim.scores))) for claim in claims)
-            for claims, numbers in ((before, mine), (after, kept))
+            for claims, numbers in ((certain, mine), (after, kept))
         ]
         return len(before) == len(after) and counts[1] < counts[0]
+
+    def _has_rival(self, claim: Claim, mine: set[int]) -> bool:
+        return any(n not in mine and self._same_rows(self.reading[n]) for n in bits(claim.scores))
 
     def _is_mine(self, other: Evaluation) -> bool:
         same_rows = other.predictions is not None and np.array_equal(other.labels.rows, self.own.labels.rows)

@@ -117,7 +117,7 @@ def suspect(reading: Reading, number: int) -> Fit | None:
 
 
 def _stops_on(fit: Fit, rows: Rows) -> bool:
-    return fit.stops_early and share(rows, known(fit.watched)) > 0
+    return share(rows, known(fit.stopped_by)) > 0
 
 
 def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue:
@@ -125,8 +125,7 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
     evaluation, trace = reading[entry.number], reading.trace
     for fit in reading.fits(evaluation.models):
         if _stops_on(fit, rows):
-            what = f"Early stopping of {fit.name} watches the rows that are then scored."
-            return Issue("stopped-on-scored-rows", fit.site, what, entry)
+            return _stopping_issue(fit, entry)
     scoring = [n for n in range(len(trace.evaluations)) if share(rows, reading.rows(n))]
     earlier = [reading[n].site for n in scoring if reading[n].time < evaluation.time]
     moved = [step for step in _moved_steps(trace, probed) if step.time < evaluation.time]
@@ -148,6 +147,11 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
     for fit in trace.fits:
         if fit.kind == "search" and fit.time < evaluation.time and share(rows, fit.label_rows):
             return _search_issue(fit, entry)
+        if fit.time < evaluation.time and _stops_on(fit, rows):
+            return _stopping_issue(fit, entry)
+    if len(rows) == 1 and (made := [step for step in upstream if step.kind == "column"]):
+        what = "This column is made from each row's own label, and the model is given it."
+        return Issue("features-from-scored-labels", made[0].site, what, entry)
     sites = [choice.site for choice in choices]
     sites += [step.site for step in upstream if step.site in earlier]
     sites += [reading[n].site for n in rivals(reading, entry.number)[:1]] + earlier[-1:]
@@ -158,6 +162,11 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
     return Issue(
         "depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry
     )
+
+
+def _stopping_issue(fit: Fit, entry: Reported) -> Issue:
+    what = f"Early stopping of {fit.name} watches the rows that are then scored."
+    return Issue("stopped-on-scored-rows", fit.site, what, entry)
 
 
 def _search_issue(search: Fit, entry: Reported) -> Issue:

@@ -47,6 +47,9 @@ def later_tests(
 def _roles_are_reversed(entry: Reported, other: Reported) -> bool:
     """Only the script's words can tell choosing on test rows from choosing on validation rows."""
     words, other_words = entry.claim.label, other.claim.label
+    if entry.output.site == other.output.site and entry.output is not other.output:
+        # One line reports each set in turn, and names the set only once.
+        words, other_words = entry.output.text, other.output.text
     return bool(_TEST.search(words) and not _VALIDATION.search(words) and _VALIDATION.search(other_words))
 
 

@@ -130,7 +130,9 @@ def results(reading: Reading, shown: list[Reported]) -> list[Reported]:
     if not held_out:
         return [entry for entry in shown if entry.number in numbers]
     outer = list({(reading.rows(n).tobytes(), reading[n].models): n for n in sorted(held_out)}.values())[-40:]
-    main = {n for n in held_out if reading[n].marked or not any(reading.is_inner(n, o) for o in outer)}
+    # A fit may watch validation rows and test rows alike. Probes then tell which had a say.
+    inner = {n for n in held_out if any(reading.is_inner(n, o) and not reading.is_inner(o, n) for o in outer)}
+    main = {n for n in held_out if reading[n].marked or n not in inner}
     for scores in {entry.claim.scores for entry in shown if is_average(entry.claim)}:
         if main.intersection(bits(scores)):
             main |= held_out.intersection(bits(scores))

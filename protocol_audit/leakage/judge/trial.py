@@ -50,14 +50,30 @@ class Trials:
 
     def judge(self, group: Group) -> Verdict:
         self._probes = 0
+        return replace(self._judge(group), probes=self._probes)
+
+    def _judge(self, group: Group) -> Verdict:
         pool = Pool(self.reading, group.members[-1].number)
         attempts = []
         for attempt in self._attempts(group, pool):
             if attempt.hit is not None:
-                return replace(self._confirm(group, pool, attempt.hit), probes=self._probes)
+                return self._confirm(group, attempt.hit)
             attempts.append(attempt)
         best = min(attempts, key=lambda attempt: ("clean", "crashed", "moved").index(attempt.status))
-        return replace(best, probes=self._probes)
+        if best.status == "crashed" and (hit := self._gently(group, pool)) is not None:
+            return self._confirm(group, hit)
+        return best
+
+    def _gently(self, group: Group, pool: Pool) -> Hit | None:
+        """Changing all the labels can leave a filter with no features. Changing fewer may get through."""
+        for stride in (2, 4, 8):
+            rows = group.rows[::stride]
+            if (
+                len(rows) > 3
+                and (attempt := self._try(group, pool, pool.shuffled(rows, 0))).status != "crashed"
+            ):
+                return attempt.hit
+        return None
 
     def _attempts(self, group: Group, pool: Pool) -> Iterator[Verdict]:
         """Shuffled labels first. Then labels aimed at a choice, for as long as there may be one."""
@@ -120,25 +136,40 @@ class Trials:
             return True
         return outcome.other_rows and is_one_fold(self.reading, entry.number)
 
-    def _confirm(self, group: Group, pool: Pool, hit: Hit) -> Verdict:
+    def _confirm(self, group: Group, hit: Hit) -> Verdict:
         """A hit counts if an unchanged run shows no difference and a further probe shows one again."""
+        if not self._repeats(hit.entry, group):
+            return Verdict("unrepeatable", hit)
+        pool = Pool(self.reading, hit.entry.number)
+        excuse = self._excuse(hit.entry, group, hit)
+        if excuse is None or len(group.rows) == 1 or hit.outcome.other_rows:
+            repeated = self._try(replace(group, members=[hit.entry]), pool, hit.probe).status == "leak"
+            return Verdict("leak" if repeated else "unrepeatable", hit)
+        # One score's excuse, such as a naive forecast's, does not clear the scores beside it.
+        others = [entry for entry in group.members[-_MEMBERS:] if entry is not hit.entry]
+        alike = [e for e in others if self._excuse(e, group, hit) == excuse and self._repeats(e, group)]
+        verdict = self._row_by_row(replace(group, members=[*alike, hit.entry]), pool, hit, excuse != "pieces")
+        rest = [entry for entry in others if entry not in alike]
+        if verdict.status == "clean" and rest:
+            return replace(self._judge(replace(group, members=rest)), row_by_row=True)
+        return verdict
+
+    def _repeats(self, entry: Reported, group: Group) -> bool:
         if self._control is None:
             self._control = self._run((), 0, False)
-        if Comparison(self.reading, hit.entry, self._control, group.rows, None).outcome().status != "same":
-            return Verdict("unrepeatable", hit)
-        evaluation = self.reading[hit.entry.number]
-        alone = replace(group, members=[hit.entry])
-        pool = Pool(self.reading, hit.entry.number)
-        whole_table = len(group.rows) > 0.9 * sum(len(column.values) for column in evaluation.labels.columns)
-        may_be_folds = not (evaluation.by_library or evaluation.models) and (evaluation.pieced or whole_table)
+        return Comparison(self.reading, entry, self._control, group.rows, None).outcome().status == "same"
+
+    def _excuse(self, entry: Reported, group: Group, hit: Hit) -> Literal["lags", "folds", "pieces"] | None:
+        """Why these predictions may rightly use the labels of other scored rows."""
+        evaluation = self.reading[entry.number]
         digests = {0, *(fit.digest for fit in hit.trace.fits)}
-        forecasts = evaluation.lagged and all(
-            f.digest in digests for f in self.reading.fits(evaluation.models)
-        )
-        if len(group.rows) > 1 and (may_be_folds or forecasts) and not hit.outcome.other_rows:
-            return self._row_by_row(alone, pool, hit, explained=forecasts or whole_table)
-        repeated = self._try(alone, pool, hit.probe).status == "leak"
-        return Verdict("leak" if repeated else "unrepeatable", hit)
+        if evaluation.lagged and all(fit.digest in digests for fit in self.reading.fits(evaluation.models)):
+            return "lags"
+        if evaluation.by_library or evaluation.models:
+            return None
+        if len(group.rows) > 0.9 * sum(len(column.values) for column in evaluation.labels.columns):
+            return "folds"
+        return "pieces" if evaluation.pieced else None
 
     def _row_by_row(self, group: Group, pool: Pool, hit: Hit, explained: bool) -> Verdict:
         """A row may learn from other scored rows, in folds or in forecasts, but never from its own label."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from protocol_audit.leakage.records import POSITION, TABLE_SHIFT, UNKNOWN, Array, Column, Labels, Rows
 from protocol_audit.leakage.watch.sources import Sources
-from protocol_audit.leakage.watch.tags import Tag, unknown_rows
-from protocol_audit.leakage.watch.values import as_vector
+from protocol_audit.leakage.watch.tags import LAGGED, Tag, parts_of, unknown_rows
+from protocol_audit.leakage.watch.values import as_vector, kind
 
 _EQUAL, _RECODED, _FUNCTION = 3, 2, 1
 _TELLING = 64
@@ -59,6 +59,25 @@ class LabelFinder:
         if key not in self._found:
             self._found[key] = self._resolve(values, tag.rows, tag.columns, features)
         return self._found[key]
+
+    def given(self, value: Any, tag: Tag | None, features: int) -> Labels:
+        """The labels that a fit is given. A row whose label is a model's guess gives nothing away."""
+        if tag is not None and tag.models and tag.rows is not None:
+            guessed = parts_of(tag) != 0
+            if not guessed.all() or not tag.columns & self.targets:
+                tag = tag.but(rows=np.where(guessed, UNKNOWN, tag.rows))
+        return self.resolve(value, tag, features)
+
+    def without_labels(self, frame: Any, tag: Tag) -> Tag:
+        """A frame may hold its rows' own labels for a formula or a pipeline to drop. They are no lags."""
+        if kind(frame) != "frame" or not tag.fields or tag.size < _TELLING // 4:
+            return tag
+        for name, field in tag.fields.items():
+            if field.columns & self.targets and (
+                field.flags & LAGGED or name not in frame or not self.resolve(frame[name], field).exact
+            ):
+                return tag
+        return tag.but(columns=tag.columns & ~self.targets)
 
     def learn(self, labels: Labels, tag: Tag | None) -> None:
         self._names.update(column.name for column in labels.columns)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.leakage.records import TABLE_SHIFT, UNKNOWN, Array, Fit, Labels, known
+from protocol_audit.leakage.records import TABLE_SHIFT, UNKNOWN, Array, Fit, Labels, Rows, known
 from protocol_audit.leakage.watch.flow import Flow
 from protocol_audit.leakage.watch.preparation import learns_from
 from protocol_audit.leakage.watch.state import Op
@@ -82,11 +82,8 @@ class Models:
         first = op.receiver if op.package == "statsmodels" else first
         features, truth = self._unpack(first, op.argument(1, "y", "Y"))
         features_tag, truth_tag = self.store.of(features) or EMPTY, self.store.of(truth)
-        labels = (
-            None
-            if length(truth) is None
-            else self.flow.finder.resolve(truth, truth_tag, features_tag.columns)
-        )
+        finder = self.flow.finder
+        labels = None if length(truth) is None else finder.given(truth, truth_tag, features_tag.columns)
         tag = self.record(op.site, estimator, features_tag, labels, truth_tag, op)
         checksum = self.state.log_step(op.site, "fit", [features, truth, self._watched(op)])
         if tag.fit is not None:
@@ -110,7 +107,12 @@ class Models:
         role = _role(estimator, labels is not None, op.name)
         if role == "preparation":
             labels = None
-        if labels is not None and truth is not None and not truth.scores:
+        if (
+            labels is not None
+            and truth is not None
+            and not truth.scores
+            and (labels.columns or not truth.models)
+        ):
             self.flow.finder.learn(labels, truth)
         watched = [self.store.of(value) or EMPTY for value in self._watched(op)]
         settings = [tag for _, tag in self.store.leaves(op.args[:1])] if op.name == "train" else []
@@ -125,7 +127,7 @@ class Models:
         fit = Fit(site, type(estimator).__name__, role, self.state.now(), features.rows, labels)
         rows = [other.rows for other in watched if other.rows is not None]
         fit.watched = np.concatenate(rows) if rows else None
-        fit.stops_early = bool(watched) and _stops_early(estimator, op)
+        fit.stopped_by = _deciding_rows(estimator, op, watched)
         fit.weighted = any("weight" in name and _has_zeros(value) for name, value in op.kwargs.items())
         fit.copied_at = (truth or EMPTY).copied_at
         if role == "search":
@@ -177,6 +179,7 @@ class Models:
         if inner.flags & PREDICTED and not by_library:
             return None
         given = self.store.of(features) or merge((), [tag for _, tag in self.store.leaves([features])])
+        given = self.flow.finder.without_labels(features, given)
         settings = [tag for _, tag in self.store.leaves([*op.args[1:], *op.kwargs.values()])]
         tag = influence(self.predicted(op.site, own or EMPTY, given, size), [inner, *settings])
         if by_library and op.name == "predict":
@@ -224,7 +227,7 @@ class Models:
             labels = Labels(np.zeros(len(fit.watched)), fit.watched)
         if labels is None or (labels.rows == UNKNOWN).all():
             labels = _NO_LABELS
-        many = fit.stops_early if fit.candidates is None else len(fit.candidates) > 1
+        many = fit.stopped_by is not None if fit.candidates is None else len(fit.candidates) > 1
         tag = estimator.but(models=1 << estimator.fit, flags=PREDICTED)
         chosen = many and op.name not in _TABLES
         bit = self.flow.scores.record(op.site, op.name, labels, None, tag, chosen=chosen)
@@ -269,12 +272,17 @@ def _role(estimator: Any, has_labels: bool, method: str) -> Any:
     return "preparation" if learned == "supervised" and not has_labels else learned
 
 
-def _stops_early(estimator: Any, op: Op) -> bool:
+def _deciding_rows(estimator: Any, op: Op, watched: list[Tag]) -> Rows | None:
+    """The watched rows that can stop a fit early, or None if it runs to its end."""
     callbacks = op.kwargs.get("callbacks") or getattr(estimator, "callbacks", None) or ()
     settings = {**getattr(estimator, "__dict__", {}), **op.kwargs}
-    return any("earlystop" in type(callback).__name__.lower() for callback in callbacks) or any(
-        name.startswith("early_stopping") and value for name, value in settings.items()
-    )
+    by_callback = any("earlystop" in type(callback).__name__.lower() for callback in callbacks)
+    by_setting = any(name.startswith("early_stopping") and value for name, value in settings.items())
+    if not watched or not (by_callback or by_setting):
+        return None
+    if op.package == "xgboost" and not by_callback:
+        watched = watched[-1:]  # it only logs the others
+    return np.concatenate([known(tag.rows) for tag in watched])
 
 
 def _has_zeros(weights: Any) -> bool:

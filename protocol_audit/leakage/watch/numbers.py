@@ -111,6 +111,8 @@ class Numbers:
             return tag
         if kind(result) == "series" and tag.scores in self._records:
             tag = self._within_record(result, tag)
+        if self._is_summary(op, result, tag):
+            return tag
         narrowed = self.narrow(result, tag)
         if narrowed is None and self._is_setting(op, result, tag):
             return tag.but(scores=0)
@@ -118,6 +120,22 @@ class Numbers:
             narrowed = tag.but(flags=tag.flags | LOOSE) if tag.scores.bit_count() > 1 else tag
         by_itself = op.form == "item" and any(t.chosen_by & tag.scores for _, t in inputs[1:])
         return narrowed.but(picked_at=op.site) if op.name in BEST or by_itself else narrowed
+
+    def _is_summary(self, op: Op, result: Any, tag: Tag) -> bool:
+        """Whether these are whole columns of a table, and one mixes known scores with other numbers.
+
+        An average of equal scores is one of them, which must not hide the other averages.
+        """
+        if kind(op.receiver) != "frame" or op.form != "item" or not 1 < (length(result) or 0) <= 100:
+            return False
+        if len(result) != len(op.receiver):
+            return False
+        for column in [result] if kind(result) == "series" else [c for _, c in result.items()]:
+            cells = floats_in(column, 100)
+            found = () if cells is None else cells[np.isfinite(cells)]
+            if len({self.narrow(cell, tag) is None for cell in found}) > 1:
+                return True
+        return False
 
     def _is_setting(self, op: Op, result: Any, tag: Tag) -> bool:
         """Whether this is a cell that holds no score, in a row of a table whose scores are known."""

@@ -12,6 +12,7 @@ from protocol_audit.leakage.watch.store import Tagged
 from protocol_audit.leakage.watch.tags import (
     EMPTY,
     FRESH,
+    LAGGED,
     ORDER,
     PIECED,
     Tag,
@@ -37,7 +38,10 @@ from protocol_audit.leakage.watch.values import (
     take,
 )
 
-_REORDERING = {"permutation", "shuffle", "flip", "flipud", "roll", "sample", "filter", "sort", "drop_nulls"}
+_REORDERING = {
+    *("permutation", "shuffle", "flip", "flipud", "roll", "sample", "filter", "sort", "drop_nulls"),
+    *("head", "tail", "slice", "limit"),
+}
 _BY_POSITION = {"delete", "take", "repeat", "compress"}
 _CUTS = {"split", "array_split", "vsplit", "tensor_split", "chunk"}
 _MOST_PIECES = 3000
@@ -170,7 +174,10 @@ class Selection:
         for name in [n for n in (list(names) if shape(names) else [names]) if n in fields]:
             if whole:
                 tag = frames.column_tag(frame, value, old, store)
-                fields[name] = (tag.fields or {}).get(name) or tag.but(fields=None)
+                fields[name] = tag = (tag.fields or {}).get(name) or tag.but(fields=None)
+                if tag.columns.bit_count() > 1 and not (tag.models or tag.flags & LAGGED):
+                    self.state.log_step(site, "column", frame[name])
+                    fields[name] = tag.but(steps=tag.steps | 1 << site)
             else:
                 before = (old.fields or {}).get(name) or Tag(old.rows)
                 fields[name] = self._assign_rows(site, base, key, before, store.of(value) or EMPTY)

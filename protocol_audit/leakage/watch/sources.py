@@ -139,7 +139,9 @@ class Sources:
         size = length(result)
         if saved.size != size and size:
             saved = saved.but(rows=unknown_rows(size), fields=None, parts=None)
-        self.state.store.put(result, saved if size else saved.but(rows=None, fields=None, parts=None))
+        if not size:
+            saved = saved.but(rows=None, fields=None, parts=None, fit=saved.fit)
+        self.state.store.put(result, saved)
 
     def _register_all(self, op: Op, result: Any, origin: str, by_member: bool) -> Any:
         def member(key: Any, value: Any) -> Any:

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from protocol_audit.leakage.records import Moment, Plan, Step, Trace
+from protocol_audit.leakage.records import Moment, Plan, Step, StepKind, Trace
 from protocol_audit.leakage.watch.store import Store
 from protocol_audit.leakage.watch.tags import Tag
 from protocol_audit.leakage.watch.values import digest
@@ -79,7 +79,7 @@ class State:
         self._moments[place] += 1
         return (*place, self._moments[place])
 
-    def log_step(self, site: int, kind: Literal["statistic", "fit", "evaluation"], content: Any) -> int:
+    def log_step(self, site: int, kind: StepKind, content: Any) -> int:
         """Returns the checksum of the content, or 0 once a site has been logged often enough."""
         self._steps[site] += 1
         if self._steps[site] > _STEPS_PER_SITE:

@@ -1,0 +1,110 @@
+"""Sound code that resembles a leak, and leaks that resemble sound code."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+LOAD = """\
+import numpy as np, pandas as pd
+from sklearn.linear_model import Ridge, RidgeClassifier
+from sklearn.metrics import mean_squared_error as mse
+df = pd.read_csv("table.csv")
+train, test, X = df[:60], df[60:], ["a", "b"]
+"""
+
+
+@pytest.fixture
+def verdict(run_check, project):
+    """The status of the lines that follow LOAD, and which of them is blamed, from 1."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(120, 2)), columns=["a", "b"])
+    table["y"] = table.a + 0.3 * rng.normal(size=120)
+    table.assign(c=(table.y > 0) * 1).to_csv("table.csv", index=False)
+
+    def run(*lines):
+        checked = run_check(LOAD + "\n".join(lines))
+        blamed = [finding.line - LOAD.count("\n") for finding in checked.findings if finding.kind == "leak"]
+        return checked.status, *blamed[:1]
+
+    return run
+
+
+def test_pseudo_labels_are_not_the_scored_labels(verdict):
+    assert verdict(
+        "sure = test[test.a > 1].copy()",
+        "sure['c'] = RidgeClassifier().fit(train[X], train.c).predict(sure[X])",
+        "both = pd.concat([train, sure])",
+        "print(RidgeClassifier().fit(both[X], both.c).score(test[X], test.c))",
+    ) == ("clean",)
+
+
+def test_equal_scores_in_a_learning_curve_are_no_choice(verdict):
+    assert verdict(
+        "from sklearn.model_selection import learning_curve",
+        "curve = learning_curve(RidgeClassifier(), df[X], df.c, train_sizes=[0.9, 1.0], cv=2)[2]",
+        "print(curve.mean(axis=1).tolist())",
+    ) == ("clean",)
+
+
+def test_a_constant_baseline_does_not_hide_the_rest_of_a_summary(verdict):
+    assert verdict(
+        "models = [RidgeClassifier(1e9, class_weight={0: 9}).fit(train[X], train.c)]",
+        "models.append(RidgeClassifier().fit(df[10:][X], df[10:].c))",
+        "rows = [(k, m.score(p[X], p.c)) for k, m in enumerate(models) for p in (test, test[::2], test)]",
+        "print(pd.DataFrame(rows, columns=['k', 's']).groupby('k').s.describe()[['mean', '50%']])",
+    ) == ("leak", 2)
+
+
+def test_rows_and_models_are_followed_through_pickles(verdict):
+    assert verdict(
+        "import joblib; df[50:].to_pickle('test.pkl')",
+        "joblib.dump(Ridge().fit(train[X], train.y), 'model.pkl')",
+        "test = pd.read_pickle('test.pkl')",
+        "print(mse(test.y, joblib.load('model.pkl').predict(test[X])))",
+    ) == ("leak", 2)
+
+
+def test_a_naive_forecast_does_not_excuse_the_model_beside_it(verdict):
+    assert verdict(
+        "df['lag'] = df.y.shift(1)",
+        "df['window'] = df.y.rolling(3).mean()",
+        "train, test, X = df[3:60], df[60:], ['lag', 'window']",
+        "print(mse(test.y, test.lag), mse(test.y, Ridge().fit(train[X], train.y).predict(test[X])))",
+    ) == ("leak", 2)
+
+
+def test_labels_that_a_pipeline_drops_are_no_lags(run_check, verdict):
+    checked = run_check(
+        LOAD + "from sklearn.compose import make_column_transformer as columns\n"
+        "from sklearn.pipeline import make_pipeline\n"
+        "model = make_pipeline(columns(('passthrough', X)), Ridge()).fit(train, train.y)\n"
+        "print(mse(test.y, model.predict(test) + test.y.mean()))"
+    )
+    assert checked.findings[0].evidence["labels_changed"] == 60
+
+
+def test_a_filter_that_a_full_shuffle_empties_is_probed_gently(verdict):
+    assert verdict(
+        "r = df[X].corrwith(df.y)",
+        "kept = r[r > 0.7]",
+        "model = Ridge().fit(train[kept.index] * kept, train.y)",
+        "print(mse(test.y, model.predict(test[kept.index] * kept)))",
+    ) == ("leak", 1)
+
+
+def test_a_feature_made_from_the_label_is_blamed_where_it_is_made(verdict):
+    assert verdict(
+        "df['b'] = df.y / (9 + df.a)",
+        "print(mse(df.y[60:], Ridge().fit(df[X][:60], df.y[:60]).predict(df[X][60:])))",
+    ) == ("leak", 1)
+
+
+@pytest.mark.parametrize(("order", "expected"), [("test, val", ("clean",)), ("val, test", ("leak", 3))])
+def test_xgboost_stops_on_the_last_set_that_it_watches(verdict, order, expected):
+    found = verdict(
+        "from xgboost import XGBRegressor; val, test = test[:30], test[30:]",
+        f"watch = [(part[X], part.y) for part in ({order})]",
+        "m = XGBRegressor(n_estimators=12, early_stopping_rounds=2).fit(train[X], train.y, eval_set=watch)",
+        "for name, part in (('val', val), ('test', test)): print(name, mse(part.y, m.predict(part[X])))",
+    )
+    assert found == expected
