@@ -73,6 +73,17 @@ def test_a_naive_forecast_does_not_excuse_the_model_beside_it(verdict):
     ) == ("leak", 2)
 
 
+@pytest.mark.parametrize(("centred", "expected"), [(False, ("clean",)), (True, ("leak", 2))])
+def test_todays_value_may_forecast_tomorrows(verdict, centred, expected):
+    found = verdict(
+        "df['tomorrow'] = df.y.shift(-1)",
+        f"df['window'] = df.y.rolling(3, center={centred}).mean()",
+        f"train, test, X = df[3:60], df[60:-1], ['y', 'window'][:{1 + centred}]",
+        "print(mse(test.tomorrow, Ridge().fit(train[X], train.tomorrow).predict(test[X])))",
+    )
+    assert found == expected
+
+
 def test_labels_that_a_pipeline_drops_are_no_lags(run_check, verdict):
     checked = run_check(
         LOAD + "from sklearn.compose import make_column_transformer as columns\n"

@@ -152,13 +152,17 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
     if len(rows) == 1 and (made := [step for step in upstream if step.kind == "column"]):
         what = "This column is made from each row's own label, and the model is given it."
         return Issue("features-from-scored-labels", made[0].site, what, entry)
+    candidates = rivals(reading, entry.number)
     sites = [choice.site for choice in choices]
     sites += [step.site for step in upstream if step.site in earlier]
-    sites += [reading[n].site for n in rivals(reading, entry.number)[:1]] + earlier[-1:]
-    if sites and len(scoring) > 1:
+    sites += [reading[n].site for n in candidates[:1]] + earlier[-1:]
+    if len(scoring) < 2:
+        sites = []
+    # An earlier score that is neither compared nor a rival's may be a training loss.
+    if sites and (choices or candidates):
         what = "A choice is made by scores on the rows that the result is then reported on."
         return Issue("chosen-on-scored-rows", sites[0], what, entry, of_choice(reading, entry.number))
-    site = next((step.site for step in upstream + moved), evaluation.site)
+    site = [*sites, *(step.site for step in upstream + moved), evaluation.site][0]
     return Issue(
         "depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry
     )

@@ -46,6 +46,8 @@ class LabelFinder:
         self.sources, self.target = sources, target
         self.targets = 0
         """The bits of the columns that models were fitted to predict."""
+        self._shifted = 0
+        """Those of them whose labels were taken from other rows, such as tomorrow's."""
         self._names: set[str] = set()
         self._usual: dict[int, Column] = {}
         self._found: dict[tuple[int, ...], Labels] = {}
@@ -70,7 +72,12 @@ class LabelFinder:
 
     def without_labels(self, frame: Any, tag: Tag) -> Tag:
         """A frame may hold its rows' own labels for a formula or a pipeline to drop. They are no lags."""
-        if kind(frame) != "frame" or not tag.fields or tag.size < _TELLING // 4:
+        if (
+            kind(frame) != "frame"
+            or not tag.fields
+            or tag.size < _TELLING // 4
+            or tag.columns & self._shifted
+        ):
             return tag
         for name, field in tag.fields.items():
             if field.columns & self.targets and (
@@ -82,6 +89,8 @@ class LabelFinder:
     def learn(self, labels: Labels, tag: Tag | None) -> None:
         self._names.update(column.name for column in labels.columns)
         self.targets |= self.bits(labels) or (tag.columns | tag.learned if tag else 0)
+        if tag is not None and tag.flags & LAGGED:
+            self._shifted |= self.bits(labels)
 
     def bits(self, labels: Labels) -> int:
         listed = (self.sources.tables[column.table].columns for column in labels.columns)
