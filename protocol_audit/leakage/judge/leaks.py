@@ -156,16 +156,14 @@ def blame(reading: Reading, entry: Reported, probed: Trace, rows: Rows) -> Issue
     sites = [choice.site for choice in choices]
     sites += [step.site for step in upstream if step.site in earlier]
     sites += [reading[n].site for n in candidates[:1]] + earlier[-1:]
-    if len(scoring) < 2:
-        sites = []
+    scored_before = bool(sites) and len(scoring) > 1
+    site = sites[0] if scored_before else next((step.site for step in upstream + moved), evaluation.site)
     # An earlier score that is neither compared nor a rival's may be a training loss.
-    if sites and (choices or candidates):
+    if scored_before and (choices or candidates):
         what = "A choice is made by scores on the rows that the result is then reported on."
-        return Issue("chosen-on-scored-rows", sites[0], what, entry, of_choice(reading, entry.number))
-    site = [*sites, *(step.site for step in upstream + moved), evaluation.site][0]
-    return Issue(
-        "depends-on-scored-labels", site, "The labels of the scored rows reach the model here.", entry
-    )
+        return Issue("chosen-on-scored-rows", site, what, entry, of_choice(reading, entry.number))
+    what = "The labels of the scored rows reach the model here."
+    return Issue("depends-on-scored-labels", site, what, entry)
 
 
 def _stopping_issue(fit: Fit, entry: Reported) -> Issue:

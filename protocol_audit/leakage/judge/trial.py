@@ -19,6 +19,8 @@ from protocol_audit.leakage.records import Array, Change, Trace
 
 Run = Callable[[tuple[Change, ...], int, bool], Trace]
 """Runs the code with these changes, this exaggeration and with selections pinned or not."""
+Excuse = Literal["lags", "folds", "pieces"]
+"""Why predictions may rightly use the labels of other scored rows."""
 _MEMBERS = 80
 
 
@@ -141,13 +143,14 @@ class Trials:
         if not self._repeats(hit.entry, group):
             return Verdict("unrepeatable", hit)
         pool = Pool(self.reading, hit.entry.number)
-        excuse = self._excuse(hit.entry, group, hit)
+        digests = {0, *(fit.digest for fit in hit.trace.fits)}
+        excuse = self._excuse(hit.entry, group, digests)
         if excuse is None or len(group.rows) == 1 or hit.outcome.other_rows:
             repeated = self._try(replace(group, members=[hit.entry]), pool, hit.probe).status == "leak"
             return Verdict("leak" if repeated else "unrepeatable", hit)
         # One score's excuse, such as a naive forecast's, does not clear the scores beside it.
         others = [entry for entry in group.members[-_MEMBERS:] if entry is not hit.entry]
-        alike = [e for e in others if self._excuse(e, group, hit) == excuse and self._repeats(e, group)]
+        alike = [e for e in others if self._excuse(e, group, digests) == excuse and self._repeats(e, group)]
         verdict = self._row_by_row(replace(group, members=[*alike, hit.entry]), pool, hit, excuse != "pieces")
         rest = [entry for entry in others if entry not in alike]
         if verdict.status == "clean" and rest:
@@ -159,10 +162,9 @@ class Trials:
             self._control = self._run((), 0, False)
         return Comparison(self.reading, entry, self._control, group.rows, None).outcome().status == "same"
 
-    def _excuse(self, entry: Reported, group: Group, hit: Hit) -> Literal["lags", "folds", "pieces"] | None:
-        """Why these predictions may rightly use the labels of other scored rows."""
+    def _excuse(self, entry: Reported, group: Group, digests: set[int]) -> Excuse | None:
+        """`digests` are those of the probed run's fits: a forecast's model must not have changed."""
         evaluation = self.reading[entry.number]
-        digests = {0, *(fit.digest for fit in hit.trace.fits)}
         if evaluation.lagged and all(fit.digest in digests for fit in self.reading.fits(evaluation.models)):
             return "lags"
         if evaluation.by_library or evaluation.models:
