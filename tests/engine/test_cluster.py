@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -37,10 +38,10 @@ def cluster(tmp_path_factory):
             client.wait_for_workers(2, timeout=120)
             yield client
     finally:
-        for process in [
-            child for parent in processes if parent.poll() is None for child in parent.children(True)
-        ] + processes:
-            process.kill()
+        children = [child for parent in processes if parent.poll() is None for child in parent.children(True)]
+        for process in children + processes:
+            with suppress(psutil.NoSuchProcess):  # the test kills one of them
+                process.kill()
 
 
 def test_a_worker_killed_mid_run_changes_no_score(project, cluster):
