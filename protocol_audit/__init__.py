@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
     from protocol_audit.tuning.estimators.final_selection import FinalSelection
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AuditError",
