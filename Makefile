@@ -11,7 +11,7 @@ test: .venv/installed-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-libraries: .venv/installed-test .venv/installed-libraries
-	$(BIN)/pytest --numprocesses 2 tests/leakage/libraries $(ARGS)
+	$(BIN)/pytest --numprocesses 2 tests/checks/libraries $(ARGS)
 
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check

@@ -30,11 +30,11 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MPLBACKEND="Agg
 import gallery_verdicts
 from leak_case_files import write_cases
 
-from protocol_audit.leakage.checking import check_program
-from protocol_audit.leakage.records import Program
-from protocol_audit.leakage.run.runner import Runner
-from protocol_audit.leakage.settings import Settings
-from protocol_audit.report.leakage_wording import worded
+from protocol_audit.checks.checking import check_program
+from protocol_audit.checks.records import Program
+from protocol_audit.checks.report.wording import worded
+from protocol_audit.checks.run.runner import Runner
+from protocol_audit.checks.settings import Settings
 
 SETS = ("leak-cases", "more-leak-cases", "own")
 PASSES = ("clean", "warning")

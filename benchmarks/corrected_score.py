@@ -18,11 +18,11 @@ from scipy.special import ndtri
 from sklearn.model_selection import KFold, RepeatedKFold
 
 from protocol_audit.learners import KernelRidgeClassifier
+from protocol_audit.simulations.problems import ripley
 from protocol_audit.stats.correlated_t import inflation
 from protocol_audit.tuning.curve import Curve, Scale, Trace
 from protocol_audit.tuning.logs import LogOptions, read_log
 from protocol_audit.tuning.picks import leaders
-from protocol_audit.tuning.problems import ripley
 
 CANDIDATES, ROWS = 50, 200
 EQUAL = np.full(CANDIDATES, 0.8)

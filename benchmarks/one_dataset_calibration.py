@@ -15,7 +15,7 @@ from one_dataset.worlds import FRESH_ROWS, HALVES, World
 from sklearn.pipeline import Pipeline
 
 from protocol_audit import AuditError, audit
-from protocol_audit.api.auditing.methods import metrics_of
+from protocol_audit.audits.methods import metrics_of
 from protocol_audit.engine.parallel import map_in_parallel
 from protocol_audit.seeds import derive_seed
 

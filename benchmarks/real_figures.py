@@ -17,9 +17,9 @@ import pandas as pd
 from real_recipes import cases
 from scipy.stats import sem
 
-from protocol_audit.api.simulate import audit_trials
 from protocol_audit.engine import map_in_parallel
-from protocol_audit.tuning.experiments.published import Scores
+from protocol_audit.simulations.api import audit_trials
+from protocol_audit.simulations.experiments.published import Scores
 
 MOST_ERRORS = 3
 

@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
 from protocol_audit import Data
-from protocol_audit.tuning.experiments.published import DEMONSTRATIONS, Recipe
+from protocol_audit.simulations.experiments.published import DEMONSTRATIONS, Recipe
 
 AUC, MAE, MAPE = "roc_auc", "neg_mean_absolute_error", "neg_mean_absolute_percentage_error"
 

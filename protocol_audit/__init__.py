@@ -4,23 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from protocol_audit.api.audit import audit, load_audit
-    from protocol_audit.api.auditing.study import Study
-    from protocol_audit.api.check import CheckResult, assert_no_leak, check, check_function
-    from protocol_audit.api.compare import compare
-    from protocol_audit.api.result import Result
-    from protocol_audit.api.simulate import simulate
-    from protocol_audit.api.tuning_curve import tuning_curve
-    from protocol_audit.api.tuning_log import corrected_score
-    from protocol_audit.api.tuning_results import CorrectedScore, Simulation, TuningCurve
+    from protocol_audit.audits.api import audit, load_audit
+    from protocol_audit.audits.study import Study
+    from protocol_audit.checks.api import CheckResult, assert_no_leak, check, check_function
+    from protocol_audit.checks.marker import mark_reported
+    from protocol_audit.comparisons.api import compare
     from protocol_audit.datasets import Data
     from protocol_audit.errors import AuditError
     from protocol_audit.findings import Finding
-    from protocol_audit.leakage.marker import mark_reported
-    from protocol_audit.procedures.optuna_search import OptunaSearch
     from protocol_audit.protocols import Protocol
+    from protocol_audit.report.result import Result
+    from protocol_audit.searches.optuna_search import OptunaSearch
+    from protocol_audit.simulations.api import simulate
+    from protocol_audit.tuning.curve_api import tuning_curve
     from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
     from protocol_audit.tuning.estimators.final_selection import FinalSelection
+    from protocol_audit.tuning.log_api import corrected_score
+    from protocol_audit.tuning.results import CorrectedScore, Simulation, TuningCurve
 
 __version__ = "0.2.0"
 
@@ -52,28 +52,28 @@ __all__ = [
 
 # Names load on first use, so that `--help` answers without the scientific stack.
 _HOMES = {
-    "CheckResult": "api.check",
-    "assert_no_leak": "api.check",
-    "check": "api.check",
-    "check_function": "api.check",
-    "mark_reported": "leakage.marker",
-    "Result": "api.result",
-    "tuning_curve": "api.tuning_curve",
-    "corrected_score": "api.tuning_log",
-    "simulate": "api.simulate",
-    "TuningCurve": "api.tuning_results",
-    "CorrectedScore": "api.tuning_results",
-    "Simulation": "api.tuning_results",
+    "CheckResult": "checks.api",
+    "assert_no_leak": "checks.api",
+    "check": "checks.api",
+    "check_function": "checks.api",
+    "mark_reported": "checks.marker",
+    "Result": "report.result",
+    "tuning_curve": "tuning.curve_api",
+    "corrected_score": "tuning.log_api",
+    "simulate": "simulations.api",
+    "TuningCurve": "tuning.results",
+    "CorrectedScore": "tuning.results",
+    "Simulation": "tuning.results",
     "EvolutionaryFeatureSearch": "tuning.estimators.features",
     "FinalSelection": "tuning.estimators.final_selection",
     "AuditError": "errors",
-    "audit": "api.audit",
-    "compare": "api.compare",
-    "load_audit": "api.audit",
-    "Study": "api.auditing.study",
+    "audit": "audits.api",
+    "compare": "comparisons.api",
+    "load_audit": "audits.api",
+    "Study": "audits.study",
     "Data": "datasets",
     "Protocol": "protocols",
-    "OptunaSearch": "procedures.optuna_search",
+    "OptunaSearch": "searches.optuna_search",
     "Finding": "findings",
 }
 

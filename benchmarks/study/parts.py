@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from protocol_audit.api.result import build_result
 from protocol_audit.report.document import Figure
+from protocol_audit.report.result import build_result
 from study.columns import table_of
 
 

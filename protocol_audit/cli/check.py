@@ -81,8 +81,8 @@ def check(
 
     Exit status: 0 no leak found, 1 a leak, 2 could not verify.
     """
-    from protocol_audit.api.check import check as run_check
-    from protocol_audit.report.leakage import annotations
+    from protocol_audit.checks.api import check as run_check
+    from protocol_audit.checks.report.document import annotations
     from protocol_audit.report.overwriting import check_out
     from protocol_audit.report.terminal import wrapped
 

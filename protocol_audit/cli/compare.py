@@ -164,7 +164,7 @@ def compare(
     bias_from = settings["bias_from"]
     if bias_from and bias_from.resolve() in (out.resolve(), out.resolve() / "report.json"):
         raise click.UsageError(f"The report would replace that of the run in {out}. Choose another --out.")
-    from protocol_audit.api.compare import compare_reading
+    from protocol_audit.comparisons.api import compare_reading
     from protocol_audit.report.overwriting import check_out
 
     if not dry_run:
@@ -214,7 +214,7 @@ class _Reader:
         return read_tables([path or _Piped(self._piped) for path in self._paths], stated, self._dry_run)
 
     def attempt(self, arguments: list[str]) -> None:
-        from protocol_audit.api.compare import compare_reading
+        from protocol_audit.comparisons.api import compare_reading
 
         files = [path.expanduser() for path in self._paths if path]
         if len(self._piped) + sum(file.stat().st_size for file in files) > _MOST_BYTES_TO_RETRY:

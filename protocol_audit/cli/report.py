@@ -28,7 +28,7 @@ def report(folder: Path, out: Path | None, fail_on: tuple[str, ...], **analysis:
 
     It fits nothing, and needs neither the learners nor the data.
     """
-    from protocol_audit.api.audit import load_audit
+    from protocol_audit.audits.api import load_audit
     from protocol_audit.report.overwriting import check_out
 
     check_out(out or folder, "run")

@@ -95,11 +95,11 @@ def run(
     Flags override the study file. Work is stored under --out as it finishes, so the same command goes
     on after an interruption.
     """
-    from protocol_audit.api.auditing.design import design_of
-    from protocol_audit.api.auditing.preview import preview_of
-    from protocol_audit.api.auditing.running import choose_executor, run_design
-    from protocol_audit.api.auditing.study import Study, overridden
-    from protocol_audit.api.auditing.summary import summary_of
+    from protocol_audit.audits.design import design_of
+    from protocol_audit.audits.preview import preview_of
+    from protocol_audit.audits.running import choose_executor, run_design
+    from protocol_audit.audits.study import Study, overridden
+    from protocol_audit.audits.summary import summary_of
 
     given = {
         name: value for name, value in settings.items() if value not in (None, ()) and value is not False

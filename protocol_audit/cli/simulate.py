@@ -53,12 +53,12 @@ def simulate(name: str, trials: int | None, seed: int | None, jobs: int | None, 
 
     check_out(out, "simulate")
     if name == "calibration":
-        from protocol_audit.api.calibration import calibrate
+        from protocol_audit.simulations.calibration import calibrate
 
         calibration = calibrate(trials=trials, seed=seed or 0, jobs=jobs)
         options.announce(calibration, calibration.save(out))
         return
-    from protocol_audit.api.simulate import simulate as run
+    from protocol_audit.simulations.api import simulate as run
 
     result = run(name, trials=trials, seed=seed or 0, jobs=jobs)
     options.announce(result, result.save(out))

@@ -8,8 +8,8 @@ import pandas as pd
 
 from protocol_audit.datasets.hidden_groups import is_named_as_group
 from protocol_audit.datasets.source import Data, Raw, as_names
-from protocol_audit.delimited import as_pandas
 from protocol_audit.errors import AuditError, suggest
+from protocol_audit.io import as_pandas
 
 
 def assign_columns(raw: Raw, data: Data) -> Raw:

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from protocol_audit.datasets.dates import date_readings, in_seconds
-from protocol_audit.delimited import numerals
+from protocol_audit.io import numerals
 
 MAX_CATEGORIES = 50
 MISSING = "\N{EMPTY SET} missing"

@@ -14,8 +14,8 @@ from sklearn.utils import Bunch
 from protocol_audit.datasets import arff_files, array_files, table_files
 from protocol_audit.datasets.source import Data, Raw
 from protocol_audit.datasets.suite import SUITE, read_builtin
-from protocol_audit.delimited import as_pandas
 from protocol_audit.errors import AuditError, suggest
+from protocol_audit.io import as_pandas
 
 _TEXT_READERS = {
     ".csv": table_files.read_delimited,

@@ -8,8 +8,8 @@ from scipy import sparse
 from sklearn.datasets import fetch_openml
 
 from protocol_audit.datasets.source import Raw
-from protocol_audit.delimited import read_frame
 from protocol_audit.errors import AuditError
+from protocol_audit.io import read_frame
 
 
 def read_delimited(path: Path, encoding: str | None) -> list[Raw]:

@@ -12,10 +12,10 @@ from protocol_audit.engine.conditions import Conditions
 from protocol_audit.engine.tasks import Failure, Fit, Method, Outcome, Select, Task, describe_error
 from protocol_audit.engine.worker import Payload
 from protocol_audit.errors import AuditError
-from protocol_audit.procedures.packing import pack
-from protocol_audit.procedures.settings import Setting
-from protocol_audit.procedures.validation import estimates_itself
 from protocol_audit.protocols import INTERNAL, Chosen, Plan, Protocol, Sample, combine, most_central, plan_for
+from protocol_audit.searches.packing import pack
+from protocol_audit.searches.settings import Setting
+from protocol_audit.searches.validation import estimates_itself
 from protocol_audit.seeds import derive_seed
 
 AnyTask = TypeVar("AnyTask", bound=Task)

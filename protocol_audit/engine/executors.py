@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.tasks import Failure, Outcome, Task, perform
 from protocol_audit.engine.worker import Worker
-from protocol_audit.procedures.shortcuts import sharing
+from protocol_audit.searches.shortcuts import sharing
 
 
 class Executor(NamedTuple):

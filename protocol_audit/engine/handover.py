@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from protocol_audit.datasets import Dataset, Indices, Rows
-from protocol_audit.procedures import Procedure
-from protocol_audit.procedures.parts import last_step
-from protocol_audit.procedures.seeding import seeded
-from protocol_audit.procedures.steps import (
+from protocol_audit.searches import Procedure
+from protocol_audit.searches.parts import last_step
+from protocol_audit.searches.seeding import seeded
+from protocol_audit.searches.steps import (
     CandidateSteps,
     Transformed,
     TunedOnAllRows,

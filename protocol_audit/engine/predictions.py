@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from protocol_audit.engine.handover import Trial
-from protocol_audit.procedures import Metric
+from protocol_audit.searches import Metric
 
 Predictions = Mapping[str, Any]
 """Arrays by name: `row`, `y`, and what the model's methods returned. Classes are places in sorted order."""

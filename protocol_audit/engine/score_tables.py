@@ -15,10 +15,10 @@ from protocol_audit.engine.cell import Cell, Scored
 from protocol_audit.engine.pooling import Pool
 from protocol_audit.engine.predictions import is_poolable
 from protocol_audit.errors import AuditError
-from protocol_audit.procedures import Metric
-from protocol_audit.procedures.settings import Setting, readable
 from protocol_audit.protocols import Plan
 from protocol_audit.scores import COLUMNS
+from protocol_audit.searches import Metric
+from protocol_audit.searches.settings import Setting, readable
 
 Row = tuple[Any, ...]
 

@@ -20,15 +20,15 @@ from protocol_audit.engine.conditions import Conditions, hidden_beside
 from protocol_audit.engine.handover import AfterSplit, BeforeSplit, Handover
 from protocol_audit.engine.predictions import pack, predictions_of
 from protocol_audit.errors import AuditError
-from protocol_audit.procedures import Metric, Procedure, Selection
-from protocol_audit.procedures.fingerprint import fingerprint
-from protocol_audit.procedures.footprint import Footprint
-from protocol_audit.procedures.ownership import is_users_file
-from protocol_audit.procedures.quiet import quietly
-from protocol_audit.procedures.seeding import pinned_randomness
-from protocol_audit.procedures.settings import Setting, decode, encode
-from protocol_audit.procedures.validation import held_out_score, select_on_validation
 from protocol_audit.protocols import Sample
+from protocol_audit.searches import Metric, Procedure, Selection
+from protocol_audit.searches.fingerprint import fingerprint
+from protocol_audit.searches.footprint import Footprint
+from protocol_audit.searches.ownership import is_users_file
+from protocol_audit.searches.quiet import quietly
+from protocol_audit.searches.seeding import pinned_randomness
+from protocol_audit.searches.settings import Setting, decode, encode
+from protocol_audit.searches.validation import held_out_score, select_on_validation
 
 _DEFAULTS = {"transform_output": "default", "enable_metadata_routing": False, "assume_finite": False}
 # About the code, not about the result.

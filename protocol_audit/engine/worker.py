@@ -14,8 +14,8 @@ from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 
 from protocol_audit.engine.tasks import Failure, Outcome, Task, describe_error, perform
-from protocol_audit.procedures.packing import unpack
-from protocol_audit.procedures.shortcuts import sharing
+from protocol_audit.searches.packing import unpack
+from protocol_audit.searches.shortcuts import sharing
 
 _ONE_THREAD = dict.fromkeys(
     (

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from protocol_audit.delimited.grid import Grid
-from protocol_audit.delimited.text import Row
+from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import Row
 
 
 @dataclass

@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from protocol_audit.delimited import numerals
+from protocol_audit.io import numerals
 from protocol_audit.tables.vocabulary import says_not_there
 
 PLAIN = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?", re.ASCII)

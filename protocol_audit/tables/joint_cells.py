@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from protocol_audit.delimited.text import Row
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
+from protocol_audit.io.text import Row
 from protocol_audit.tables import cells, metrics
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.options import Session

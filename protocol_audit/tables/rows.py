@@ -4,8 +4,8 @@ import re
 from dataclasses import replace
 from itertools import pairwise
 
-from protocol_audit.delimited.text import Row, excerpt
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
+from protocol_audit.io.text import Row, excerpt
 from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.layouts import Plan

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from protocol_audit.delimited.text import Row, excerpt
 from protocol_audit.errors import AuditError, NeedsFlags
+from protocol_audit.io.text import Row, excerpt
 from protocol_audit.tables import cells, metrics
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.joint_cells import take_one_part

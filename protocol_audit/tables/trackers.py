@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from protocol_audit.delimited.text import Row
 from protocol_audit.errors import AuditError
+from protocol_audit.io.text import Row
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.vocabulary import fold, word_set

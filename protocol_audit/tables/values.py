@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from protocol_audit.delimited import numerals
-from protocol_audit.delimited.grid import Grid
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
+from protocol_audit.io import numerals
+from protocol_audit.io.grid import Grid
 from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.options import Session

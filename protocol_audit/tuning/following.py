@@ -10,8 +10,8 @@ import numpy as np
 
 from protocol_audit.datasets import Dataset, Rows, Split
 from protocol_audit.engine.tasks import Method, Outcome
-from protocol_audit.procedures import Metric
-from protocol_audit.procedures.quiet import quietly
+from protocol_audit.searches import Metric
+from protocol_audit.searches.quiet import quietly
 from protocol_audit.tuning.curve import Trace
 from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.measures import Measure, own_measure, score

@@ -20,8 +20,8 @@ from protocol_audit.learners import (
     SplitSample,
     ValidationSet,
 )
-from protocol_audit.procedures import Metric, resolve_metric
-from protocol_audit.procedures.searches import Search
+from protocol_audit.searches import Metric, resolve_metric
+from protocol_audit.searches.kinds import Search
 from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.estimates import Floats
 

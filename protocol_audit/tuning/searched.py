@@ -17,8 +17,8 @@ from sklearn.model_selection import (
 
 from protocol_audit.datasets import Rows
 from protocol_audit.errors import AuditError
-from protocol_audit.procedures import Procedure, Selection
-from protocol_audit.procedures.searches import Search
+from protocol_audit.searches import Procedure, Selection
+from protocol_audit.searches.kinds import Search
 from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
 from protocol_audit.tuning.measures import score

@@ -4,8 +4,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-
 from protocol_audit.api import simulate
+
 from protocol_audit.cli import main
 from protocol_audit.cli.simulate import NAMES
 

@@ -80,4 +80,4 @@ def project(tmp_path):
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing figures would take most of these tests' time."""
-    monkeypatch.setattr("protocol_audit.api.result.Result.save", lambda self, out: out)
+    monkeypatch.setattr("protocol_audit.report.result.Result.save", lambda self, out: out)

@@ -10,7 +10,6 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from protocol_audit.api.result import build_result
 from protocol_audit.known_tests import TESTS
 from protocol_audit.report.audit.assembly import audit_document
 from protocol_audit.report.audit.paper import results_paragraph
@@ -18,6 +17,7 @@ from protocol_audit.report.document import Paragraph, Table
 from protocol_audit.report.figures.matrix import LOSES, WINS, matrix_sketch
 from protocol_audit.report.figures.sketch import wrap
 from protocol_audit.report.images import PNG_DPI
+from protocol_audit.report.result import build_result
 from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
 

@@ -4,10 +4,10 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from protocol_audit.api.result import build_result
 from protocol_audit.report.audit.names import file_names
 from protocol_audit.report.figures.comparison import comparison_figure
 from protocol_audit.report.figures.panel import FLAGS
+from protocol_audit.report.result import build_result
 from protocol_audit.report.style import report_style
 
 LONG = "A gradient-boosted ensemble of oblique trees with early stopping, variant "

@@ -8,12 +8,12 @@ import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
 
-from protocol_audit.api.result import build_result
 from protocol_audit.findings import warning
 from protocol_audit.report.audit.assembly import audit_document
 from protocol_audit.report.context import Context
 from protocol_audit.report.html import render_html
 from protocol_audit.report.markdown import render_markdown
+from protocol_audit.report.result import build_result
 from protocol_audit.report.run_warnings import warnings_of, with_messages
 from protocol_audit.stats import Claim
 

@@ -5,12 +5,12 @@ import pandas as pd
 import pytest
 
 from protocol_audit import compare
-from protocol_audit.api.result import build_result
 from protocol_audit.errors import AuditError
 from protocol_audit.report.audit.assembly import notebook_document
 from protocol_audit.report.audit.bias import bias_section
 from protocol_audit.report.audit.scores import scores_table
 from protocol_audit.report.context import Context
+from protocol_audit.report.result import build_result
 from protocol_audit.report.spread import gather
 from protocol_audit.stats import MeasuredBias
 

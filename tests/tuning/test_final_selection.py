@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from protocol_audit import AuditError, EvolutionaryFeatureSearch, FinalSelection, audit
 from protocol_audit.datasets import Rows
 from protocol_audit.learners import builtin_learner
-from protocol_audit.procedures import adapt
+from protocol_audit.searches import adapt
 from protocol_audit.tuning.searched import set_aside
 
 X, Y = make_classification(80, 6, random_state=0)

@@ -5,8 +5,8 @@ from typing import Any
 
 from bs4 import BeautifulSoup
 
-from protocol_audit.delimited.grid import Grid
-from protocol_audit.delimited.text import Row
+from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import Row
 from protocol_audit.tables.limits import check_size
 
 _TABLE = re.compile(r"<table\b.*?</table\s*>", re.IGNORECASE | re.DOTALL)

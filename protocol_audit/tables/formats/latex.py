@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from protocol_audit.delimited.grid import Grid
-from protocol_audit.delimited.text import Row
 from protocol_audit.errors import AuditError
+from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import Row
 from protocol_audit.tables.cells import PLAIN
 
 _INSIDE = r"(?:\\.|[^{}\\])*+"

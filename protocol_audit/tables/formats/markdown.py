@@ -3,7 +3,7 @@
 import html
 import re
 
-from protocol_audit.delimited.text import Row
+from protocol_audit.io.text import Row
 
 _RULER = re.compile(
     r"^[ \t]*(?:\|[ :]*-[-:+| ]*|:?-+:? *\|[-:| ]*|\+[-=]+\+[-=+]*|[┌├╒╞┏╭][─═━].*)$", re.MULTILINE

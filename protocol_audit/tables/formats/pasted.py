@@ -7,8 +7,8 @@ import re
 from collections.abc import Sequence
 from statistics import mode
 
-from protocol_audit.delimited.text import Row, excerpt
 from protocol_audit.errors import AuditError
+from protocol_audit.io.text import Row, excerpt
 from protocol_audit.tables import cells
 from protocol_audit.tables.limits import check_size
 from protocol_audit.tables.metrics import is_metric

@@ -8,10 +8,10 @@ from typing import IO, Any, TypeAlias
 
 import pandas as pd
 
-from protocol_audit.delimited.files import as_pandas, open_content, read_bytes
-from protocol_audit.delimited.grid import Grid
-from protocol_audit.delimited.text import Row
 from protocol_audit.errors import AuditError
+from protocol_audit.io.files import as_pandas, open_content, read_bytes
+from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import Row
 from protocol_audit.tables.formats.text import read_text
 from protocol_audit.tables.limits import MOST, check_size
 from protocol_audit.tables.options import Session

@@ -3,9 +3,9 @@
 import re
 from statistics import median
 
-from protocol_audit.delimited.grid import Grid
-from protocol_audit.delimited.text import SEPARATORS, Row, declared_separator, split_rows
 from protocol_audit.errors import AuditError
+from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import SEPARATORS, Row, declared_separator, split_rows
 from protocol_audit.tables import cells
 from protocol_audit.tables.formats import html, latex, markdown, pasted, weka
 from protocol_audit.tables.limits import check_size

@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from protocol_audit.delimited.grid import Grid
-from protocol_audit.delimited.text import Row
 from protocol_audit.errors import AuditError
+from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import Row
 from protocol_audit.tables.limits import check_size
 from protocol_audit.tables.options import Session
 

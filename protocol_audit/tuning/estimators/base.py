@@ -13,8 +13,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from protocol_audit.datasets import Rows
-from protocol_audit.delimited import as_pandas
 from protocol_audit.errors import AuditError
+from protocol_audit.io import as_pandas
 
 
 def _model_has(method: str) -> Callable[["ChoosingEstimator"], bool]:

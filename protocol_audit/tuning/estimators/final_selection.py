@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.utils import Tags, get_tags
 
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.procedures import Procedure, adapt
-from protocol_audit.procedures.searches import Params, Search, read_search
+from protocol_audit.searches import Procedure, adapt
+from protocol_audit.searches.kinds import Params, Search, read_search
 from protocol_audit.tuning.estimators.base import ChoosingEstimator, draw_seed
 from protocol_audit.tuning.measures import own_measure
 from protocol_audit.tuning.picks import Pick

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
-from protocol_audit.delimited import as_pandas, read_frame
 from protocol_audit.errors import AuditError
+from protocol_audit.io import as_pandas, read_frame
 from protocol_audit.tuning.logs.cells import describe, first_few, key, keyed
 from protocol_audit.tuning.logs.cv_results import describe_search, fold_columns, read_cv_results
 from protocol_audit.tuning.logs.log import Log, LogOptions

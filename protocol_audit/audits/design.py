@@ -1,0 +1,172 @@
+"""A study with every name resolved and every plan laid out. Nothing has been fitted yet."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import get_args
+
+from protocol_audit.audits.applying import Applicability, Methods
+from protocol_audit.audits.cells import Layout
+from protocol_audit.audits.claims import known_name, read_claims
+from protocol_audit.audits.methods import dummy_for, methods_of, metrics_of
+from protocol_audit.audits.settings import InnerCV, Settings
+from protocol_audit.datasets import Dataset, load_datasets
+from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
+from protocol_audit.datasets.source import DATA_SETTINGS, Task
+from protocol_audit.engine.cell import Cell
+from protocol_audit.errors import AuditError, suggest
+from protocol_audit.findings import Finding, warning
+from protocol_audit.protocols import Protocol, resolve_protocols
+from protocol_audit.protocols.names import is_all
+from protocol_audit.protocols.protocol import MOST_REPEATS
+from protocol_audit.searches import Metric, task_of
+from protocol_audit.stats import Claim
+from protocol_audit.stats.options import check_effect, check_options
+from protocol_audit.stats.signed_rank import datasets_needed
+
+DEFAULT_LOCKBOX = 20
+"""Enough to find selection before the split nine times in ten, as docs/calibration.md shows."""
+
+DUMMY = "DUMMY"
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`protocols` starts with the reference, and `metrics` with the leading one.
+
+    `verdict_per_dataset` holds where there are too few data sets to test across them.
+    `left_out` has the reason for each protocol that `all` passed over.
+    """
+
+    study: Settings
+    datasets: Sequence[Dataset]
+    protocols: Sequence[Protocol]
+    metrics: Sequence[Metric]
+    claims: Sequence[Claim]
+    cells: Sequence[Cell]
+    verdict_per_dataset: bool
+    left_out: Mapping[str, str]
+    warnings: Sequence[Finding]
+
+    @property
+    def audited(self) -> list[Cell]:
+        return [cell for cell in self.cells if cell.role == "audited"]
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(cell.name for cell in self.audited))
+
+    @property
+    def n_selections(self) -> int:
+        return sum(len(cell.selections()) for cell in self.cells if cell.has_search)
+
+    @property
+    def n_fits(self) -> int:
+        """At most, outside the searches: each selection's winner, then the settings that protocols reuse."""
+        return sum(
+            len(cell.dataset.splits) + cell.most_fits() for cell in self.cells if cell.role != "baseline"
+        )
+
+
+def design_of(study: Settings) -> Design:
+    """Check all that can be checked before any fit."""
+    _check_settings(study)
+    given = [study.protocols] if isinstance(study.protocols, str | Protocol) else list(study.protocols)
+    named = resolve_protocols(each for each in given if not is_all(each))
+    datasets = load_datasets(
+        study.data,
+        task=_task(study),
+        splits=study.splits,
+        seed=study.seed,
+        **{name: getattr(study, name) for name in DATA_SETTINGS},
+    )
+    metrics = metrics_of(study.scoring, datasets[0].regression)
+    methods = methods_of(study, datasets, metrics)
+    names = list(methods[datasets[0]])
+    applicability = Applicability(methods, study.seed)
+    for protocol in named:
+        applicability.check(protocol)
+    protocols = resolve_protocols(given, applicability.applies)
+    claims = read_claims(study.claims, names, [protocol.name for protocol in protocols])
+    study = _with_known_names(study, names)
+    n_compared = len({*names, DUMMY}) if len(datasets) == 1 else len(names)
+    check_effect(study.test, study.correction, study.margin, n_methods=n_compared, n_datasets=len(datasets))
+
+    verdict_per_dataset = len(datasets) < datasets_needed(
+        max(len(names) * (len(protocols) - 1), 1), study.alpha
+    )
+    repeats = (DEFAULT_LOCKBOX if verdict_per_dataset else 0) if study.lockbox is None else int(study.lockbox)
+    # A flaw of tuning has been worth auditing without a test, so only a request that needs one is refused.
+    needs_test = bool(study.lockbox) or any(protocol.changes_rows for protocol in named)
+    cells: list[Cell] = []
+    warnings: list[Finding] = []
+    for dataset in datasets:
+        layout = Layout(study, dataset, methods[dataset], protocols, verdict_per_dataset)
+        cells += layout.audited()
+        if verdict_per_dataset and DUMMY not in map(str.upper, names):
+            cells += layout.baseline(DUMMY, dummy_for(dataset, metrics))
+        cells += layout.random_orders(repeats)
+        obstacle = why_nothing_can_be_hidden(dataset) if repeats and layout.has_use_for_lockbox else None
+        if obstacle is None:
+            cells += layout.lockboxes(repeats)
+        elif needs_test:
+            raise AuditError(
+                f"The lockbox cannot test a protocol on {dataset.name}: {obstacle}. Give more data, or pass"
+                " --lockbox 0 to see the shift without a test."
+            )
+        else:
+            warnings.append(warning("no-lockbox", dataset=dataset.name, reason=obstacle))
+        warnings += _inner_fold_warnings(dataset, methods[dataset])
+    audited = {protocol.name for protocol in protocols}
+    left_out = {name: reason for name, reason in applicability.left_out.items() if name not in audited}
+    return Design(study, datasets, protocols, metrics, claims, cells, verdict_per_dataset, left_out, warnings)
+
+
+def _inner_fold_warnings(dataset: Dataset, methods: Methods) -> Iterator[Finding]:
+    structure = {"groups": dataset.groups is not None, "time": dataset.time is not None}
+    ignored = " and ".join(noun for noun, is_there in structure.items() if is_there)
+    for name, method in methods.items():
+        if method.procedure.ignores(**structure):
+            rule = "fixed-inner-folds" if method.procedure.matched().ignores(**structure) else "inner-folds"
+            yield warning(rule, method=name, dataset=dataset.name, ignored=ignored)
+
+
+def _with_known_names(study: Settings, methods: Collection[str]) -> Settings:
+    def known(flag: str, name: str) -> str:
+        try:
+            return known_name(name, methods, "learner")
+        except AuditError as error:
+            raise AuditError(f"{flag}: {error}") from error
+
+    highlight = [study.highlight] if isinstance(study.highlight, str) else study.highlight
+    return replace(
+        study,
+        control=None if study.control is None else known("--control", study.control),
+        highlight=[known("--highlight", name) for name in highlight],
+    )
+
+
+def _task(study: Settings) -> Task | None:
+    made_for = task_of(study.learners)
+    if study.task and made_for and study.task != made_for:
+        raise AuditError(
+            f"--task is {study.task}, but the learners are made for {made_for}. Leave --task out."
+        )
+    return study.task or made_for
+
+
+def _check_settings(study: Settings) -> None:
+    for name, least in {"seed": 0, "draws": 1, "splits": 1, "max_rows": 2, "lockbox": 0}.items():
+        value = getattr(study, name)
+        if value is not None and (not isinstance(value, Integral) or int(value) < least):
+            raise AuditError(f"{name} is {value!r}. It must be a whole number, at least {least}.")
+    for name in ("draws", "lockbox"):
+        if (value := getattr(study, name) or 0) > MOST_REPEATS:
+            raise AuditError(f"{name} is {value}. The limit is {MOST_REPEATS}.")
+    if study.lockbox == 1:
+        raise AuditError("--lockbox is 1, and a test needs several repeats. Give 20, or 0 for no test.")
+    if study.inner_cv not in get_args(InnerCV):
+        raise AuditError(
+            f"--inner-cv is {study.inner_cv!r}. {suggest(str(study.inner_cv), get_args(InnerCV))}"
+        )
+    check_options(study.alpha, study.test, None, study.correction, study.margin)

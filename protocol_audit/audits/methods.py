@@ -1,0 +1,71 @@
+"""A study's learners and metrics, as each data set gets them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from protocol_audit.audits.settings import Settings
+from protocol_audit.datasets import Dataset
+from protocol_audit.engine.tasks import Method
+from protocol_audit.errors import AuditError
+from protocol_audit.learners.everyday import everyday_learner
+from protocol_audit.searches import Metric, adapt, load_learners, resolve_metric
+from protocol_audit.searches.labels import in_codes
+
+
+def metrics_of(scoring: Any, regression: bool) -> list[Metric]:
+    """The first one leads."""
+    if isinstance(scoring, Mapping):
+        metrics = [
+            replace(resolve_metric(each, regression), name=str(name)) for name, each in scoring.items()
+        ]
+    else:
+        given = scoring if isinstance(scoring, list | tuple) else [scoring]
+        metrics = [resolve_metric(each, regression) for each in given]
+    by_name: dict[str, Metric] = {}
+    for metric in metrics or [resolve_metric(None, regression)]:
+        if by_name.setdefault(metric.name, metric) != metric:
+            raise AuditError(
+                f"Two scorers are called {metric.name!r}. Name them in a dict, as scoring={{...}}."
+            )
+    return list(by_name.values())
+
+
+def methods_of(
+    study: Settings, datasets: Sequence[Dataset], metrics: Sequence[Metric]
+) -> dict[Dataset, dict[str, Method]]:
+    learners = load_learners(study.learners, datasets[0].regression, metrics)
+    # Data sets that code their classes and run in time alike share a method, which is then sent only once.
+    shared: dict[tuple[Any, ...], Method] = {}
+    methods: dict[Dataset, dict[str, Method]] = {dataset: {} for dataset in datasets}
+    for dataset in datasets:
+        for name, learner in learners.items():
+            key = name, dataset.classes, dataset.gap
+            if key not in shared:
+                try:
+                    shared[key] = _method(
+                        learner, metrics, dataset, study.inner_cv == "match", study.shortcuts
+                    )
+                except AuditError as error:
+                    raise AuditError(f"Learner {name!r} on {dataset.name}: {error}") from error
+            methods[dataset][name] = shared[key]
+    return methods
+
+
+def dummy_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
+    return _method(everyday_learner("dummy", dataset.regression), metrics, dataset)
+
+
+def _method(
+    learner: Any, metrics: Sequence[Metric], dataset: Dataset, matched: bool = False, shortcuts: bool = True
+) -> Method:
+    procedure = adapt(learner)
+    procedure = replace(
+        procedure, estimator=in_codes(procedure.estimator, dataset.classes), shortcuts=shortcuts
+    )
+    lead, *further = (
+        replace(metric, scoring=in_codes(metric.scoring, dataset.classes)) for metric in metrics
+    )
+    if matched or procedure.is_matched:
+        procedure = procedure.matched(dataset.gap)
+    return Method(procedure, lead, tuple(further))

@@ -1,0 +1,204 @@
+"""pandas: what its methods do to rows and columns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from protocol_audit.checks.adapters import pandas_joins as joins
+from protocol_audit.checks.records import UNKNOWN, Array, Rows
+from protocol_audit.checks.watch import frames
+from protocol_audit.checks.watch.adapter import ArrayLibrary, Kind
+from protocol_audit.checks.watch.calls import Calls
+from protocol_audit.checks.watch.flow import Flow
+from protocol_audit.checks.watch.op import Op
+from protocol_audit.checks.watch.replay import GLOBAL_GENERATOR
+from protocol_audit.checks.watch.store import Store, Tagged
+from protocol_audit.checks.watch.tags import LAGGED, SPANS, Tag, frame_tag, influence, merge, select, shifted
+from protocol_audit.checks.watch.values import inherits, kind, length, library, shape
+
+_ROW_SELECTORS = {
+    *("dropna", "drop", "sample", "sort_values", "sort_index", "query", "head", "tail", "drop_duplicates"),
+    *("nlargest", "nsmallest", "take", "reindex", "filter", "get_group", "truncate", "nth", "asfreq"),
+    "between_time",
+}
+_SHIFTS = {"shift", "diff", "pct_change"}
+_LAGS = {*_SHIFTS, "rolling", "expanding", "ewm", "cumsum", "ffill", "bfill", "interpolate"}
+
+
+class Pandas(ArrayLibrary):
+    packages = ("pandas",)
+    kinds: ClassVar[Mapping[str, Kind]] = {
+        "DataFrame": "frame",
+        "Series": "series",
+        "Index": "array",
+        "ExtensionArray": "array",
+    }
+    readers = ("read",)
+    shuffles = ("sample",)
+    scalable = True
+
+    def describe(self, op: Op) -> None:
+        if inherits(op.callee, "PlotAccessor"):
+            op.receiver = op.callee._parent
+
+    def prepare(self, calls: Calls, op: Op) -> None:
+        if op.name == "sample":
+            calls.flow.replay.randomness(op.site, GLOBAL_GENERATOR)
+        if op.name == "apply" and inherits(op.receiver, "GroupBy") and op.args and callable(op.args[0]):
+            op.args = (_on_groups(calls.store, op.receiver, op.args[0]), *op.args[1:])
+        elif op.kwargs.get("inplace") is True and kind(op.receiver) in frames.INDEXED:
+            op.before = op.receiver.copy()
+
+    def follow(self, flow: Flow, op: Op, inputs: list[Tagged]) -> Tag | None:
+        if kind(op.result) not in frames.INDEXED and not frames.is_view(op.result):
+            return None
+        if op.name == "concat":
+            return joins.concatenated(op, op.result, flow.store)
+        if op.name in ("merge", "join", "merge_asof") and kind(op.result) == "frame":
+            return joins.merged(op, op.result, flow)
+        if op.name == "DataFrame":
+            return joins.constructed(op, op.result, flow.store)
+        source, tag = inputs[0]
+        source = source if op.before is None else op.before
+        others = [other for _, other in inputs[1:]]
+        if op.name in _LAGS and tag.rows is not None and source is op.receiver:
+            return _lagged(flow, op, tag)
+        if frames.is_view(op.result):
+            return influence(tag, [other for other in others if other.size != tag.size])
+        if tag.rows is None:
+            return None
+        if (selected := _selected(flow, op, frames.underlying(source), tag, others)) is not None:
+            return selected
+        if inherits(source, "GroupBy"):
+            return _grouped(op, tag, others)
+        if kind(op.result) == "frame" and len(op.result) == tag.size and tag.fields:
+            return _same_rows(op, source, op.result, tag, others, flow.store)
+        return None
+
+    def is_view(self, value: Any) -> bool:
+        return library(value) == "pandas" and not inherits(value, "datetime", "timedelta")
+
+    def picked(self, base: Any, key: Any, size: int) -> Any:
+        from pandas import Series
+
+        if inherits(base, "GroupBy", "BaseWindow", "StringMethods"):
+            return None
+        is_mask = bool(shape(key)) and np.asarray(key).dtype == bool
+        if kind(base) == "frame" and not isinstance(key, slice) and not is_mask:
+            return None
+        parent = frames.underlying(base)
+        numbers = Series(np.arange(size), index=parent.index)
+        if inherits(base, "_iLocIndexer", "_iAtIndexer"):
+            return np.asarray(numbers.iloc[key])
+        return np.asarray(
+            numbers[key] if base is parent else numbers.loc[key(parent) if callable(key) else key]
+        )
+
+    def take(self, value: Any, positions: Rows) -> Any:
+        return value.iloc[positions] if kind(value) in frames.INDEXED else value[positions]
+
+    def row_hashes(self, value: Any, index: bool = False) -> Array:
+        from pandas.util import hash_pandas_object
+
+        if kind(value) not in frames.INDEXED:
+            return super().row_hashes(value)
+        return np.asarray(hash_pandas_object(value, index=index))
+
+    def column_names(self, value: Any) -> list[Any] | None:
+        return list(value.columns) if kind(value) == "frame" else None
+
+    def reorder_column(self, value: Any, key: Any, order: Rows) -> Any:
+        if kind(value) == "frame":
+            value[key] = value[key].iloc[order].set_axis(value.index)
+        elif kind(value) == "series":
+            value.iloc[:] = value.iloc[order].to_numpy()
+        return value if kind(value) in frames.INDEXED else None
+
+
+def _on_groups(store: Store, grouped: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function of a group-by's `apply`, with each group tagged and each result noted."""
+    tag, returned = store.own(grouped), list[Tag]()
+
+    def watched(group: Any, *args: Any, **kwargs: Any) -> Any:
+        if tag is not None and tag.rows is not None:
+            positions = frames.positions_in(grouped.obj, group, index_kept=True)
+            store.put(group, frames.fit_columns(select(tag, positions), group))
+        result = function(group, *args, **kwargs)
+        returned.extend(found for _, found in store.leaves([result]) if found.rows is None)
+        return result
+
+    store.adopt_items(watched, returned)
+    return watched
+
+
+def _lagged(flow: Flow, op: Op, tag: Tag) -> Tag:
+    """The tag of a shift, a window or a running total."""
+    source, periods = frames.underlying(op.receiver), op.argument(0, "periods") if op.name in _SHIFTS else 0
+    periods = 1 if periods is None else periods
+    if periods < 0 or op.kwargs.get("center") or op.name in ("bfill", "interpolate"):
+        tag = flow.lead(op.site, source, tag)
+    elif op.name != "shift" and not tag.flags & LAGGED:
+        # Without a shift before it, it takes in each row's own value.
+        flow.state.log_step(op.site, "statistic", source)
+        tag = influence(tag, [Tag(steps=1 << op.site)])
+    width = op.argument(0, "window")
+    if op.name == "rolling" and isinstance(width, int) and source is op.receiver:
+        tag = flow.selection.windows.note(op.site, tag, width)
+    if frames.is_view(op.result):
+        return tag.but(flags=tag.flags | LAGGED)
+    if "freq" not in op.kwargs and (op.name == "shift" or periods < 0):
+        return shifted(tag, _shifted_positions(op.receiver, tag.size, periods), spans=periods < 0)
+    if op.name in ("ffill", "bfill", "interpolate") and tag.fields:
+        return frame_tag({name: part.but(flags=part.flags | LAGGED) for name, part in tag.fields.items()})
+    return tag.but(flags=tag.flags | LAGGED | (SPANS if op.name in _SHIFTS else 0), fields=None)
+
+
+def _shifted_positions(receiver: Any, size: int, periods: int) -> Rows:
+    from pandas import Series
+
+    if not inherits(receiver, "GroupBy"):
+        return np.arange(size) - periods
+    moved = Series(np.arange(size)).groupby(receiver.ngroup().to_numpy()).shift(periods)
+    return np.asarray(moved.fillna(UNKNOWN), np.int64)
+
+
+def _selected(flow: Flow, op: Op, parent: Any, tag: Tag, others: list[Tag]) -> Tag | None:
+    """The tag of the result of a call that picks or reorders rows."""
+    result = op.result
+    if op.form != "call" or tag.size <= 1 or kind(parent) not in frames.INDEXED or len(parent) != tag.size:
+        return None
+    regrouped = op.name == "apply" and inherits(op.receiver, "GroupBy") and kind(result) == "frame"
+    if regrouped and result.index.nlevels > parent.index.nlevels:
+        result = result.droplevel(0)
+    elif op.name not in _ROW_SELECTORS and not (regrouped and result.shape[1] > 2):
+        return None
+    positions = frames.positions_in(parent, result, not op.kwargs.get("ignore_index"))
+    across = others if len(positions) == tag.size else []
+    return influence(flow.selection.rows(op, parent, tag, positions, pin=True), across)
+
+
+def _grouped(op: Op, tag: Tag, others: list[Tag]) -> Tag:
+    across = merge((), [tag, *others])
+    if length(op.result) != tag.size:
+        return across
+    if op.name.startswith("cum"):
+        return tag.but(flags=tag.flags | LAGGED, fields=None)
+    return influence(tag.but(fields=None, steps=tag.steps | 1 << op.site), [across])
+
+
+def _same_rows(op: Op, source: Any, result: Any, tag: Tag, others: list[Tag], store: Store) -> Tag:
+    assert tag.fields is not None
+    if op.name in ("rename", "set_axis", "add_prefix", "add_suffix") and result.shape == source.shape:
+        return frame_tag({new: tag.fields.get(old, tag) for new, old in zip(result, source, strict=True)})
+    if op.name == "assign":
+        given = {name: frames.column_tag(result, value, tag, store) for name, value in op.kwargs.items()}
+        return frame_tag({**tag.fields, **given})
+    aligned = [other.but(fields=None) for other in others if other.size == tag.size]
+    across = [other for other in others if other.size != tag.size]
+    gone = [field for name, field in tag.fields.items() if name not in result.columns]
+    rest = merge(gone or [tag]) if op.name == "get_dummies" else tag.but(fields=None)
+    fields = {name: tag.fields.get(name, rest) for name in result.columns}
+    if aligned:
+        fields = {name: merge([field, *aligned]) for name, field in fields.items()}
+    return influence(frame_tag(fields), across)

@@ -1,0 +1,164 @@
+"""Checks one program, and turns what the judge found into findings with files and lines."""
+
+import hashlib
+import os
+import time
+import tokenize
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from protocol_audit.checks import exemptions, notebooks
+from protocol_audit.checks.judge.inquiry import Inquiry
+from protocol_audit.checks.judge.issue import Issue, Note
+from protocol_audit.checks.outcome import Outcome, is_exempt
+from protocol_audit.checks.records import Program, RunPlan, Site, Trace
+from protocol_audit.checks.rules import RULES
+from protocol_audit.checks.run.runner import OutOfTime, Runner
+from protocol_audit.checks.settings import Settings
+from protocol_audit.findings import Finding, gravity
+
+_EXCUSES = ("suppressed", "suppressed_in", "baseline")
+
+
+def check_program(
+    program: Program,
+    settings: Settings,
+    runner: Runner,
+    baseline: set[str] | None,
+    on_run: Callable[[], object],
+) -> Outcome:
+    start, runs = time.monotonic(), 0
+
+    def run(plan: RunPlan) -> Trace:
+        nonlocal runs
+        trace = runner.run(program, plan, start + settings.timeout)
+        runs += 1
+        on_run()
+        return trace
+
+    plan = RunPlan(settings.target, settings.max_rows, settings.packages, settings.groups, settings.time)
+    inquiry = Inquiry(run, plan, settings.metric, settings.trace_only)
+    try:
+        inquiry.conduct()
+    except OutOfTime:
+        facts = {"timeout": settings.timeout, "run": runs + 1}
+        inquiry.issues.append(Issue("out-of-time", "out-of-time", facts=facts))
+    trace, findings = inquiry.trace, _findings(program, inquiry, settings, baseline)
+    passed = all(finding.kind == "warning" for finding in findings)
+
+    def placed(notes: list[Note]) -> tuple[Note, ...]:
+        return tuple(Note(note.name, _placed(note.facts, trace)) for note in notes)
+
+    result = [Note("result", {"reported_at": entry.output.site}) for entry in inquiry.results[-1:]]
+    return Outcome(
+        _shown(program.name),
+        findings,
+        verified=placed(result + inquiry.verified) if passed else (),
+        skipped=placed(_skipped(trace, settings, findings)),
+        blind_spots=placed(inquiry.blind_spots) if passed else (),
+        runs=runs,
+        seconds=time.monotonic() - start,
+    )
+
+
+def _skipped(trace: Trace, settings: Settings, findings: tuple[Finding, ...]) -> list[Note]:
+    applies = {
+        "trace-only": settings.trace_only,
+        "max-rows": trace.sampled,
+        "known-leak": any(finding.kind == "leak" and is_exempt(finding) for finding in findings),
+        "faults": bool(trace.faults),
+        "unguarded": not trace.guarded,
+    }
+    facts = {"rows": settings.max_rows, "fault": trace.faults[0] if trace.faults else None}
+    return [Note(name, facts) for name in applies if applies[name]]
+
+
+def _shown(file: str) -> str:
+    return exemptions.relative(file, Path.cwd()) if os.path.isabs(file) else file  # noqa: PTH117
+
+
+def _lines(file: str, program: Program) -> list[str]:
+    try:
+        if notebooks.is_notebook(file):
+            return [line for cell in notebooks.read_cells(file) for line in cell.lines]
+        with tokenize.open(file) as source:
+            return source.read().split("\n")
+    except (OSError, SyntaxError, ValueError):
+        return dict(program.sources).get(file, "").split("\n")
+
+
+def _findings(
+    program: Program, inquiry: Inquiry, settings: Settings, baseline: set[str] | None
+) -> tuple[Finding, ...]:
+    trace, found = inquiry.trace, dict[object, Finding]()
+
+    def site_of(issue: Issue) -> Site:
+        site = trace.error_at if issue.rule == "crashed" else trace.sites[issue.site] if trace.sites else None
+        return site if site is not None and site.file else Site(program.name, 0, "")
+
+    def located(issue: Issue) -> Finding:
+        lines = _lines(site_of(issue).file, program)
+        finding = _finding(issue, site_of(issue), lines, trace, program, settings.root)
+        return exemptions.exempt(finding, lines, settings, baseline)
+
+    for issue in inquiry.issues:
+        key = (issue.rule, site_of(issue).file, site_of(issue).line, issue.facts.get("column"))
+        if key in found:
+            continue
+        found[key] = finding = located(issue)
+        if issue.alias is not None and not is_exempt(finding):
+            other = located(replace(issue, rule=issue.alias[0], site=issue.alias[1])).evidence
+            excuses = {name: other[name] for name in _EXCUSES if name in other}
+            found[key] = replace(finding, evidence={**finding.evidence, **excuses})
+    return tuple(sorted(found.values(), key=lambda finding: (gravity(finding.kind), finding.line or 0)))
+
+
+def _finding(
+    issue: Issue, site: Site, lines: list[str], trace: Trace, program: Program, root: Path
+) -> Finding:
+    script = exemptions.relative(program.name, root)
+    code = exemptions.without_comment(lines[site.line - 1]) if 0 < site.line <= len(lines) else ""
+    # No line number, so that edits elsewhere in the file leave a baseline valid.
+    identity = "\n".join([script, exemptions.relative(site.file, root), issue.rule, "".join(code.split())])
+    if issue.rule == "proxy-feature":
+        identity += issue.facts["column"]  # all columns of a file are loaded on one line
+    evidence: dict[str, Any] = {"rule": issue.rule, "cause": issue.cause, "script": script, "code": code}
+    evidence |= _placed(issue.facts, trace)
+    evidence["fingerprint"] = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
+    if issue.entry is not None:
+        evidence["reported_at"] = _place(trace.sites[issue.entry.output.site])
+        evidence |= _data(trace, issue.entry.number)
+    if site.line and notebooks.is_notebook(site.file):
+        evidence |= _cell(site) | {"file_line": notebooks.line_in_file(site.file, site.line)}
+    return Finding(RULES[issue.rule], file=_shown(site.file), line=site.line or None, evidence=evidence)
+
+
+def _data(trace: Trace, number: int) -> dict[str, str]:
+    """The file and column of the labels, for the command that measures a leak."""
+    columns = trace.evaluations[number].labels.columns
+    if len(columns) != 1 or not columns[0].name or not os.path.isfile(columns[0].origin):  # noqa: PTH113
+        return {}
+    return {"data": _shown(columns[0].origin), "target": columns[0].name}
+
+
+def _placed(facts: dict[str, Any], trace: Trace) -> dict[str, Any]:
+    """The facts that apply, with sites as files and lines."""
+    return {
+        name: _place(trace.sites[value]) if name.endswith("_at") else value
+        for name, value in facts.items()
+        if value is not None
+    }
+
+
+def _cell(site: Site) -> dict[str, Any]:
+    cell = [cell for cell in notebooks.read_cells(site.file) if cell.first_line <= site.line][-1]
+    return {"cell": cell.number, "cell_line": site.line - cell.first_line + 1}
+
+
+def _place(site: Site) -> str:
+    place = f"{_shown(site.file)}:{site.line}"
+    if site.line and notebooks.is_notebook(site.file):
+        return "{} (code cell {cell}, line {cell_line})".format(place, **_cell(site))
+    return place

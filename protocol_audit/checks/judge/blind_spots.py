@@ -1,0 +1,44 @@
+"""What the check could not rule out in this script."""
+
+import re
+
+import numpy as np
+
+from protocol_audit.checks.judge.columns import GROUP_NAME, may_be_groups, straddling
+from protocol_audit.checks.judge.issue import Note
+from protocol_audit.checks.judge.splits import Split
+from protocol_audit.checks.records import (
+    TABLE_SHIFT,
+    Rows,
+    RunPlan,
+    Trace,
+)
+
+_TIME_NAME = re.compile(r"(?<![a-z])(date|timestamp|datetime)(?![a-z])|^time$", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
+
+
+def blind_spots(trace: Trace, plan: RunPlan, splits: list[Split], warned: set[str]) -> list[Note]:
+    """`warned` are the columns that a finding names already."""
+    notes = [] if trace.settings_at is None else [Note("constants", {"written_at": trace.settings_at})]
+    if trace.too_large or not splits:
+        return [*notes, Note("too-large" if trace.too_large else "sides-unseen")]
+    scored, training = _tables(splits[-1].scored.rows), _tables(splits[-1].training.rows)
+    columns = [column for column in trace.columns if column.table in scored and column.supplied]
+    if columns and training and not scored & training:
+        notes.append(Note("separate-files"))
+    named = [column for column in columns if column.name and not column.name.isdigit()]
+    if columns and not named and not (plan.groups or plan.time):
+        notes.append(Note("unnamed-columns"))
+    ids = [c for c in named if GROUP_NAME.search(c.name) and c.name not in warned and may_be_groups(c)]
+    groups = [column.name for column in ids if straddling(column, splits)["rows"]]
+    if groups and plan.groups is None:
+        notes.append(Note("groups", {"column": groups[0]}))
+    times = [c.name for c in named if _TIME_NAME.search(c.name) or _DATE.match(str(c.values[0]))]
+    if times and plan.time is None:
+        notes.append(Note("time", {"column": times[0]}))
+    return notes
+
+
+def _tables(rows: Rows) -> set[int]:
+    return set(np.unique(rows >> TABLE_SHIFT).tolist())

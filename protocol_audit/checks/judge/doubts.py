@@ -1,0 +1,51 @@
+"""Reasons to withhold a pass although no probe found a leak. Seeing nothing is never a pass."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from protocol_audit.checks.judge import declared, leaks
+from protocol_audit.checks.judge.issue import Issue, Note
+from protocol_audit.checks.judge.probes import rivals
+from protocol_audit.checks.judge.reported import Reading, Reported
+from protocol_audit.checks.judge.results import lost
+from protocol_audit.checks.judge.splits import Split
+from protocol_audit.checks.records import RunPlan, Trace
+
+
+def suspicion(reading: Reading, results: list[Reported], trace_only: bool) -> Issue | None:
+    """Scored labels that visibly had a say are never passed over in silence."""
+    shown = {entry.number for entry in results}
+    for entry in results:
+        own = reading[entry.number]
+        if own.predictions is None:
+            continue
+        if (fit := leaks.suspect(reading, entry.number)) is not None:
+            return Issue("suspected", "given-labels", fit.site, entry, {"name": fit.name})
+        if leaks.is_unknown_pick(reading, entry):
+            return Issue("result-unclear", "unknown-pick", entry.output.site, entry)
+        if trace_only and (not own.by_library or set(rivals(reading, entry.number)) - shown):
+            return Issue("suspected", "needs-probes", own.site, entry)
+    return None
+
+
+def lost_labels(trace: Trace, results: list[Reported]) -> Issue | None:
+    for entry in lost(trace, results)[-1:]:
+        own = trace.evaluations[entry.number]
+        cause = "several-columns" if own.labels.rivals else "labels-lost"
+        return Issue("target-unknown", cause, own.site, entry, {"columns": list(own.labels.rivals)})
+    return None
+
+
+def of_declared_columns(trace: Trace, plan: RunPlan, results: list[list[Split]]) -> Iterator[Issue | Note]:
+    """A column for groups or time that says nothing about one side must not look like a pass."""
+    columns = ((plan.groups, declared.groups, "groups-apart"), (plan.time, declared.times, "time-in-order"))
+    for name, read, note in columns:
+        if name is None:
+            continue
+        lasts = [splits[-1] for splits in results]
+        values = [read(trace, name, s).of(side) for s in lasts for side in (s.scored, s.training)]
+        if values and not any(np.isnan(side).all() for side in values):
+            yield Note(note, {"column": name})
+        else:
+            yield Issue("column-unknown", "column-unlinked", facts={"column": name})

@@ -1,0 +1,198 @@
+"""The course of one check, in the steps that docs/check-internals.md lists."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from protocol_audit.checks.judge import columns, declared, doubts, kinship, leaks, lookahead, shuffling
+from protocol_audit.checks.judge.blame import blame, blame_choice
+from protocol_audit.checks.judge.blind_spots import blind_spots
+from protocol_audit.checks.judge.issue import Issue, Note
+from protocol_audit.checks.judge.probing import LEAST_PROBED, Probing, later_tests
+from protocol_audit.checks.judge.reported import Reading, Reported
+from protocol_audit.checks.judge.results import find_results, has_unseen_test, is_held_out
+from protocol_audit.checks.judge.splits import Split, splits_by_result
+from protocol_audit.checks.judge.trial import Hit, Trials
+from protocol_audit.checks.records import Change, RunPlan, Trace
+from protocol_audit.checks.rules import RULES
+
+_DOUBTS = {"unrepeatable": "not-repeatable", "ambiguous": "result-unclear"}
+# The other causes come with a share or an optimism already.
+_MEASURED_ON_NOISE = {
+    *("fitted-on-labels", "step-uses-labels", "column-from-label", "labels-reach-model"),
+    *("search", "stopping"),
+}
+
+
+@dataclass
+class Inquiry:
+    """Its fields hold what is known so far, so a time limit loses nothing."""
+
+    run: Callable[[RunPlan], Trace]
+    plan: RunPlan
+    metric: str | None = None
+    trace_only: bool = False
+    trace: Trace = field(default_factory=Trace)
+    issues: list[Issue] = field(default_factory=list)
+    results: list[Reported] = field(default_factory=list)
+    verified: list[Note] = field(default_factory=list)
+    blind_spots: list[Note] = field(default_factory=list)
+    _control: Trace | None = None
+
+    def conduct(self) -> None:
+        self.trace = self.run(self.plan)
+        found = find_results(self.trace, self.plan, self.metric, None if self.trace_only else self._rerun)
+        if isinstance(found, Issue):
+            return self._note(found)
+        self.results, self.reading = found, Reading(self.trace)
+        try:
+            pending = self._examine_splits(self._read_trace())
+        except declared.Unreadable as error:
+            facts = {"column": self.plan.time, "example": str(error)}
+            return self._note(Issue("column-unknown", "unreadable-times", facts=facts))
+        if not self.trace_only:
+            self._probe(pending)
+        kept = set(self.results)
+        pending = [entry for entry in pending if entry in kept]
+        splits = splits_by_result(self.reading, pending)
+        if not self.issues and not self.trace_only:
+            self._look_ahead(splits)
+        if self._passes():
+            self._require_evidence(pending, splits)
+        if self._passes():
+            self._examine_columns(splits)
+        elif not self.trace_only:
+            self._measure(self.issues[0])
+        for entry in pending:
+            self.issues += leaks.preparation_warnings(self.reading, entry)
+        return None
+
+    def _passes(self) -> bool:
+        return all(RULES[issue.rule] == "warning" for issue in self.issues)
+
+    def _note(self, outcome: Issue | Note | None) -> None:
+        if isinstance(outcome, Issue):
+            self.issues.append(outcome)
+        elif outcome is not None:
+            self.verified.append(outcome)
+
+    def _rerun(
+        self, changes: tuple[Change, ...], *, exaggerate: int = 0, pin: bool = False, hold: bool = False
+    ) -> Trace:
+        plan = replace(self.plan, changes=changes, recording=self.trace.recording)
+        if changes:
+            return self.run(replace(plan, exaggerate=exaggerate, pin_selections=pin, hold_training=hold))
+        self._control = self._control or self.run(plan)
+        return self._control
+
+    def _read_trace(self) -> list[Reported]:
+        """Note what the trace proves, and return the results that it leaves open."""
+        reading, pending = self.reading, []
+        only_in_sample = self.metric is None and not any(is_held_out(reading, e) for e in self.results)
+        for entry in self.results:
+            issue = leaks.from_trace(reading, entry)
+            if issue is None:
+                pending.append(entry)
+            elif only_in_sample and has_unseen_test(reading, entry):
+                self._note(Issue("no-evaluation", "training-score-only", reading[entry.number].site))
+            elif only_in_sample and entry.output.drawn:
+                cause = "best-drawn" if issue.cause == "best-of-search" else "training-fit-drawn"
+                self._note(Issue("no-evaluation", cause, entry.output.site))
+            elif not any(later_tests(reading, self.results, entry)):
+                self._note(issue)
+        return pending
+
+    def _examine_splits(self, pending: list[Reported]) -> list[Reported]:
+        """Note kin on both sides of a split, and return the results that have none."""
+        failed = set()
+        for splits in splits_by_result(self.reading, pending):
+            # A validation score beside a test score may be split as it likes.
+            if any(later_tests(self.reading, self.results, splits[-1].entry)):
+                continue
+            if issue := kinship.find(self.trace, splits, self.plan, None if self.trace_only else self._rerun):
+                self._note(issue)
+                failed.add(self.reading.place(splits[-1].entry))
+        return [entry for entry in pending if self.reading.place(entry) not in failed]
+
+    def _probe(self, pending: list[Reported]) -> None:
+        probing = Probing(self.reading, self.results, pending, Trials(self.reading, self._rerun))
+        for scored, verdict in probing.failures():
+            entry = verdict.hit.entry if verdict.hit else scored.members[-1]
+            if verdict.hit is not None and verdict.status == "leak":
+                self._note(self._explain(verdict.hit))
+            else:
+                rule, site = _DOUBTS.get(verdict.status, "probe-failed"), self.reading[entry.number].site
+                cause = "probe-crashed" if verdict.status == "crashed" else verdict.status
+                self._note(Issue(rule, cause, site, entry, {"error": verdict.error}))
+        self.results = probing.results
+        if self.issues or not len(probing.rows_scored()):
+            return
+        counts = {"rows": len(probing.rows_probed()), "scored": len(probing.rows_scored())}
+        facts = {**counts, "share": probing.share_probed(), "least": LEAST_PROBED}
+        if probing.share_probed() < LEAST_PROBED:
+            entry = probing.sets[-1].members[-1]
+            site = self.reading[entry.number].site
+            self._note(Issue("too-few-probed", "too-few-probed", site, entry, facts))
+        uses_others = any(verdict.row_by_row for _, verdict in probing.cleared)
+        self._note(Note("probed-row-by-row" if uses_others else "probed", facts))
+
+    def _explain(self, hit: Hit) -> Issue:
+        issue = (blame_choice if hit.other_model else blame)(
+            self.reading, hit.entry, hit.trace, hit.probe.rows
+        )
+        issue.facts |= {
+            "labels_changed": len(hit.probe.rows),
+            "predictions_changed": len(hit.outcome.changed),
+            "enlarged": bool(hit.probe.exaggerate),
+            "other_rows": hit.outcome.other_rows,
+        }
+        return issue
+
+    def _look_ahead(self, results: list[list[Split]]) -> None:
+        trace, time = self.trace, self.plan.time
+        forecasts = [
+            splits for splits in results if time or lookahead.is_forecast(trace, splits[-1].evaluation)
+        ]
+        forecasts = [splits for splits in forecasts if splits[-1].evaluation.anchors is not None]
+        if not forecasts:
+            return
+        last = forecasts[-1][-1]
+        alike = [splits for splits in forecasts if np.array_equal(splits[-1].scored.rows, last.scored.rows)]
+        order = declared.times(trace, time, last) if time else lookahead.order_of_rows(trace, forecasts[-1])
+        outcome = lookahead.probe(self.reading, alike, order, self._rerun, bool(time)) if order else None
+        self._note(outcome)
+        if outcome is None and (time or last.evaluation.from_neighbours):
+            self.blind_spots.append(Note("look-ahead" if time else "order-unknown"))
+
+    def _require_evidence(self, pending: list[Reported], splits: list[list[Split]]) -> None:
+        doubt = doubts.suspicion(self.reading, pending, self.trace_only)
+        self._note(doubt or doubts.lost_labels(self.trace, self.results))
+        if not any(self.reading[entry.number].predictions is not None for entry in self.results):
+            searches = {self.reading[entry.number].models: entry for entry in self.results}
+            for entry in searches.values():
+                found = (
+                    None if self.trace_only else shuffling.of_search_table(self.reading, entry, self._rerun)
+                )
+                self._note(found or Issue("no-evaluation", "search-table-only"))
+        if not self.results:
+            self._note(Issue("no-evaluation", "no-score"))
+        for outcome in doubts.of_declared_columns(self.trace, self.plan, splits) if self._passes() else ():
+            self._note(outcome)
+
+    def _examine_columns(self, results: list[list[Split]]) -> None:
+        """Warnings and blind spots, which matter only where nothing graver was found."""
+        modelled = [splits for splits in results if splits[-1].evaluation.by_library] or results
+        splits = modelled[-1] if modelled else []
+        if splits and not self.plan.groups:
+            self._note(columns.undeclared_groups(self.trace, splits))
+        warned = {issue.facts["column"] for issue in self.issues if "column" in issue.facts}
+        if splits and not self.trace_only:
+            self.issues += columns.proxies(self.trace, splits[-1], self._rerun, skip=warned)
+        self.blind_spots += blind_spots(self.trace, self.plan, splits, warned)
+
+    def _measure(self, issue: Issue) -> None:
+        """Shuffled labels would say nothing about a series, whose features they destroy too."""
+        entry = issue.entry
+        if entry and issue.cause in _MEASURED_ON_NOISE and not self.reading[entry.number].from_neighbours:
+            issue.facts |= shuffling.score_on_noise(self.reading, entry, self._rerun)

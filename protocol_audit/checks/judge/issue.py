@@ -1,0 +1,28 @@
+"""What the judge hands back. `report/leakage_wording.py` has a sentence for each cause and note."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from protocol_audit.checks.judge.reported import Reported
+
+
+@dataclass
+class Issue:
+    """A finding in the making: which rule is broken, where, and how that is known."""
+
+    rule: str
+    cause: str
+    site: int = 0
+    entry: Reported | None = None
+    facts: dict[str, Any] = field(default_factory=dict)
+    """Values that JSON can carry. A key that ends in `_at` holds a site."""
+    alias: tuple[str, int] | None = None
+    """Another rule and site by which a baseline or a comment may name it, such as the fit after a split."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was verified or skipped, or that the check cannot see in this script."""
+
+    name: str
+    facts: dict[str, Any] = field(default_factory=dict)

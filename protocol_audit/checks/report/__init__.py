@@ -1,0 +1,1 @@
+"""The findings of `check`, for people and for code scanning."""

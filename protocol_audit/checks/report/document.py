@@ -1,0 +1,166 @@
+"""The outcome of `check` for people, for report.json and for GitHub's annotations."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from protocol_audit.checks.outcome import ScriptCheck, is_exempt
+from protocol_audit.checks.report.rules import RULES
+from protocol_audit.checks.report.sarif import LEVELS, line_of, render_sarif
+from protocol_audit.findings import Finding, gravity
+from protocol_audit.report.document import (
+    Block,
+    Bullets,
+    Callout,
+    Code,
+    Document,
+    Paragraph,
+    Section,
+    Table,
+    Tone,
+)
+
+_STATUS = {
+    "leak": "leak",
+    "unverified": "could not verify",
+    "warning": "no leak found, with a warning",
+    "exempt": "nothing new",
+    "clean": "no leak found",
+}
+_TONES: tuple[Tone, ...] = ("good", "bad", "caution")
+_NO_SANDBOX = "The check runs your code several times and is no sandbox."
+# The table lists every finding. Beyond these few, their evidence is left to the page.
+_MOST_EXPLAINED = 2
+_CODE_WIDTH = 96
+
+
+def document(scripts: Sequence[ScriptCheck], exit_status: int, sarif_suppressed: bool = False) -> Document:
+    findings = [finding for script in scripts for finding in script.findings]
+    open_findings = sorted((f for f in findings if not is_exempt(f)), key=lambda f: gravity(f.kind))
+    warnings = [finding for finding in open_findings if finding.kind == "warning"]
+    keys = ("name", "status", "verified", "skipped", "blind_spots", "runs", "seconds")
+    data = {
+        "exit_status": exit_status,
+        "comparisons": [],
+        "bias": [],
+        "findings": [finding.to_dict() for finding in findings],
+        "scripts": [{key: getattr(script, key) for key in keys} for script in scripts],
+        "limits": _NO_SANDBOX,
+    }
+    return Document(
+        "Leakage check",
+        [_answer(scripts, open_findings), *_explanations(scripts, open_findings)],
+        [*map(_section, scripts), Section("Limits", [Paragraph(_NO_SANDBOX)], in_markdown=False)],
+        data,
+        files={"report.sarif": render_sarif(scripts, sarif_suppressed)},
+        tone="caution" if warnings and not exit_status else _TONES[exit_status],
+        table=_table(scripts),
+        warnings=[f"{_place(finding)}: {finding.message}" for finding in warnings],
+        next_step=" ".join([open_findings[0].evidence["fix"], *_measuring(open_findings[0])])
+        if open_findings
+        else "",
+    )
+
+
+def _answer(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> str:
+    if len(scripts) > 1:
+        counts = Counter[str](script.status for script in scripts)
+        summary = "; ".join(
+            f"{words}: {counts[status]}" for status, words in _STATUS.items() if counts[status]
+        )
+        return f"{len(scripts)} scripts. {summary.capitalize()}."
+    name, status = scripts[0].name, scripts[0].status
+    if status in ("leak", "unverified"):
+        title = RULES[findings[0].evidence["rule"]].title
+        opening = "Leak in" if status == "leak" else "Could not verify"
+        return f"{opening} {name}: {title[0].lower()}{title[1:]}."
+    if status == "warning":
+        count = "a warning" if len(findings) == 1 else f"{len(findings)} warnings"
+        return f"No leak found in {name}, with {count}."
+    return f"Nothing new in {name}." if status == "exempt" else f"No leak found in {name}."
+
+
+def _table(scripts: Sequence[ScriptCheck]) -> Table | None:
+    """One row for each finding, which begins with its place so that an editor can jump there."""
+    rows = []
+    for script in scripts:
+        rows += [[_place(finding), _label(finding)] for finding in script.findings]
+        if not script.findings and len(scripts) > 1:
+            rows.append([script.name, _STATUS[script.status]])
+    return Table(["Place", "Finding"], rows) if rows else None
+
+
+def _label(finding: Finding) -> str:
+    label = f"{finding.kind} [{finding.evidence['rule']}]"
+    if is_exempt(finding):
+        return f"{label}, {'suppressed' if 'suppressed' in finding.evidence else 'in the baseline'}"
+    return label
+
+
+def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> Iterator[str]:
+    gating = [finding for finding in findings if finding.kind != "warning"]
+    for finding in gating[:_MOST_EXPLAINED]:
+        code = " ".join(finding.evidence["code"].split())
+        if len(code) > _CODE_WIDTH:
+            code = f"{code[: _CODE_WIDTH - 1]}…"  # not at a space, since code may have none
+        if len(gating) > 1 or len(scripts) > 1 or (code and "cell" in finding.evidence):
+            yield f"{_place(finding)}: {code}"
+        elif code:
+            yield f"Line {finding.line}: {code}"
+        yield finding.message
+    if len(gating) > _MOST_EXPLAINED:
+        yield f"The report that --out writes explains all {len(gating)} findings."
+    if len(scripts) == 1 and scripts[0].verified:
+        yield " ".join(scripts[0].verified)
+    if len(scripts) == 1 and scripts[0].blind_spots:
+        yield " ".join(["Not checked:", *scripts[0].blind_spots])
+    if skipped := dict.fromkeys(line for script in scripts for line in script.skipped):
+        yield " ".join(["Skipped:", *skipped])
+
+
+def _measuring(finding: Finding) -> list[str]:
+    return [f"To measure the bias: {finding.evidence['command']}"] if "command" in finding.evidence else []
+
+
+def _place(finding: Finding) -> str:
+    place = f"{finding.file}:{finding.line}" if finding.line else str(finding.file)
+    if "cell" in finding.evidence:
+        place += f" (code cell {finding.evidence['cell']}, line {finding.evidence['cell_line']})"
+    return place
+
+
+def _notes(finding: Finding) -> list[str]:
+    evidence = finding.evidence
+    if is_exempt(finding):
+        return [f"Suppressed: {evidence['suppressed']}" if "suppressed" in evidence else "In the baseline."]
+    reported = [f"The score is reported at {evidence['reported_at']}."] if "reported_at" in evidence else []
+    return [*reported, f"Fix: {evidence['fix']}", *_measuring(finding)]
+
+
+def _section(script: ScriptCheck) -> Section:
+    blocks: list[Block] = []
+    for finding in script.findings:
+        tone: Tone | None = "neutral" if is_exempt(finding) else None
+        blocks.append(Callout(finding.kind, f"{_place(finding)}: {finding.message}", _notes(finding), tone))
+        if finding.evidence["code"]:
+            blocks.append(Code(finding.evidence["code"]))
+    groups = {"Verified": script.verified, "Not checked": script.blind_spots, "Skipped": script.skipped}
+    notes = [f"{title}: {line}" for title, lines in groups.items() for line in lines]
+    cost = f"Runs: {script.runs}, in {script.seconds:.1f} s."
+    return Section(f"{script.name}: {_STATUS[script.status]}", [*blocks, Bullets([*notes, cost])])
+
+
+def annotations(scripts: Sequence[ScriptCheck]) -> Iterator[str]:
+    """GitHub's workflow commands, which show each finding on its line of a pull request."""
+    for finding in (finding for script in scripts for finding in script.findings if not is_exempt(finding)):
+        title = RULES[finding.evidence["rule"]].title
+        properties = {"file": finding.file, "line": line_of(finding), "title": f"protocol-audit: {title}"}
+        listed = ",".join(
+            f"{name}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
+            for name, value in properties.items()
+        )
+        message = _escaped("\n".join([finding.message, *_notes(finding)]))
+        yield f"::{LEVELS[finding.kind]} {listed}::{message}"
+
+
+def _escaped(message: str) -> str:
+    return message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")

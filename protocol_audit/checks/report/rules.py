@@ -1,0 +1,132 @@
+"""For each rule of the check: its title, its remedy, and the protocol of `run` that measures its size."""
+
+from dataclasses import dataclass
+
+from protocol_audit.checks.marker import MARKER_LINE
+
+
+@dataclass(frozen=True)
+class Rule:
+    title: str
+    fix: str
+    protocol: str | None = None
+
+
+_MARK = f"add this line where the reported score is computed: {MARKER_LINE}"
+
+RULES = {
+    "scored-rows-in-training": Rule(
+        "Scored rows are in the training data", "Score rows that the model was not fitted on."
+    ),
+    "resampled-before-split": Rule(
+        "Rows are resampled before the split",
+        "Split first and resample the training rows only, for example in an imbalanced-learn Pipeline.",
+        "before-split",
+    ),
+    "features-from-scored-labels": Rule(
+        "Features are chosen or built with the scored labels",
+        "Do this step on the training rows only; in cross-validation, put it in the Pipeline.",
+        "before-split",
+    ),
+    "chosen-on-scored-rows": Rule(
+        "A choice is made on the scored rows",
+        "Choose on validation rows or inner folds of the training data, then score the winner once.",
+        "best-on-test",
+    ),
+    "stopped-on-scored-rows": Rule(
+        "Early stopping watches the scored rows",
+        "Stop on validation rows that are set aside from the training data.",
+    ),
+    "search-score-reported": Rule(
+        "A search's best score is the result",
+        "Score the winner on held-out rows, or nest the search: cross_val_score(search, X, y).",
+        "best-cv-score",
+    ),
+    "depends-on-scored-labels": Rule(
+        "Predictions depend on the scored labels",
+        "Give this line the labels of training rows only, and no feature that is made from the label.",
+    ),
+    "duplicate-rows": Rule(
+        "Identical rows stand on both sides of the split",
+        "Drop the duplicates before the split, or split by groups so that copies stay together.",
+    ),
+    "overlapping-windows": Rule(
+        "Windows overlap across the split",
+        "Split the series in time or by recording, without shuffling, and then cut the windows.",
+        "ignore-time",
+    ),
+    "groups-on-both-sides": Rule(
+        "A group stands on both sides of the split",
+        "Split by group, with GroupKFold or GroupShuffleSplit.",
+        "ignore-groups",
+    ),
+    "trained-on-later-rows": Rule(
+        "The model is trained on rows later than the scored ones",
+        "Sort by time and train on earlier rows only, as TimeSeriesSplit does.",
+        "ignore-time",
+    ),
+    "look-ahead": Rule(
+        "A feature looks ahead in time",
+        "Make features from the past only: positive shifts, trailing windows and forward filling.",
+    ),
+    "prepared-on-scored-rows": Rule(
+        "Preprocessing is fitted on scored rows",
+        "Fit it on the training rows only; in cross-validation, put it in the Pipeline.",
+        "before-split",
+    ),
+    "possible-groups": Rule(
+        "A column looks like groups that the split ignores",
+        "If these rows belong together, split by group, with GroupKFold or GroupShuffleSplit.",
+        "ignore-groups",
+    ),
+    "proxy-feature": Rule(
+        "A feature is a proxy for the target",
+        "Drop the column, unless it is really known at the time of prediction.",
+    ),
+    "possible-look-ahead": Rule(
+        "A feature reads later values of another column",
+        "Use past values only, unless the later ones are really known in advance.",
+    ),
+    "crashed": Rule("The code failed", "Make it run from this folder with these arguments."),
+    "out-of-time": Rule("The time limit was reached", "Raise --timeout, or use --max-rows or --trace-only."),
+    "no-evaluation": Rule("No reported evaluation was seen", f"If the script has a result, {_MARK}"),
+    "no-such-metric": Rule(
+        "The named metric was not seen", "Give --metric a function's name or words of the output."
+    ),
+    "result-unclear": Rule(
+        "It is unclear which score is the result", f"Name the result with --metric, or {_MARK}"
+    ),
+    "no-training": Rule("No training was seen", "Check a script that both fits and scores."),
+    "target-unknown": Rule(
+        "The source of the labels is unknown",
+        "Name their column with --target, or pass the data to protocol_audit.check_function.",
+    ),
+    "column-unknown": Rule(
+        "The column for groups or time cannot be used",
+        "Give --groups or --time a column of the table that the scored rows come from.",
+    ),
+    "not-repeatable": Rule(
+        "Runs are not repeatable",
+        "Seed whatever draws on the clock or the system's entropy, and turn on deterministic algorithms.",
+    ),
+    "probe-failed": Rule("The probes were inconclusive", f"Name the labels with --target, or {_MARK}"),
+    "too-few-probed": Rule(
+        "Too few of the scored rows could be probed",
+        "Check with fewer folds or with --max-rows, or use cross_val_predict, whose folds take one run.",
+    ),
+    "suspected": Rule("A leak is possible but not shown", "Keep the scored rows' labels out of this step."),
+}
+
+# The remedy and the protocol, where one cause needs others than its rule gives.
+BY_CAUSE: dict[str, tuple[str, str | None]] = {
+    "overlapping-cuts": ("Take these rows from those that the other side has left.", None),
+    "copied": ("Split first, then copy or augment the training rows only.", "before-split"),
+    "filtered-by-errors": ("Split first, and drop rows from the training side only.", None),
+    "column-from-label": ("Leave this column out of the features, or make it without the target.", None),
+    "search": ("Search on the training rows only, or nest it: cross_val_score(search, X, y).", "tune-once"),
+    "refused": ("Write inside the script's folder, or skip the write when PROTOCOL_AUDIT is set.", None),
+    "unreadable-times": ("Convert the column to dates in the script, or write it as year-month-day.", None),
+    "labels-from-feature": ("Pass the features and labels to protocol_audit.check_function.", None),
+    "needs-probes": ("Run without --trace-only.", None),
+    "kin-unsettled": ("Keep related rows on one side of the split.", None),
+}

@@ -1,0 +1,165 @@
+"""Puts the findings and notes of `check` into sentences. Templates are filled from their evidence."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from protocol_audit.checks.outcome import Outcome, ScriptCheck
+from protocol_audit.checks.report.rules import BY_CAUSE, RULES
+from protocol_audit.errors import suggest
+from protocol_audit.findings import Finding
+
+_SHARE = "{rows:,} of the {scored:,} scored rows ({share:.0%})"
+_OVERLAP = "{name} is fitted on {rows_in_training:,} of the {scored:,} rows that it is scored on"
+CAUSES = {
+    "fitted-on-labels": "{name} is fitted on the labels of {rows:,} of the {scored:,} scored rows, and the "
+    "model learns from its output.",
+    "fitted-on-scored": f"{_OVERLAP}.",
+    "overlapping-cuts": f"This line takes rows that the other side has too, so {_OVERLAP}.",
+    "copied": f"Rows are copied here, so {_OVERLAP}.",
+    "blended": "Training rows are made here from rows that are later scored.",
+    "best-of-many": "The reported number is the best of {candidates} scores, so the scored labels chose it.",
+    "best-of-search": "The result is the best of {candidates} candidates' scores, on the rows that chose it.",
+    "step-uses-labels": "{name} uses the labels of scored rows, and its result reaches their predictions.",
+    "column-from-label": "This column is made from each row's own label, and the model is given it.",
+    "labels-reach-model": "The labels of the scored rows reach the model here.",
+    "choice": "This line chooses by scores on the rows that the result is then reported on.",
+    "filtered-by-errors": "This line keeps rows by how well they were predicted, and only those are scored.",
+    "stopping": "{name} keeps the round that is best on the rows that are then scored.",
+    "search": "{name} chooses settings with the labels of rows that are scored later.",
+    "later-labels": "This line reads later rows, and so hands the model the value that it is to predict.",
+    "later-values": "This line reads later rows. Changing only later values changed "
+    "{predictions_changed:,} of the earlier forecasts; an unchanged run did not.",
+    "later-covariates": "This line reads later rows of a column other than the target, and earlier "
+    "forecasts change with them. With --time, that is a leak.",
+    "shuffled-lags": "The rows are shuffled, so scored labels are among the lags of training rows.",
+    "duplicate-rows": f"{_SHARE} have an identical row in training, far more than chance explains. The "
+    "copies are in the data loaded at {loaded_at}.",
+    "overlapping-windows": f"{_SHARE} share values with a later training window. Windows of {{width}} rows "
+    "are cut at {cut_at}.",
+    "groups-on-both-sides": f"{_SHARE} share their {{column!r}} with a training row.",
+    "trained-on-later-rows": f"By {{column!r}}, {_SHARE} are earlier than rows that the model learned from.",
+    "preparation": "{name} learns from the features of scored rows, though not from their labels.",
+    "possible-groups": f"{{column!r}} looks like groups and fixes the label, and {_SHARE} share it with a "
+    "training row. To make that a leak, add --groups {flag}.",
+    "proxy-of-classes": "The feature {column!r} alone gives the label of about {agreement:.0%} of the rows.",
+    "proxy-of-numbers": "The feature {column!r} has a rank correlation of {correlation:.3f} with the target.",
+    "crashed": "The script stopped with {error}",
+    "refused": "The check caused this failure, by refusing a write outside its copy of the folder: {error}",
+    "out-of-time": "The limit of {timeout:g} s passed during run {run}.",
+    "no-such-column": "No column {column!r} is loaded. {suggestion}",
+    "column-unlinked": "The scored and training rows could not be followed back to {column!r}.",
+    "unreadable-times": "Values of {column!r} such as {example!r} are no times, or can be read in two ways.",
+    "no-such-metric": "No reported score matches {metric!r}. The scores are: {scores}.",
+    "score-not-shown": "A score is computed here, but it was not seen to be printed, logged or saved.",
+    "no-score": "No labels were seen to be compared with predictions.",
+    "training-score-only": "The only score that was seen is on training rows, but others are predicted too.",
+    "training-fit-drawn": "Only a fit to the training rows is drawn.",
+    "best-drawn": "Only the best scores of a search are drawn, and no score on held-out rows.",
+    "search-table-only": "Only a search's own table of scores is reported.",
+    "no-training": "The model was not fitted in this run, so the rows that it learned from are unknown.",
+    "several-columns": "The labels are made from several columns: {columns}.",
+    "labels-from-feature": "The labels are a formula of the simulated feature, and cannot be changed alone.",
+    "labels-lost": "The labels of this score could not be followed back to loaded data.",
+    "moved": "The scored rows or their labels did not change as planned when the loaded labels were changed.",
+    "probe-crashed": "The script failed when it was run with changed labels: {error}",
+    "unrepeatable": "Two runs on the same data gave different predictions, although all seeds were pinned.",
+    "ambiguous": "These rows were split off first, as a test set is, and they drive a choice.",
+    "inconclusive": "The predictions depend on other scored rows' labels, and no folds were visible.",
+    "too-few-probed": f"Only {_SHARE} were probed, since each fold takes a run. A pass needs {{least:.0%}}.",
+    "given-labels": "{name} is given the labels of scored rows, and may shape their predictions.",
+    "unknown-pick": "The reported number is one of several scores on the same rows, picked out of sight.",
+    "needs-probes": "One run cannot show whether these predictions depend on the scored rows' labels.",
+    "kin-unsettled": f"{_SHARE} have related or later rows, and it is not known whether the model learned "
+    "from those.",
+}
+NOTES = {
+    "result": "The result is reported at {reported_at}.",
+    "probed": f"Changing the labels of {_SHARE} changed none of their predictions.",
+    "probed-row-by-row": f"With the labels of {_SHARE} changed, predictions used other rows' labels, as "
+    "forecasts do. Rows that were tried alone did not use their own.",
+    "no-look-ahead": "Changing later values changed none of {rows:,} earlier forecasts.",
+    "search-table": "It is a search's table of all candidates. Shuffling all {rows:,} labels left the "
+    "search's features unchanged.",
+    "groups-apart": "No {column!r} stands on both sides of a split.",
+    "time-in-order": "By {column!r}, no model learned from rows later than those it is scored on.",
+    "trace-only": "All probes (--trace-only): a leak through features or choices can go unseen.",
+    "max-rows": "All but {rows} rows of each table (--max-rows).",
+    "known-leak": "Other leaks into the same score: the known one would hide them.",
+    "faults": "Operations that could not be followed, the first at {fault}",
+    "unguarded": "The kernel's guard, which this system lacks. Compiled code and other programs could "
+    "write to your files by absolute paths, or to very large ones.",
+    "constants": "Whether the numbers at {written_at} were tuned on these rows in earlier runs.",
+    "too-large": "Duplicates, proxies and undeclared groups: the data is too large to compare.",
+    "sides-unseen": "Duplicates, groups and time: the two sides of the split were not seen.",
+    "separate-files": "How the training and test files were made.",
+    "unnamed-columns": "Groups or an order in time: the data has no named columns.",
+    "groups": "Whether rows with one {column!r} belong together. If so, add --groups {flag}.",
+    "time": "Whether the order of {column!r} matters. If so, add --time {flag}.",
+    "order-unknown": "Features that look ahead: the order of the rows in time is unknown without --time.",
+    "look-ahead": "Features that look ahead: later values could not be changed with the split kept.",
+}
+_DEFAULTS = {"name": "This line", "candidates": "several", "error": "an error"}
+_MOST_LISTED = 8
+
+
+def worded(outcome: Outcome) -> ScriptCheck:
+    verified, skipped, blind_spots = (
+        tuple(dict.fromkeys(_filled(NOTES[note.name], note.facts) for note in notes))
+        for notes in (outcome.verified, outcome.skipped, outcome.blind_spots)
+    )
+    findings = tuple(map(_finding, outcome.findings))
+    return ScriptCheck(outcome.name, findings, verified, skipped, outcome.runs, outcome.seconds, blind_spots)
+
+
+def _filled(template: str, facts: Mapping[str, Any]) -> str:
+    values = {name: ", ".join(v[:_MOST_LISTED]) if isinstance(v, list) else v for name, v in facts.items()}
+    if "column" in facts:
+        values["flag"] = shlex.quote(facts["column"])
+        values["suggestion"] = suggest(facts["column"], facts["columns"]) if facts.get("columns") else ""
+    return template.format_map(_DEFAULTS | values).strip()
+
+
+def _finding(finding: Finding) -> Finding:
+    evidence, rule = dict(finding.evidence), RULES[finding.evidence["rule"]]
+    evidence["fix"], protocol = BY_CAUSE.get(evidence["cause"], (rule.fix, rule.protocol))
+    if protocol is not None:
+        evidence["command"] = _command(protocol, evidence)
+    message = " ".join([_filled(CAUSES[evidence["cause"]], evidence), *_numbers(evidence)])
+    return replace(finding, message=message, evidence=evidence)
+
+
+def _numbers(evidence: Mapping[str, Any]) -> Iterator[str]:
+    if "labels_changed" in evidence:
+        yield _probe(evidence)
+    if "shuffled_score" in evidence:
+        chance = f", where chance gives {evidence['chance']:.3g}" if "chance" in evidence else ""
+        yield (
+            f"The script reports {evidence['score']:.3g}; with all labels shuffled, "
+            f"{evidence['shuffled_score']:.3g}{chance}."
+        )
+    if "lead_over_median" in evidence:
+        yield f"It leads the median candidate by {evidence['lead_over_median']:.3g}, partly by luck."
+    if "optimism" in evidence:
+        yield "The optimism is about {size:.3g} {unit} ({method}).".format(**evidence["optimism"])
+
+
+def _probe(evidence: Mapping[str, Any]) -> str:
+    rows, changed = evidence["labels_changed"], evidence["predictions_changed"]
+    cause = f"Changing the labels of {rows:,} scored rows" if rows > 1 else "Changing one scored row's label"
+    if evidence["enlarged"]:
+        cause += ", and enlarging the numbers that this moved,"
+    effect = f"changed {changed:,} of their predictions" if rows > 1 else "changed its prediction"
+    if evidence["other_rows"]:
+        effect = "made the script report other rows"
+    return f"{cause} {effect}; an unchanged run did not."
+
+
+def _command(protocol: str, evidence: Mapping[str, Any]) -> str:
+    """Capitals stand for what only the user knows."""
+    words = ["protocol-audit", "run", "--learner", "FILE.py:MODEL", "--data", evidence.get("data", "DATA")]
+    words += ["--target", evidence.get("target", "COLUMN")]
+    if protocol.startswith("ignore-"):
+        words += [f"--{protocol.removeprefix('ignore-')}", evidence.get("column", "COLUMN")]
+    return shlex.join([*words, "--protocol", protocol])

@@ -1,0 +1,96 @@
+"""Asks the host process for runs, within a time limit."""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from typing import Self
+
+from protocol_audit.checks.records import Program, RunPlan, Trace
+from protocol_audit.checks.run.entry import REFUSAL
+from protocol_audit.checks.run.host import LOG, REQUEST, TRACE, end_descendants
+
+_ENVIRONMENT = {"PROTOCOL_AUDIT": "1", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
+_START = "from protocol_audit.checks.run.host import main; main()"
+
+
+def _remove(folder: Path) -> None:
+    """Through a temporary directory, whose clean-up also copes with folders that are not writable."""
+    if folder.exists():
+        with tempfile.TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True) as bin:
+            folder.rename(Path(bin, folder.name))
+
+
+class OutOfTime(Exception):
+    """The time limit passed before a run had finished."""
+
+
+class Runner:
+    """One host serves every program of a check, so each library is imported once."""
+
+    def __init__(self, copy_files: bool = False) -> None:
+        """`copy_files` copies the folder even where the kernel could lay a view over it."""
+        self._copy_files = copy_files
+        self._scratch = tempfile.TemporaryDirectory(prefix="protocol-audit-", ignore_cleanup_errors=True)
+        self._host: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stop()
+        self._scratch.cleanup()
+
+    def run(self, program: Program, plan: RunPlan, deadline: float) -> Trace:
+        # The same path in every run, since loaded tables are known by their paths.
+        folder = Path(self._scratch.name, "run").resolve()
+        _remove(folder)
+        folder.mkdir()
+        (folder / REQUEST).write_bytes(pickle.dumps((Path.cwd(), (program, plan, self._copy_files))))
+        host = self._host = self._host or self._start()
+        assert host.stdin is not None and host.stdout is not None
+        host.stdin.write(os.fsencode(folder) + b"\n")
+        answers, pipe = list[bytes](), host.stdout.fileno()
+        reader = threading.Thread(target=lambda: answers.append(os.read(pipe, 64)), daemon=True)
+        reader.start()
+        reader.join(min(max(deadline - time.monotonic(), 0), threading.TIMEOUT_MAX))
+        status = answers[0].decode().strip() if answers else None
+        if not status:
+            self._stop()
+        if status is None:
+            raise OutOfTime
+        try:
+            trace: Trace = pickle.loads((folder / TRACE).read_bytes())
+        except (OSError, EOFError, pickle.UnpicklingError):
+            log = folder / LOG if (folder / LOG).exists() else Path(self._scratch.name, LOG)
+            last = log.read_text(errors="replace").strip().splitlines()[-1:]
+            trace = Trace(
+                error=" ".join([f"the process ended abruptly (status {status or 'unknown'})", *last])
+            )
+        if trace.error is not None and (folder / LOG).exists():
+            # A child process says on this stream why it failed.
+            trace.refused |= bool(REFUSAL.search((folder / LOG).read_text(errors="replace")[-300:]))
+        return trace
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        with Path(self._scratch.name, LOG).open("wb") as log:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-c", _START],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env=os.environ | _ENVIRONMENT,
+                start_new_session=True,
+            )
+
+    def _stop(self) -> None:
+        host, self._host = self._host, None
+        if host is not None:
+            end_descendants(host.pid)
+            with host:
+                host.kill()

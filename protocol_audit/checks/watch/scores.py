@@ -1,0 +1,163 @@
+"""Notices where labels meet predictions."""
+
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.checks.records import TABLE_SHIFT, Evaluation, Labels, Rows, known
+from protocol_audit.checks.watch.labels import LabelFinder
+from protocol_audit.checks.watch.op import Op
+from protocol_audit.checks.watch.state import State
+from protocol_audit.checks.watch.store import Tagged
+from protocol_audit.checks.watch.tags import (
+    EMPTY,
+    FRESH,
+    LAGGED,
+    MATRIX,
+    ORDER,
+    PIECED,
+    PREDICTED,
+    SPANS,
+    Tag,
+    merge,
+)
+from protocol_audit.checks.watch.values import kind, length, plain, shape
+
+_DIFFERENCES = {"eq", "ne", "sub", "equal", "not_equal", "subtract", "zip"}
+# These only put columns side by side.
+_HOLDERS = {
+    *("DataFrame", "assign", "column_stack", "hstack", "vstack", "stack", "concat", "concatenate", "join"),
+    *("merge", "array", "dict", "list", "tuple", "insert", "fillna", "where", "TensorDataset", "print"),
+}
+
+
+class Scores:
+    def __init__(self, state: State, finder: LabelFinder) -> None:
+        self.state, self.finder = state, finder
+
+    def record(self, site: int, name: str, labels: Labels, predictions: Any, tag: Tag, **facts: Any) -> int:
+        """Add an evaluation to the trace and return its bit."""
+        state = self.state
+        values = None if predictions is None else plain(predictions)
+        aligned = tag.size == len(labels.values)
+        target = self.finder.bits(labels)
+        named = target & ~MATRIX
+        windows = bool(tag.flags & LAGGED) and not len(known(tag.rows))
+        state.log_step(site, "evaluation", [labels.values, values])
+        state.trace.evaluations.append(
+            Evaluation(
+                *(site, state.moment(site, purpose=5), name, state.now(), labels, values, tag.margins),
+                parts=tag.parts if aligned else None,
+                models=tag.models,
+                fits=tag.fits,
+                steps=tag.steps,
+                feature_rows=tag.rows if aligned else None,
+                by_library=bool(tag.flags & PREDICTED),
+                pieced=bool(tag.flags & PIECED) or not aligned,
+                lagged=bool(tag.columns & (target if tag.flags & LAGGED else named)) or windows,
+                anchors=anchors_of(tag, labels),
+                columns=tag.columns,
+                from_neighbours=bool(tag.flags & LAGGED),
+                updates=state.updates,
+                **facts,
+            )
+        )
+        return 1 << (len(state.trace.evaluations) - 1)
+
+    def compare(self, site: int, name: str, truth: Any, predictions: Any, **facts: Any) -> Tag:
+        """Record a known pair of labels and predictions, and return the tag of their score."""
+        store = self.state.store
+        truth_tag, tag = store.of(truth) or EMPTY, store.of(predictions) or EMPTY
+        if truth_tag.flags & PREDICTED and not tag.flags & PREDICTED:
+            truth, predictions, truth_tag, tag = predictions, truth, tag, truth_tag
+        labels = self.finder.resolve(truth, truth_tag, tag.columns)
+        score = self.record(site, name, labels, predictions, tag, **facts)
+        result = merge((), [truth_tag, tag])
+        return result.but(scores=score, steps=result.steps | 1 << site)
+
+    def meeting(self, op: Op, inputs: list[Tagged]) -> int:
+        """The bit of a new evaluation, if labels meet predictions in this operation."""
+        if op.name in _HOLDERS or (len(inputs) < 2 and op.name not in _DIFFERENCES):
+            return 0
+        vectors = [(v, t) for v, t in inputs if shape(v) and kind(v) != "frame" and not t.scores]
+        if op.name in _DIFFERENCES and len(op.operands) == 2:
+            vectors += self._unseen_predictions(op, vectors)
+        for predictions, tag in vectors:
+            if not (tag.flags & (PREDICTED | PIECED) or tag.learned):
+                continue
+            for truth, truth_tag in vectors:
+                if truth is predictions or truth_tag.flags & PREDICTED:
+                    continue
+                labels = self._labels(op, (truth, truth_tag), (predictions, tag))
+                if labels is not None:
+                    if length(predictions) != len(labels.values):
+                        predictions = plain(predictions).T
+                    return self.record(op.site, op.name, labels, predictions, tag)
+        return 0
+
+    def _unseen_predictions(self, op: Op, vectors: list[Tagged]) -> list[Tagged]:
+        """What is compared with labels, and is not data about the same rows, was predicted out of sight."""
+        for truth, truth_tag in vectors:
+            other = op.operands[truth is op.operands[0]]
+            tag = self.state.store.of(other)
+            if tag is not None and (kind(other) != "list" or np.array_equal(tag.rows, truth_tag.rows)):  # type: ignore[arg-type]
+                continue
+            if shape(other) == (truth_tag.size,) and not truth_tag.learned and _could_predict(other, truth):
+                return [(other, Tag(flags=PIECED))]
+        return []
+
+    def _labels(self, op: Op, one: Tagged, other: Tagged) -> Labels | None:
+        (truth, truth_tag), (predictions, tag) = one, other
+        size, form = truth_tag.size or length(truth), shape(predictions)
+        wide = [int(np.prod(dimensions)) != size for dimensions in (shape(truth), form)]
+        modelled = bool(tag.flags & PREDICTED)
+        if size not in (form[0], form[-1]) or (wide[0] and shape(truth) != form):
+            return None
+        if not modelled and (
+            op.name in ("dot", "matmul") or (wide[0] and not np.isin(plain(truth), (0, 1)).all())
+        ):
+            return None
+        if not modelled and truth_tag.flags & FRESH and op.name in ("add", "iadd", "mul"):
+            return None  # signal plus noise
+        if not modelled and (size == 1 or (wide[1] and not wide[0]) or truth_tag.rows is None):
+            return None
+        if not modelled and truth is op.receiver and op.form == "item" and not tag.flags & ORDER:
+            return None  # labels sorted into the branches of a hand-written tree, for one
+        labels = self.finder.resolve(truth, truth_tag, tag.columns)
+        if not labels.columns:
+            from_target = (truth_tag.columns | truth_tag.learned) & self.finder.targets
+            return labels if modelled and from_target and op.name in _DIFFERENCES else None
+        if not self.finder.is_target(labels):
+            return None
+        if modelled:
+            return labels
+        pieced = tag.flags & PIECED and op.name in _DIFFERENCES
+        if not labels.exact or not (tag.learned & self.finder.bits(labels) or pieced):
+            return None
+        # A recoding of the labels is no prediction, unless it is compared with them as one.
+        if not wide[1] and self.finder.recodes(predictions, tag, labels):
+            compared = op.name in _DIFFERENCES and not tag.columns & ~MATRIX
+            return labels if compared and op.name != "sub" and not truth_tag.learned else None
+        return labels
+
+
+def anchors_of(features: Tag, labels: Labels | None) -> Rows | None:
+    """The row that each sample belongs to. Where no shift or window tells, that is the row of its label."""
+    fitting = labels is None or features.size == len(labels.rows)
+    own = features.anchors if fitting and len(known(features.anchors)) else None
+    if labels is None or not labels.columns or (own is not None and features.is_shifted):
+        return own
+    rows = labels.rows if labels.home is None else labels.home
+    if own is None:
+        return rows
+    if own.max() >> TABLE_SHIFT != rows.max() >> TABLE_SHIFT:
+        return own
+    return np.maximum(own, rows) if features.flags & SPANS else rows
+
+
+def _could_predict(predictions: Any, truth: Any) -> bool:
+    predictions, classes = plain(predictions), np.unique(plain(truth))
+    if predictions.dtype.kind != classes.dtype.kind:
+        return False
+    fractional = classes.dtype.kind == "f" and bool((predictions % 1).any())
+    return fractional or bool(np.isin(predictions, classes).all())

@@ -1,0 +1,224 @@
+"""Follows rows through subscripts, sorting, sampling and assignment."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.checks.records import UNKNOWN, Fit, Rows
+from protocol_audit.checks.watch import frames
+from protocol_audit.checks.watch.adapter import for_value
+from protocol_audit.checks.watch.op import Op
+from protocol_audit.checks.watch.replay import Replay
+from protocol_audit.checks.watch.state import State
+from protocol_audit.checks.watch.store import Tagged
+from protocol_audit.checks.watch.tags import (
+    EMPTY,
+    FRESH,
+    LAGGED,
+    ORDER,
+    PIECED,
+    Tag,
+    frame_tag,
+    has_repeats,
+    influence,
+    merge,
+    parts_of,
+    select,
+    single,
+    unknown_rows,
+)
+from protocol_audit.checks.watch.values import (
+    as_array,
+    inherits,
+    is_scalar,
+    kind,
+    length,
+    match_rows,
+    row_hashes,
+    shape,
+    take,
+)
+from protocol_audit.checks.watch.windows import Windowing
+
+_REORDERING = {"permutation", "shuffle", "flip", "flipud"}
+_CUTS = {"split", "array_split", "vsplit", "tensor_split", "chunk"}
+# Each piece takes a bit in every later tag, so very many would slow the run.
+_MOST_PIECES = 3000
+
+
+def row_key(base: Any, key: Any) -> Any:
+    """The part of a subscript that picks rows."""
+    if type(key) is tuple and kind(base) not in frames.INDEXED:
+        return key[0] if key else slice(None)
+    return key
+
+
+def positions_for(base: Any, key: Any, size: int) -> Any:
+    """The position or positions that a subscript picks, or None if it picks columns."""
+    key, parent = row_key(base, key), frames.underlying(base)
+    if kind(parent) not in frames.INDEXED:
+        if key is Ellipsis or kind(key) == "text" or (kind(key) == "list" and key and kind(key[0]) == "text"):
+            return None
+        if isinstance(key, slice):
+            return None if key == slice(None) else np.arange(*key.indices(size))
+        return np.arange(size)[as_array(key)] if key is not None else UNKNOWN
+    return for_value(base).picked(base, key, size)
+
+
+class Selection:
+    def __init__(self, state: State, replay: Replay) -> None:
+        self.state, self.replay = state, replay
+        self.windows = Windowing(state)
+
+    def subscript(self, op: Op, tag: Tag, keys: list[Tagged], pin: bool) -> Tag | None:
+        """The tag of `base[key]`, where the base stands for several rows."""
+        base, key, result = op.receiver, op.args[0], op.result
+        picker = self.state.store.of(row_key(base, key))
+        if _looks_up(row_key(base, key), picker, result):
+            return merge([picker or EMPTY], [tag])
+        positions = positions_for(base, key, tag.size)
+        if positions is None:
+            return influence(frames.fit_columns(tag, result, key), [t for _, t in keys])
+        if np.ndim(positions) == 0:
+            if positions == UNKNOWN:
+                return None
+            column = key[1] if type(key) is tuple and tag.fields and kind(key[1]) == "text" else None
+            return single((tag.fields or {}).get(column, tag), int(positions))
+        if positions.ndim == 2 and positions.shape[1] > 1 and (np.diff(positions) == 1).all():
+            return self.windows.all_at_once(op.site, tag, positions.shape[1], positions[:, -1])
+        if positions.ndim > 1 or len(positions) != length(result):
+            return None
+        columns = [t for v, t in keys if v is not row_key(base, key)]
+        sliced = isinstance(row_key(base, key), slice)
+        if sliced and len(positions) > 1 and positions[1] == positions[0] + 1:
+            tag = self.windows.sliced(op.site, tag, positions)
+        scores = picker.scores if picker is not None and picker.size == tag.size else 0
+        parent = frames.underlying(base)
+        tag = self.rows(op, parent, tag, positions, pin and not sliced, may_repeat=not sliced, scores=scores)
+        return influence(tag, columns)
+
+    def rows(
+        self,
+        op: Op,
+        parent: Any,
+        tag: Tag,
+        positions: Rows,
+        pin: bool,
+        may_repeat: bool = True,
+        scores: int = 0,
+    ) -> Tag:
+        """The tag of these rows of `parent`. A probe may put the traced run's rows in their place."""
+        pinned = self.replay.selection(op.site, tag.size, positions) if pin else None
+        if pinned is not None and op.before is None:
+            op.result, positions = _retake(op, parent, pinned), pinned
+        copied_at = op.site if may_repeat and has_repeats(positions) else None
+        taken = select(tag, positions, copied_at)
+        if 1 < len(positions) < tag.size:
+            self.state.log_cut(op.site, taken.anchors, scores=scores)
+        return frames.fit_columns(taken, op.result)
+
+    def reordered(self, op: Op, inputs: list[Tagged], names: Collection[str] = _REORDERING) -> Tag | None:
+        """The tag of the result of a call that picks or reorders whole rows, found by their content."""
+        parent, tag = inputs[0]
+        parent = parent if op.before is None else op.before
+        if op.name not in names or kind(op.result) != "array" or tag.size <= 1:
+            return None
+        if length(parent) != tag.size or shape(op.result)[1:] != shape(parent)[1:]:
+            return None
+        return self.rows(op, parent, tag, match_rows(row_hashes(op.result), row_hashes(parent)), pin=False)
+
+    def cut(self, op: Op, inputs: list[Tagged]) -> bool:
+        """Tag the consecutive pieces that `np.split` and its relatives return."""
+        tag = inputs[0][1]
+        if op.name not in _CUTS or tag.size <= 1 or kind(op.result) not in ("list", "tuple"):
+            return False
+        sizes = [length(piece) or 0 for piece in op.result]
+        if sum(sizes) == tag.size:
+            for piece, end, size in zip(op.result, np.cumsum(sizes), sizes, strict=True):
+                self.state.store.put(piece, select(tag, np.arange(end - size, end)))
+        return sum(sizes) == tag.size
+
+    def assign(self, site: int, base: Any, key: Any, value: Any) -> None:
+        """Follow `base[key] = value` for an array, a series or a frame."""
+        store, target = self.state.store, frames.underlying(base)
+        old, new = store.of(target), store.of(value)
+        if new is None and (old is None or kind(target) != "frame"):
+            return
+        if kind(target) == "frame":
+            tag = self._assign_columns(site, base, key, value, old or EMPTY)
+        else:
+            tag = self._assign_rows(site, base, key, old or EMPTY, new or EMPTY)
+        store.put(target, tag)
+
+    def _assign_columns(self, site: int, base: Any, key: Any, value: Any, old: Tag) -> Tag:
+        store, frame = self.state.store, frames.underlying(base)
+        rest = old.but(fields=None)
+        fields = {name: (old.fields or {}).get(name, rest) for name in frame.columns}
+        names = key if base is frame else key[1] if type(key) is tuple else slice(None)
+        whole = base is frame and not isinstance(key, slice)
+        if inherits(base, "_iLocIndexer") or isinstance(names, slice):
+            names = frame.columns[names]
+        for name in [n for n in (list(names) if shape(names) else [names]) if n in fields]:
+            if whole:
+                tag = frames.column_tag(frame, value, old, store)
+                fields[name] = tag = (tag.fields or {}).get(name) or tag.but(fields=None)
+                if tag.columns and not (tag.models or tag.flags & LAGGED):
+                    self.state.log_step(site, "column", frame[name])
+                    fields[name] = tag.but(steps=tag.steps | 1 << site)
+            else:
+                before = (old.fields or {}).get(name) or Tag(old.rows)
+                fields[name] = self._assign_rows(site, base, key, before, store.of(value) or EMPTY)
+        return frame_tag(fields)
+
+    def _assign_rows(self, site: int, base: Any, key: Any, old: Tag, new: Tag) -> Tag:
+        size = length(frames.underlying(base)) or 0
+        if new.rows is None or (new.scores and new.size == 1):
+            return merge([old], [new]) if old.rows is not None else merge((), [old, new])
+        positions = positions_for(base, key, size)
+        positions = np.arange(size) if positions is None else np.reshape(positions, -1)
+        if old.size != size:
+            old = merge([Tag(unknown_rows(size))], [old.but(scores=0)])
+        tag = merge([old.but(parts=None, fits=0), new.but(parts=None, rows=old.rows)])
+        assert tag.rows is not None
+        tag.flags &= ~FRESH
+        if new.size != len(positions):
+            return tag.but(parts=old.parts, flags=tag.flags | PIECED)
+        tag.rows = tag.rows.copy()
+        tag.rows[positions] = new.rows
+        tag.home = None
+        if new.models or new.learned:
+            tag.parts = parts_of(old).copy()
+            if new.size > 1:
+                new = self.as_piece(site, new)
+            tag.parts[positions] = parts_of(new)
+            tag.models |= new.models
+            tag.flags |= 0 if new.models else PIECED
+        return tag
+
+    def as_piece(self, site: int, tag: Tag) -> Tag:
+        """Give hand-made predictions a model of their own, since each piece may be a fold."""
+        fits = self.state.trace.fits
+        if tag.models or not tag.learned or tag.size <= 1:
+            return tag
+        if len(fits) > _MOST_PIECES:
+            return tag.but(flags=tag.flags | PIECED)
+        fits.append(Fit(site, "", "piece", self.state.now()))
+        return tag.but(models=1 << (len(fits) - 1))
+
+
+def _looks_up(key: Any, picker: Tag | None, result: Any) -> bool:
+    """Whether each row of the key names a row of the base, as its nearest neighbour does."""
+    if picker is None or picker.size <= 1 or not picker.learned or picker.flags & (ORDER | FRESH):
+        return False
+    return kind(key) == "array" and as_array(key).dtype.kind in "iu" and length(result) == picker.size
+
+
+def _retake(op: Op, parent: Any, positions: Rows) -> Any:
+    if kind(parent) not in frames.INDEXED:
+        key = op.args[0] if op.form == "item" else None
+        return parent[(positions, *key[1:])] if type(key) is tuple else take(parent, positions)
+    taken = parent.iloc[positions]
+    if kind(parent) == "frame" and not is_scalar(op.result):
+        taken = taken[op.result.columns if kind(op.result) == "frame" else op.result.name]
+    return taken.reset_index(drop=True) if op.kwargs.get("ignore_index") else taken.copy()

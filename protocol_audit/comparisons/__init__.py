@@ -1,0 +1,1 @@
+"""`compare`: ranks and tests the methods of a results table."""

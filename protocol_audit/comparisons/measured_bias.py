@@ -1,0 +1,101 @@
+"""The biases that an earlier audit measured, in the units of a published table."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from protocol_audit.errors import AuditError
+from protocol_audit.report.result import Result
+from protocol_audit.report.writing import FORMAT
+from protocol_audit.stats import MeasuredBias
+from protocol_audit.tables import metrics
+
+
+def read_biases(
+    source: str | os.PathLike[str] | Result, scores: pd.DataFrame
+) -> tuple[list[MeasuredBias], list[str]]:
+    """The biases, and what the verdict has to say about their units.
+
+    A method whose scores the protocol did not change is left out: its limit of 0 would clear every claim.
+    """
+    if isinstance(source, Result):
+        name, metric = "The earlier result", " / ".join(source.scores["metric"].unique())
+        moved = [bias for bias in source.bias if not bias.unchanged]
+        entries = [(b.method, b.protocol, (b.averaged or b).mean, b.at_most, b.datasets) for b in moved]
+        largest = float(source.scores["score"].abs().max())
+    else:
+        name = os.fspath(source)
+        metric, entries, largest = _read_report(Path(source).expanduser())
+    biases = [
+        MeasuredBias(method, protocol, metric, float(mean), float(upper), len(datasets))
+        for method, protocol, mean, upper, datasets in entries
+        if upper is not None
+    ]
+    if not biases:
+        raise AuditError(
+            f"{name} holds no measured bias with a confidence limit. Give --bias-from the folder of a run "
+            "in which a protocol changed some scores, such as `protocol-audit run --out DIR`."
+        )
+    return _in_units_of(scores, biases, largest, name)
+
+
+def _read_report(path: Path) -> tuple[str, list[Any], float]:
+    path = path / "report.json" if path.is_dir() else path
+    try:
+        report = json.loads(path.read_bytes())
+        if report["format"] != FORMAT:
+            raise AuditError(
+                f"{path} has format {report['format']}, and this version reads {FORMAT}. Run it again."
+            )
+        entries = [
+            (b["method"], b["protocol"], (b.get("averaged") or b)["mean"], b["at_most"], b["datasets"])
+            for b in report["bias"]
+            if not b["unchanged"]
+        ]
+        largest = max(abs(mean) for column in report["columns"] for mean in column["means"].values())
+        return report["metric"], entries, largest
+    except OSError as error:
+        raise AuditError(
+            f"Cannot read {path}: {error.strerror}. Give --bias-from the --out of a run."
+        ) from None
+    except AuditError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise AuditError(f"{path} is not the report of a run. Give --bias-from the --out of one.") from None
+
+
+def _in_units_of(
+    scores: pd.DataFrame, biases: list[MeasuredBias], largest: float, name: str
+) -> tuple[list[MeasuredBias], list[str]]:
+    """A bias in percent would put every claim at risk in a table of fractions."""
+    own, theirs = str(scores["metric"].iloc[0]), biases[0].metric
+    shares = metrics.is_share_of_errors(own) and metrics.is_share_of_errors(theirs)
+    if (
+        metrics.is_metric(own)
+        and metrics.is_metric(theirs)
+        and not (shares or metrics.same_metric(own, theirs))
+    ):
+        raise AuditError(
+            f"{name} measured the bias in {theirs}, but the table holds {own}. Run it again with that "
+            "--scoring."
+        )
+    own_percent = "%" in own or scores["score"].abs().max() > 1
+    their_percent = "%" in theirs or largest > 1
+    unbounded = metrics.same_metric(own, theirs) and not metrics.is_share(own)
+    if own_percent == their_percent or unbounded:
+        return [replace(bias, metric=own) for bias in biases] if shares else biases, []
+    if not (shares or metrics.same_metric(own, theirs)):
+        raise AuditError(
+            f"{name} measured the bias in {theirs}, on another scale than the table's. If the table holds "
+            "accuracies or error rates, say so with --metric. Otherwise run it again with the table's "
+            "--scoring."
+        )
+    factor, unit = (100.0, "percent") if own_percent else (0.01, "fractions of 1")
+    converted = [replace(b, metric=own, mean=b.mean * factor, upper=b.upper * factor) for b in biases]
+    return converted, [
+        f"The table's scores are taken to be in {unit}, and the measured bias is converted to them."
+    ]

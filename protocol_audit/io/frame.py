@@ -1,0 +1,210 @@
+"""A rectangular file as a DataFrame."""
+
+import io
+import os
+import unicodedata
+from collections.abc import Callable
+from statistics import mode
+
+import pandas as pd
+
+from protocol_audit.errors import AuditError
+from protocol_audit.io import numerals
+from protocol_audit.io.columns import convert_numbers, is_text
+from protocol_audit.io.files import largest_sheet, open_content, read_bytes
+from protocol_audit.io.text import (
+    Row,
+    declared_separator,
+    excerpt,
+    find_separator,
+    sample_rows,
+    split_rows,
+)
+
+_TRUTH = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
+
+
+def read_frame(
+    path: str | os.PathLike[str],
+    *,
+    encoding: str | None = None,
+    may_mix: Callable[[str], bool] = lambda column: False,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Read delimited text or a workbook with a header, and say in notes what was set aside.
+
+    A Parquet file has its own types, and is returned as pandas reads it.
+
+    The frame's index holds each row's line in the file. Numeric columns are numeric, with NaN
+    for ``NA``, ``?`` and the like; in other columns only an empty cell is missing. A stray word
+    among numbers is an error, unless `may_mix` accepts the column's name: then it stays text.
+    """
+    name = os.fspath(path)
+    text, notes = open_content(read_bytes(path), name, encoding=encoding)
+    if isinstance(text, pd.DataFrame):
+        return text, notes
+    if isinstance(text, list):
+        text, notes = largest_sheet(text, name)
+    # Labels that look alike must be one category.
+    declared, text = declared_separator(unicodedata.normalize("NFC", text).replace("\u00a0", " "))
+    separator = declared or find_separator(text) or ","
+
+    sample = sample_rows(text, separator, name)
+    position = _header_position(sample) if sample else 0
+    above, body = sample[:position], sample[position + 1 :]
+    if not body:
+        raise AuditError(f"{name} has no rows below its header. Check that it was saved completely.")
+    notes += [f"{name}: set aside line {row.line}, above the header: {excerpt(row.cells)}." for row in above]
+    header = _column_names(sample[position], body, name)
+
+    frame, shown = _read_body(text, separator, body, len(header), name)
+    frame = _data_rows(frame, header, name, notes)
+    notes += _check_row_lengths(frame, len(header), text, separator, name)
+    frame = _name_columns(frame, header, name, notes)
+    notes += convert_numbers(frame, name, separator, shown, may_mix)
+    for title in frame.columns:
+        if is_text(frame[title]) and frame[title].isin(_TRUTH).all():
+            frame[title] = frame[title].map(_TRUTH).astype(bool)
+    return frame, notes
+
+
+def _header_position(rows: list[Row]) -> int:
+    """The first row as full as the usual one, or the row above it if that is a header with gaps."""
+    # The first cell counts as filled: a column of row names often has no title.
+    filled = [1 + sum(map(bool, row.cells[1:])) for row in rows]
+    usual = mode(reversed(filled))
+    first = next(index for index, count in enumerate(filled) if count >= usual)
+    has_number = [any(map(numerals.is_number, row.cells)) for row in rows[: first + 1]]
+    if first and has_number[first] and not has_number[first - 1] and 2 * filled[first - 1] > usual:
+        return first - 1
+    return first
+
+
+def _column_names(header: Row, body: list[Row], name: str) -> list[str]:
+    names = [" ".join(cell.split()) for cell in header.cells]
+    if all(len(row.cells) == len(names) + 1 for row in body) and all(row.cells[-1] for row in body):
+        row_names = {row.cells[0] for row in body}
+        if len(row_names) == len(body):  # R's write.table gives row names no cell in the header.
+            return ["", *names]
+    numbers = [cell for cell in names if numerals.is_number(cell)]
+    counting = [[str(start + index) for index in range(len(numbers))] for start in (0, 1)]
+    values = {cell for row in body for cell in row.cells}
+    if numbers not in counting and all(cell in numbers or cell in values for cell in names if cell):
+        raise AuditError(
+            f"{name}, line {header.line}: {excerpt(names)} looks like data, not like a header. "
+            "Add a first line that names the columns."
+        )
+    return names
+
+
+def _read_body(
+    text: str, separator: str, sample: list[Row], n_columns: int, name: str
+) -> tuple[pd.DataFrame, set[str]]:
+    """The rows from the sample's first on, and the decimal marks that the sample proves.
+
+    pandas converts the clean numeric columns, which is what makes large files fast.
+    """
+    width = max(n_columns, *(len(row.cells) for row in sample))
+    cells = [[row.cells[i] for row in sample if i < len(row.cells)] for i in range(width)]
+    present = [[cell for cell in column if cell.lower() not in numerals.MISSING] for column in cells]
+    numeric = [i for i, column in enumerate(present) if column and all(map(numerals.is_number, column))]
+    shown = numerals.marks_shown(cell for i in numeric for cell in present[i])
+    first_line = sample[0].line
+    body = text.split("\n", first_line - 1)[-1].rstrip("\n")
+    if shown:
+        in_doubt = len(shown) > 1 or separator in shown
+    else:
+        in_doubt = (separator != "," and "," in body) or (separator == ";" and "." in body)
+    missing = [spelling for word in numerals.MISSING for spelling in (word, word.upper())] + ["NaN"]
+
+    def parse(width: int) -> pd.DataFrame:
+        return pd.read_csv(
+            io.BytesIO(body.encode()),
+            sep=separator,
+            names=range(width),
+            dtype={i: str for i in range(width) if in_doubt or i not in numeric},
+            decimal="," if shown == {","} and separator != "," else ".",
+            na_values={i: missing if i in numeric else [""] for i in range(width)},
+            keep_default_na=False,
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            low_memory=False,
+        )
+
+    try:
+        frame = parse(width)
+    except pd.errors.ParserError:
+        rows = list(split_rows(text, separator, name))
+        try:
+            frame = parse(max(len(row.cells) for row in rows))
+        except pd.errors.ParserError:
+            raise AuditError(f"{name}, line {rows[-1].line}: a quote is never closed. Close it.") from None
+    if len(frame) == body.count("\n") + 1:
+        frame.index = pd.RangeIndex(first_line, first_line + len(frame))
+    else:
+        frame.index = [first_line - 1 + row.line for row in split_rows(body, separator, name)]
+    for i in frame.columns:
+        if is_text(frame[i]):
+            stripped = frame[i].astype("string").str.strip()
+            frame[i] = stripped.astype(object).where(stripped.fillna("") != "", float("nan")).infer_objects()
+    return frame.rename_axis("line"), shown
+
+
+def _data_rows(frame: pd.DataFrame, header: list[str], name: str, notes: list[str]) -> pd.DataFrame:
+    """Leave out empty rows, repeats of the header, and totals and remarks below the table."""
+    frame = frame.dropna(how="all")
+    titled = [i for i, title in enumerate(header) if title]
+    aside = {}
+    if titled and all(is_text(frame[i]) for i in titled):
+        repeats = (frame[titled] == [header[i] for i in titled]).all(axis=1)
+        aside = dict.fromkeys(frame.index[repeats], "a repeat of the header")
+    for line in frame.index[:0:-1]:
+        cells = frame.loc[line].dropna()
+        first = cells.iloc[0]
+        if not isinstance(first, str) or numerals.is_number(first):
+            break
+        remark = len(header) > 2 and list(cells.index) == [0]
+        total = first.lower().rstrip(":") in ("total", "totals", "sum", "grand total")
+        if not (remark or total) or (frame[cells.index[0]] == first).sum() > 1:
+            break
+        aside[line] = f"below the table: {excerpt([first])}"
+    notes += [f"{name}: set aside line {line}, {what}." for line, what in sorted(aside.items())]
+    return frame.drop(index=list(aside))
+
+
+def _check_row_lengths(frame: pd.DataFrame, width: int, text: str, separator: str, name: str) -> list[str]:
+    """Refuse rows with more cells than the header, and note those with fewer."""
+    extra = frame.iloc[:, width:].dropna(how="all")
+    if len(extra):
+        raise AuditError(
+            f"{name}, line {extra.index[0]}: more cells than the {width} of the header. "
+            f"Put quotes around any value that contains {separator!r}, or name the extra column."
+        )
+    open_ended = set(frame.index[frame[width - 1].isna()])
+    if not 0 < len(open_ended) < len(frame):
+        return []
+    rows = split_rows(text, separator, name)
+    short = [row.line for row in rows if row.line in open_ended and len(row.cells) < width]
+    if not short:
+        return []
+    others = f" and {len(short) - 1} more" if short[1:] else ""
+    return [f"{name}: fewer cells than the header on line {short[0]}{others}; the last ones count as empty."]
+
+
+def _name_columns(frame: pd.DataFrame, header: list[str], name: str, notes: list[str]) -> pd.DataFrame:
+    columns: dict[str, pd.Series] = {}
+    for i, title in enumerate(header):
+        column = frame[i]
+        if column.isna().all() and not title:
+            continue
+        if not title and not columns and column.is_unique and (is_text(column) or (column % 1 == 0).all()):
+            notes.append(f"{name}: set aside the first column, which has no title and names the rows.")
+        elif title not in columns:
+            columns[title or f"Unnamed: {i}"] = column
+        elif column.equals(columns[title]):
+            notes.append(f"{name}: set aside column {i + 1}, a copy of {title!r}.")
+        else:
+            raise AuditError(
+                f"{name}: columns {header.index(title) + 1} and {i + 1} are both called {title!r}. "
+                "Rename one."
+            )
+    return pd.DataFrame(columns)

@@ -1,0 +1,268 @@
+"""A digest of an object's settings, and of the code that it holds.
+
+Unlike a pickle it is the same in every process. The user's code counts by the files that define it, and by
+the present values of the globals that it names. Installed code counts by its source and its package's
+version. What the code goes on to import is known only once it has run, and is left to `footprint`.
+"""
+
+import copyreg
+import dis
+import sys
+import uuid
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from protocol_audit.searches.learner_file import LearnerFile
+from protocol_audit.searches.libraries import core_versions, installed_file, package_digests
+from protocol_audit.searches.ownership import file_of, is_library, is_users_module
+from protocol_audit.searches.sources import digest_of, source_of
+
+UNREPEATABLE = "once-"
+NOT_FINGERPRINTED = {"fingerprinted": False}
+"""The metadata of a dataclass's field that changes no result."""
+
+_UNREADABLE = frozenset({"what cannot be read may have changed"})
+_ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...), type(NotImplemented))
+# What Python itself puts into a class. It changes no result, and some of it differs between processes.
+_BOOKKEEPING = {
+    "__dict__",
+    "__doc__",
+    "__module__",
+    "__weakref__",
+    "__slotnames__",
+    "__firstlineno__",
+    "_abc_impl",
+    "__annotations__",
+    "__dataclass_fields__",
+    "__dataclass_params__",
+    "__orig_bases__",
+    "__parameters__",
+}
+
+
+# A function that calls one of these can reach any global without naming it.
+_DYNAMIC = {"eval", "exec", "globals"}
+
+
+class Attribute(NamedTuple):
+    """A value in a module, class or function, which may have been assigned after its file ran."""
+
+    owner: Any
+    name: str
+    value: Any
+
+
+@dataclass
+class Reach:
+    """The code that an object holds. `modules` are the user's, and `libraries` are installed packages."""
+
+    has_users_code: bool = False
+    learner_files: list[LearnerFile] = field(default_factory=list)
+    modules: list[ModuleType] = field(default_factory=list)
+    attributes: list[Attribute] = field(default_factory=list)
+    libraries: set[str] = field(default_factory=set)
+
+
+def fingerprint(*objects: Any) -> str:
+    """It starts with `UNREPEATABLE`, and is new every time, if some part could not be read."""
+    walk = _Walk(Reach())
+    digest = walk.digest((core_versions(), objects))
+    return UNREPEATABLE + uuid.uuid4().hex if id(_UNREADABLE) in walk.seen else digest
+
+
+def reach_of(value: Any) -> Reach:
+    walk = _Walk(Reach(), reads_data=False)
+    walk.digest(value)
+    return walk.reach
+
+
+class _Walk:
+    """Hashes an object from what `_parts` lists, and notes in `reach` the code that it meets."""
+
+    def __init__(self, reach: Reach, reads_data: bool = True) -> None:
+        self.reach = reach
+        self.reads_data = reads_data
+        # Holds the objects too, so that no id is reused.
+        self.seen: dict[int, tuple[Any, str]] = {}
+
+    def digest(self, value: Any) -> str:
+        if type(value) in _ATOMS:
+            return repr(value)
+        if id(value) not in self.seen:
+            self.seen[id(value)] = value, "cycle"
+            hashed = sha256(type(value).__name__.encode())
+            for part in self._parts(value):
+                hashed.update(part if isinstance(part, memoryview) else self.digest(part).encode())
+                hashed.update(b"\0")
+            self.seen[id(value)] = value, hashed.hexdigest()
+        return self.seen[id(value)][1]
+
+    def _apart(self, value: Any) -> str:
+        """A digest that neither depends on what was seen before, nor keeps the value alive."""
+        walk = _Walk(self.reach, self.reads_data)
+        digest = walk.digest(value)
+        if id(_UNREADABLE) in walk.seen:
+            self.digest(_UNREADABLE)
+        return digest
+
+    def _parts(self, value: Any) -> Iterator[Any]:
+        if type(value) in (list, tuple):
+            yield from value
+        elif type(value) is dict:
+            yield from value.items()
+        elif type(value) in (set, frozenset):
+            yield from sorted(self._apart(item) for item in value)
+        elif type(value) is np.ndarray or isinstance(value, pd.DataFrame):
+            yield from self._data_parts(value)
+        elif value is np.random.mtrand._rand:
+            yield "the global generator, which scipy's distributions hold and every fit reseeds"
+        elif isinstance(value, LearnerFile):
+            self.reach.learner_files.append(value)
+            yield value.module if is_library(value.module) else self._source(value.module)
+        elif isinstance(value, ModuleType):
+            yield from self._module_parts(value)
+        elif isinstance(value, FunctionType):
+            yield from self._function_parts(value)
+        elif isinstance(value, CodeType):
+            yield value.co_code, value.co_consts, value.co_names, value.co_varnames, value.co_exceptiontable
+        elif isinstance(value, type):
+            yield from self._class_parts(value)
+        else:
+            yield from _instance_parts(value)
+
+    def _data_parts(self, data: Any) -> Iterator[Any]:
+        if isinstance(data, np.ndarray) and data.dtype.hasobject:  # which a grid may fill with functions
+            yield data.shape, str(data.dtype), data.tolist()
+        elif isinstance(data, np.ndarray) and self.reads_data:
+            yield from (data.shape, str(data.dtype), data.ravel().view(np.uint8).data)
+        elif self.reads_data:
+            for name, column in [("index", data.index), *data.items()]:
+                yield name, repr(column.dtype), self._apart(column.to_numpy())
+
+    def _source(self, module: ModuleType | None) -> tuple[str, str]:
+        """Where the user's code lies decides what its imports find. A notebook lies in the working folder."""
+        self.reach.has_users_code = True
+        if module is not None and module not in self.reach.modules:
+            self.reach.modules.append(module)
+        if module is None or not is_users_module(module):
+            return str(Path.cwd()), ""
+        return file_of(module), digest_of(source_of(module))
+
+    def _attributes(self, owner: Any, names: list[str]) -> dict[str, Any]:
+        values = {name: vars(owner)[name] for name in names}
+        self.reach.attributes += [Attribute(owner, name, value) for name, value in values.items()]
+        return values
+
+    def _patches(self, owner: type | ModuleType) -> dict[str, Any]:
+        """The user's functions that have been put into a library's class or module."""
+        names = [
+            name
+            for name, value in vars(owner).items()
+            if type(value) is FunctionType and (home := _home_of(value)) and not is_library(home)
+        ]
+        return self._attributes(owner, names)
+
+    def _module_parts(self, module: ModuleType) -> Iterator[Any]:
+        if is_library(module):
+            package = module.__name__.partition(".")[0]
+            self.reach.libraries |= {package} - sys.stdlib_module_names
+            yield (
+                module.__name__,
+                package_digests(package),
+                installed_file(file_of(module)),
+                self._patches(module),
+            )
+        else:
+            yield self._source(module)
+            yield self._attributes(module, sorted(name for name in vars(module) if not name.startswith("__")))
+
+    def _class_parts(self, cls: type) -> Iterator[Any]:
+        home = sys.modules.get(cls.__module__)
+        yield cls.__qualname__
+        if is_library(home):
+            yield home, [self._patches(base) for base in cls.__mro__]
+        else:
+            yield self._source(home), cls.__bases__
+            yield self._attributes(cls, [name for name in vars(cls) if name not in _BOOKKEEPING])
+
+    def _function_parts(self, function: FunctionType) -> Iterator[Any]:
+        home, named_in = _home_of(function), sys.modules.get(function.__module__)
+        yield function.__qualname__
+        is_public = is_library(named_in) and getattr(named_in, function.__qualname__, None) is function
+        if is_public and (home is None or is_library(home)):
+            yield named_in  # and not its closure, which may hold a cache
+            return
+        yield [cell.cell_contents for cell in function.__closure__ or () if _is_filled(cell)]
+        if is_library(home):
+            yield home
+            return
+        yield self._source(home), function.__code__, function.__defaults__, function.__kwdefaults__
+        yield self._attributes(function, [name for name in vars(function) if not name.startswith("__")])
+
+        # Values that no file shows: a notebook's, or those that came from a flag or were assigned later.
+        names, words = _names_in(function.__code__)
+        defined = sorted(names & function.__globals__.keys())
+        if home is not None and vars(home) is function.__globals__:
+            yield self._attributes(home, defined)
+        else:
+            yield [function.__globals__[name] for name in defined]
+        if names & _DYNAMIC:
+            yield home if is_users_module(home) else _UNREADABLE
+        yield [sys.modules[word] for word in sorted(words) if is_users_module(sys.modules.get(word))]
+
+
+def _home_of(function: FunctionType) -> ModuleType | None:
+    return sys.modules.get(function.__globals__.get("__name__", ""))
+
+
+def _names_in(code: CodeType) -> tuple[set[str], set[str]]:
+    """The globals that the code reads, and all the words in it that could be a module's name."""
+    reads = ("LOAD_GLOBAL", "LOAD_NAME")
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in reads}
+    words = {word for word in (*code.co_names, *code.co_consts) if isinstance(word, str)} - names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            inner_names, inner_words = _names_in(inner)
+            names, words = names | inner_names, words | inner_words
+    return names, words - {"__main__"}
+
+
+def _is_filled(cell: Any) -> bool:
+    try:
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return False
+    return True
+
+
+def _instance_parts(value: Any) -> Iterator[Any]:
+    if isinstance(value, property):
+        yield value.fget, value.fset
+    elif isinstance(value, staticmethod | classmethod) or hasattr(value, "cache_info"):
+        yield value.__wrapped__
+    elif isinstance(value, cached_property):
+        yield value.func
+    elif is_dataclass(value) and any(each.metadata == NOT_FINGERPRINTED for each in fields(value)):
+        yield type(value)
+        yield from (getattr(value, each.name) for each in fields(value) if each.metadata != NOT_FINGERPRINTED)
+    else:
+        try:
+            reduce = copyreg.dispatch_table.get(type(value))
+            reduced = reduce(value) if reduce else value.__reduce_ex__(4)
+        except Exception:
+            # scipy's BLAS and LAPACK wrappers do not pickle, but hold no state.
+            yield repr(value) if type(value).__name__ == "fortran" else _UNREADABLE
+            return
+        if isinstance(reduced, str):
+            yield reduced, sys.modules.get(getattr(value, "__module__", None) or "")
+        else:
+            yield type(value)
+            yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)

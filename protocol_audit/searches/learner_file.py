@@ -1,0 +1,129 @@
+"""Runs the file that defines a learner, and remembers which learners came from it."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from importlib import import_module, invalidate_caches
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from protocol_audit.searches.ownership import file_of, users_modules
+from protocol_audit.searches.sources import (
+    Digests,
+    digest_of,
+    noting_files,
+    on_disk,
+    remember_source,
+    source_of,
+)
+
+PREFIX = "_audited_"
+"""Starts the module name of a file given by its path, which could otherwise hide a library."""
+
+
+@dataclass(eq=False)
+class LearnerFile:
+    """A module that defines learners. `helpers` are the user's modules that it was the first to import.
+
+    `files` are all the user's Python files that ran or were read while it was imported.
+    """
+
+    module: ModuleType
+    folder: Path
+    helpers: dict[str, ModuleType] = field(default_factory=dict)
+    files: Digests = field(default_factory=dict)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LearnerFile, (self.module, self.folder, {}, self.files)
+
+    def activate(self) -> None:
+        """Make imports find this file's modules. Two papers' folders may each have a `config.py`."""
+        if sys.path[:1] != [str(self.folder)]:
+            _look_first_in(self.folder)
+        sys.modules.update(self.helpers | {self.module.__name__: self.module})
+
+    def adopt(self, files: Digests) -> None:
+        """Count the modules that were loaded from these files among its helpers."""
+        for name, module in users_modules().items():
+            source_of(module)  # now, before it can be edited
+            if file_of(module) in files:
+                self.helpers[name] = module
+
+
+_loaded: dict[Path, LearnerFile] = {}
+# By id, since not every estimator can be hashed. Holding the learner keeps its id from being reused.
+_origins: dict[int, tuple[Any, LearnerFile]] = {}
+
+
+def note_origin(learner: Any, file: LearnerFile) -> None:
+    _origins[id(learner)] = learner, file
+
+
+def origin_of(learner: Any) -> LearnerFile | None:
+    """None for a learner that was passed as an object."""
+    return _origins[id(learner)][1] if id(learner) in _origins else None
+
+
+def load_module(name: str) -> LearnerFile:
+    _look_first_in(Path.cwd())
+    files: Digests = {}
+    with noting_files(files):
+        file = LearnerFile(import_module(name), Path.cwd(), files=files)
+    file.adopt(files)
+    return file
+
+
+def load_file(path: Path) -> LearnerFile:
+    """Runs the file, unless that has been done and neither it nor a helper has been edited since."""
+    if known := _loaded.get(path):
+        known.activate()
+        if not _is_edited(known):
+            return known
+        _forget(known.helpers)
+    _look_first_in(path.parent)
+    spec = spec_from_file_location(PREFIX + path.stem.replace(".", "_"), path)
+    assert spec is not None
+    file, source = LearnerFile(module_from_spec(spec), path.parent), path.read_bytes()
+    sys.modules[spec.name] = file.module
+    remember_source(file.module, source)
+    try:
+        with noting_files(file.files):
+            # From its source, since cached bytecode can outlive a quick edit.
+            exec(compile(source, path, "exec"), vars(file.module))
+    finally:
+        file.adopt(file.files)
+    _loaded[path] = file
+    return file
+
+
+def _is_edited(file: LearnerFile) -> bool:
+    modules = [file.module, *file.helpers.values()]
+    return any(source_of(module) != on_disk(file_of(module)) for module in modules) or any(
+        digest != digest_of(on_disk(path)) for path, digest in file.files.items()
+    )
+
+
+def _forget(modules: dict[str, ModuleType]) -> None:
+    """So that the next import runs them again."""
+    for name, module in modules.items():
+        sys.modules.pop(name, None)
+        # Python takes cached bytecode for current if the edit kept the size and came within a second.
+        if source_of(module) != on_disk(file_of(module)) and vars(module).get("__cached__"):
+            with suppress(OSError):
+                Path(vars(module)["__cached__"]).unlink()
+
+
+def _look_first_in(folder: Path) -> None:
+    """As Python does for a script, so that the user's imports find the files beside it."""
+    if str(folder) in sys.path:
+        sys.path.remove(str(folder))
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+    for name, module in users_modules().items():
+        top = name.partition(".")[0]
+        file, beside, package = Path(file_of(module)).resolve(), folder / f"{top}.py", folder / top
+        has_namesake = beside.is_file() or (package / "__init__.py").is_file()
+        if has_namesake and file != beside.resolve() and not file.is_relative_to(package.resolve()):
+            del sys.modules[name]

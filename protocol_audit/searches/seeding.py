@@ -1,0 +1,76 @@
+"""Makes a fit repeatable without overriding seeds that the user has chosen."""
+
+import inspect
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.svm import SVC, NuSVC
+
+from protocol_audit.searches.parts import is_estimator
+
+# XGBoost, LightGBM and CatBoost take these as synonyms.
+_MAIN_SEEDS = ("random_state", "random_seed", "seed")
+
+
+def seeded(estimator: Any, seed: int, *, replace: bool = False) -> Any:
+    """A clone whose unset seeds (with `replace`, all of them) are `seed`.
+
+    It runs one job, since the order in which threads finish can change a result.
+    """
+    copy = clone(estimator)
+    for part in [copy, *filter(is_estimator, copy.get_params(deep=True).values())]:
+        settings = part.get_params(deep=False)
+        changes = dict.fromkeys(_all_seeds(part, settings) if replace else _unset_seeds(settings), seed)
+        if settings.get("n_jobs") not in (None, 1):
+            changes["n_jobs"] = 1
+        if changes:
+            part.set_params(**changes)
+    return copy
+
+
+def _unset_seeds(settings: dict[str, Any]) -> list[str]:
+    is_chosen = any(settings.get(name) is not None for name in _MAIN_SEEDS)
+    return ["random_state"] if "random_state" in settings and not is_chosen else []
+
+
+def _all_seeds(part: Any, settings: dict[str, Any]) -> list[str]:
+    names = [name for name in settings if name in _MAIN_SEEDS or name.endswith("_seed")]
+    # CatBoost lists only the settings that it was given.
+    if not names and "random_seed" in inspect.signature(type(part)).parameters:
+        return ["random_seed"]
+    return names
+
+
+def may_be_random(part: Any) -> bool:
+    """Whether another seed could change what this one estimator learns. In doubt, it could."""
+    kind = type(part)
+    if kind in (LogisticRegression, Ridge, RidgeClassifier):
+        return part.solver in ("sag", "saga", "liblinear")
+    if kind in (SVC, NuSVC):
+        return getattr(part, "probability", False) is True
+    if kind in (HistGradientBoostingClassifier, HistGradientBoostingRegressor):
+        return part.early_stopping is not False or part.max_features < 1
+    if kind.__module__.startswith("sklearn.dummy"):
+        return part.strategy in ("stratified", "uniform")
+    if kind.__module__.partition(".")[0] in ("sklearn", "imblearn", "protocol_audit"):
+        return "random_state" in part.get_params(deep=False)
+    return True  # it may draw from the global generator
+
+
+@contextmanager
+def pinned_randomness(seed: int) -> Iterator[None]:
+    """Seeds the global generators, which unseeded splitters draw from, and restores them after."""
+    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002

@@ -1,0 +1,1 @@
+"""`simulate`: published experiments, on problems whose truth is known."""

@@ -1,0 +1,217 @@
+"""Draws the over-fitting curve of users' own searches."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.audits.cells import key_of
+from protocol_audit.audits.methods import methods_of
+from protocol_audit.audits.running import choose_executor, restore
+from protocol_audit.audits.settings import Settings
+from protocol_audit.datasets import Dataset, load_datasets
+from protocol_audit.datasets.advice import advice_for
+from protocol_audit.datasets.inspection import split_findings
+from protocol_audit.datasets.reading import paths_in
+from protocol_audit.datasets.source import Preprocess, Task
+from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.running import Runner
+from protocol_audit.engine.store import open_store
+from protocol_audit.errors import AuditError
+from protocol_audit.protocols import INTERNAL, plan_for
+from protocol_audit.report.overwriting import check_out
+from protocol_audit.searches import Metric, Procedure, adapt, load_learners, resolve_metric, task_of
+from protocol_audit.searches.kinds import Search
+from protocol_audit.searches.specs import name_learners
+from protocol_audit.seeds import derive_seed
+from protocol_audit.tuning.estimators.final_selection import FinalSelection
+from protocol_audit.tuning.following import Follow, Followed
+from protocol_audit.tuning.measures import metric_of, own_measure, scale_of
+from protocol_audit.tuning.profiles import FEWEST_TO_POOL, Profile, contests, pooled, profile
+from protocol_audit.tuning.report.curves import CurveReport
+from protocol_audit.tuning.results import TuningCurve
+from protocol_audit.tuning.searched import is_grid
+
+DEFAULT_SPLITS = 20
+
+
+def tuning_curve(
+    learners: Any,
+    data: Any = None,
+    *,
+    target: str | None = None,
+    groups: Any = None,
+    scoring: Any = None,
+    final_size: float = 0.2,
+    splits: int | None = None,
+    cv: Any = None,
+    time: Any = None,
+    gap: float | str | None = None,
+    positive: Any = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    max_rows: int | None = None,
+    preprocess: Preprocess | None = None,
+    encoding: str | None = None,
+    task: Task | None = None,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    progress: bool = True,
+) -> TuningCurve:
+    """Show where more search stops helping, how optimistic its score is, and how best to pick its result.
+
+    A split costs two searches and up to two more fits for each candidate. A grid is averaged over 200
+    shuffled orders, and other searches are followed in their own. In a halving search, or an evolution with
+    ``fresh=True``, the lead changes only when a round ends. A callable ``refit`` is ignored, with a
+    warning.
+
+    Optimism can be negative, since folds train on fewer rows. It is unknown for an `OptunaSearch` without
+    `scoring`, and for criteria that test rows do not have, such as the evidence.
+
+    Args:
+        learners: A search, a built-in name or ``file.py:object``, or a list or dict of these.
+        data: As for `audit`. By default, the built-in suite.
+        scoring: The score on test rows. By default the one that the searches share, or else the error in
+            percent (R² for regression).
+        final_size: The share of the training rows that a second search sets aside, to compare the three ways
+            to pick a result. 0 leaves that comparison out, and halves the cost.
+        splits: At most this many for each data set. By default 20.
+        out: A folder for the report. Each split is stored there as it finishes, and is never done twice.
+        jobs: Worker processes. By default, one for each core.
+
+    The other arguments are the settings of `Data`, for the sources that do not have their own.
+    """
+    if not 0 <= final_size < 1:
+        raise AuditError(f"--final-size is {final_size}. Give a share below 1, or 0 to skip final selection.")
+    splits = DEFAULT_SPLITS if splits is None else splits
+    datasets = load_datasets(
+        data,
+        task=task or task_of(learners),
+        splits=splits,
+        seed=seed,
+        target=target,
+        groups=groups,
+        cv=cv,
+        time=time,
+        gap=gap,
+        positive=positive,
+        drop=drop,
+        categorical=categorical,
+        max_rows=max_rows,
+        preprocess=preprocess,
+        encoding=encoding,
+    )
+    notes = [f"{dataset.name}: {note.rstrip('.')}." for dataset in datasets for note in dataset.notes]
+    cells = _cells(learners, datasets, scoring, seed, notes)
+    folder = None if out is None else Path(out).expanduser()
+    if folder is not None:
+        check_out(folder, "tuning", paths_in(data))
+    # The store stays locked until the report is written, so that two runs cannot mix their files.
+    with open_store(folder) as store:
+        restore(cells, store)
+        with choose_executor(jobs, timeout=None) as executor:
+            profiles = _profiles(_follow(cells, final_size, Runner(executor, store, progress)))
+        settings = {"splits": splits, "final_size": final_size, "seed": seed}
+        report = CurveReport(profiles, contests(profiles), settings, notes, list(split_findings(datasets)))
+        curve = TuningCurve(report)
+        if folder is not None:
+            curve.save(folder)
+    return curve
+
+
+def _cells(learners: Any, datasets: list[Dataset], scoring: Any, seed: int, notes: list[str]) -> list[Cell]:
+    """One for each search and data set, with the learners as an audit would have them."""
+    named, regression = name_learners(learners), datasets[0].regression
+    procedures = {
+        name: _procedure(name, each, notes) for name, each in load_learners(named, regression).items()
+    }
+    if scoring is None:
+        metric = _shared_metric([each.search for each in procedures.values() if each.search], regression)
+    else:
+        metric = resolve_metric(scoring, regression)
+    # A built-in learner stays a name, by which it is fitted to the metric and to groups or time.
+    unwrapped = {
+        name: each if isinstance(each, str) else procedures[name].estimator for name, each in named.items()
+    }
+    methods = methods_of(Settings(learners=unwrapped), datasets, [metric])
+    keys = {dataset: key_of(dataset) for dataset in datasets}
+    return [
+        Cell(name, methods[dataset][name], dataset, keys[dataset], [plan_for(INTERNAL, dataset, seed)], seed)
+        for name in named
+        for dataset in datasets
+    ]
+
+
+def _follow(cells: list[Cell], final_size: float, runner: Runner) -> dict[Cell, list[Followed]]:
+    """Every split of every cell, the first splits first, so that a mistake shows before the long part."""
+    tasks = {
+        cell: [
+            Follow(
+                f"split {number}",
+                split,
+                final_size,
+                derive_seed(cell.seed, cell.dataset.name, cell.name, number),
+            )
+            for number, split in enumerate(cell.dataset.splits, start=1)
+        ]
+        for cell in cells
+    }
+    jobs = [(cell, task) for cell in cells for task in tasks[cell]]
+    runner.run(jobs, "Searches", trials=[(cell, tasks[cell][0]) for cell in cells])
+    for cell, task in jobs:
+        if failure := cell.failures.get(task.key):
+            raise AuditError(
+                f"Learner {cell.name!r} failed on {task.name} of {cell.dataset.name}: "
+                f"{failure.reason.rstrip('.')}.{advice_for(failure.reason, cell.dataset)}"
+            )
+    return {cell: [Followed.of(cell.outcomes[task.key]) for task in tasks[cell]] for cell in cells}
+
+
+def _procedure(name: str, learner: Any, notes: list[str]) -> Procedure:
+    if isinstance(learner, FinalSelection):
+        notes.append(f"{name}: the curve is that of the search inside its FinalSelection.")
+        return _procedure(name, learner.search, notes)
+    procedure = adapt(learner)
+    if procedure.search is None:
+        tuners = ", ".join(procedure.hidden_tuners)
+        hidden = f" ({tuners} keeps its candidates to itself)" if tuners else ""
+        raise AuditError(
+            f"Learner {name!r} has no search to follow{hidden}. Give a search such as GridSearchCV(...), or "
+            "a pipeline that ends in one."
+        )
+    if isinstance(procedure.search.search, FinalSelection):
+        raise AuditError(
+            f"Learner {name!r} ends in FinalSelection. Give it without that wrapper: the report compares "
+            "final selection with the plain search."
+        )
+    return procedure
+
+
+def _shared_metric(searches: Iterable[Search], regression: bool) -> Metric:
+    first, *others = (search.scoring for search in searches)
+    if first is not None and all(other == first for other in others):
+        return metric_of(first)
+    return resolve_metric(None, regression)
+
+
+def _profiles(followed: Mapping[Cell, list[Followed]]) -> list[Profile]:
+    by_method: dict[str, list[Profile]] = {}
+    for cell, runs in followed.items():
+        search, metric = cell.method.procedure.search, cell.method.metric
+        assert search is not None
+        found = profile(
+            cell.name,
+            cell.dataset.name,
+            runs,
+            (own_measure(search, metric).scale, scale_of(metric)),
+            shuffled=is_grid(search.search),
+            test_ratio=float(np.mean([len(test) / len(train) for train, test in cell.dataset.splits])),
+        )
+        by_method.setdefault(cell.name, []).append(found)
+    profiles = []
+    for own in by_method.values():
+        profiles += [pooled(own), *own] if len(own) >= FEWEST_TO_POOL else own
+    return profiles

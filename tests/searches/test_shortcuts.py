@@ -1,0 +1,361 @@
+"""Every shortcut gives scikit-learn's own results, to the last digit."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from imblearn.over_sampling import SMOTE
+from imblearn.pipeline import Pipeline as SamplingPipeline
+from lightgbm import LGBMClassifier
+from scipy import sparse
+from scipy.stats import loguniform
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.compose import make_column_transformer
+from sklearn.datasets import make_classification
+from sklearn.decomposition import PCA
+from sklearn.ensemble import (
+    ExtraTreesClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.feature_selection import SelectKBest, mutual_info_classif
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler, TargetEncoder
+from sklearn.svm import SVC, SVR
+from xgboost import XGBClassifier
+
+from protocol_audit import audit
+from protocol_audit.searches import adapt, load_learners
+from protocol_audit.searches.seeding import pinned_randomness
+from protocol_audit.searches.shortcuts import cache, fit_with_shortcuts, rbf, sharing, trees
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+STEPS, ROUNDS, FORESTS = "pipeline steps", "boosting rounds", "forests"
+
+
+def pipeline(*steps, kind=Pipeline):
+    return kind([*((f"s{index}", step) for index, step in enumerate(steps[:-1])), ("m", steps[-1])])
+
+
+def grid(estimator, **space):
+    return GridSearchCV(estimator, space, cv=KFold(2, shuffle=True))
+
+
+def add_noise(X):
+    return X + np.random.normal(size=X.shape)  # noqa: NPY002
+
+
+class Guessing(ClassifierMixin, BaseEstimator):
+    """It draws from the global generator, and overwrites its rows."""
+
+    def __init__(self, noise=1):
+        self.noise = noise
+
+    def fit(self, X, y):
+        self.classes_, self.shift_ = np.unique(y), self.noise * add_noise(X[0]) + X.mean(axis=0)
+        X[:] = 0
+        return self
+
+    def predict(self, X):
+        X += self.shift_
+        return (X[:, 0] > 0).astype(int)
+
+
+# Each space holds a setting that fails.
+SHARED = {
+    "steps": (
+        grid(
+            pipeline(StandardScaler(), PCA(random_state=0), LogisticRegression()),
+            s1__n_components=[2, 99],
+            m__C=[-1, 0.1, 1],
+        ),
+        {STEPS},
+    ),
+    "swapped steps": (
+        grid(
+            pipeline(StandardScaler(), Ridge()),
+            s0=[MinMaxScaler(copy=False), "passthrough"],
+            m=[Ridge(1, random_state=0), Ridge(-1)],
+        ),
+        {STEPS},
+    ),
+    "sampler": (
+        grid(
+            pipeline(
+                SMOTE(k_neighbors=1, random_state=0),
+                SelectKBest(k=2),
+                LogisticRegression(),
+                kind=SamplingPipeline,
+            ),
+            m__C=[0, 1],
+        ),
+        {STEPS},
+    ),
+    "own model": (grid(pipeline(StandardScaler(), Guessing()), m__noise=[1, 2, None]), {STEPS}),
+    "own step": (
+        grid(pipeline(StandardScaler(), FunctionTransformer(add_noise), SVC()), m__C=[-1, 1, 2]),
+        {STEPS},
+    ),
+    "boosting": (
+        grid(GradientBoostingClassifier(subsample=0.7, random_state=0), n_estimators=[3, 0, 1, 2]),
+        {ROUNDS},
+    ),
+    "histograms": (
+        grid(
+            HistGradientBoostingRegressor(max_features=0.5, min_samples_leaf=3, random_state=0),
+            max_iter=[1, 3, 0],
+        ),
+        {ROUNDS},
+    ),
+    "xgboost": (grid(XGBClassifier(subsample=0.7, random_state=0), n_estimators=[3, 1, "x"]), {ROUNDS}),
+    "lightgbm": (
+        grid(
+            LGBMClassifier(colsample_bytree=0.5, min_child_samples=3, verbose=-1, n_jobs=1, random_state=0),
+            n_estimators=[3, 1, -1],
+        ),
+        {ROUNDS},
+    ),
+    "forest": (
+        grid(RandomForestClassifier(random_state=0), n_estimators=[2, 4], min_samples_leaf=[0, 3]),
+        {FORESTS},
+    ),
+    "regression forest": (
+        grid(RandomForestRegressor(max_depth=3, max_features=0.5, random_state=0), n_estimators=[3, 0, 2]),
+        {FORESTS},
+    ),
+    "extra trees": (grid(ExtraTreesClassifier(random_state=0), n_estimators=[1, 3, 0]), {FORESTS}),
+    "neighbours": (
+        grid(KNeighborsClassifier(), n_neighbors=[1, 2, 4, 20, 99], weights=["uniform", "distance"]),
+        {"neighbours"},
+    ),
+    "regression neighbours": (grid(KNeighborsRegressor(p=1), n_neighbors=[0, 1, 9]), {"neighbours"}),
+    "svc": (grid(SVC(random_state=0), C=[0.1, 10], gamma=["scale", 30, -1]), {"RBF distances"}),
+    "svr": (
+        RandomizedSearchCV(
+            pipeline(StandardScaler(), SVR()),
+            {"m__gamma": loguniform(0.01, 1)},
+            n_iter=3,
+            cv=2,
+            random_state=0,
+        ),
+        {STEPS, "RBF distances"},
+    ),
+}
+
+
+def rows(seed):
+    """The odd seeds give features of a few values, so that distances, votes and scores tie."""
+    n_classes, n_features = 2 + (seed % 4 == 3), 20 if seed % 3 else 5
+    X, y = make_classification(50, n_features, n_informative=3, n_classes=n_classes, random_state=seed)
+    return X.round() if seed % 2 else X, y
+
+
+def assert_same_as_scikit_learn(search, X, y):
+    ours, theirs = clone(search), clone(search)
+    with pinned_randomness(0):
+        used = fit_with_shortcuts(ours, X.copy(), y)
+    with pinned_randomness(0):
+        theirs.fit(X.copy(), y)
+    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
+    for name, values in theirs.cv_results_.items():
+        if "_test_" in name:
+            np.testing.assert_array_equal(ours.cv_results_[name], values, err_msg=name)
+    assert repr(ours.cv_results_["params"]) == repr(theirs.cv_results_["params"])
+    assert ours.best_index_ == theirs.best_index_
+    method = "predict_proba" if hasattr(theirs, "predict_proba") else "predict"
+    answers = []
+    for fitted in (ours, theirs):
+        with pinned_randomness(0):
+            answers.append(getattr(fitted, method)(X.copy()))
+    np.testing.assert_array_equal(*answers)
+    return set(used)
+
+
+def scoring_for(search, seed):
+    if not is_classifier(search):
+        return {"scoring": [None, "neg_mean_absolute_error"][seed % 2]}
+    if isinstance(search.estimator, Pipeline) and isinstance(search.estimator[-1], Guessing):
+        return {}
+    fine = "neg_log_loss" if hasattr(search, "predict_proba") else "roc_auc"
+    return {"scoring": {"a": "accuracy", "b": fine}, "refit": "a"} if seed % 3 else {"error_score": -9}
+
+
+@pytest.mark.parametrize("name", SHARED)
+def test_results_equal_scikit_learns(name, seeds=(2, 3)):
+    search, expected = SHARED[name]
+    used = set()
+    for seed in seeds:
+        varied = clone(search).set_params(**scoring_for(search, seed))
+        used |= assert_same_as_scikit_learn(varied, *rows(seed))
+    assert used == expected
+
+
+class Scaler(StandardScaler):
+    pass
+
+
+class Neighbours(KNeighborsClassifier):
+    pass
+
+
+class Search(GridSearchCV):
+    pass
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        grid(Neighbours(), n_neighbors=[1, 3]),
+        Search(KNeighborsClassifier(), {"n_neighbors": [1, 3]}, cv=2),
+        grid(pipeline(Scaler(), SVC()), m__C=[1, 2]),
+        grid(pipeline(SelectKBest(mutual_info_classif, k=2), SVC()), m__C=[1]),
+        grid(pipeline(PCA(2, svd_solver="randomized"), SVC()), m__C=[1, 2]),
+        grid(RandomForestClassifier(), n_estimators=[1, 2]),
+        grid(GradientBoostingClassifier(n_iter_no_change=1, random_state=0), n_estimators=[1, 2]),
+        grid(XGBClassifier(booster="dart", random_state=0), n_estimators=[1, 2]),
+        grid(KNeighborsClassifier(), n_neighbors=[1, 3]).set_params(refit=lambda results: 1),
+        grid(KNeighborsClassifier(), n_neighbors=[1, 3]).set_params(scoring=lambda m, X, y: m.n_neighbors),
+    ],
+)
+def test_what_is_not_recognised_takes_the_plain_path(search):
+    assert not assert_same_as_scikit_learn(search, *rows(0))
+
+
+def test_tables_and_sparse_rows():
+    X, y = rows(0)
+    table = pd.DataFrame(X).add_prefix("x").assign(kind=list("abcde") * 10)
+    columns = make_column_transformer(
+        (TargetEncoder(cv=2, random_state=0), ["kind"]), (MinMaxScaler(), ["x0"])
+    )
+    assert STEPS in assert_same_as_scikit_learn(grid(pipeline(columns, SVR()), m__C=[1, 2]), table, y)
+    for search in (
+        grid(RandomForestClassifier(random_state=0), n_estimators=[1, 2]),
+        grid(KNeighborsClassifier(), n_neighbors=[1, 3]),
+        grid(SVC(random_state=0), C=[1, 2]),
+    ):
+        for given in (table.drop(columns="kind"), sparse.coo_array(X)):
+            assert_same_as_scikit_learn(search, given, y)
+
+
+def test_failures_are_raised_as_scikit_learn_raises_them():
+    failing = grid(pipeline(StandardScaler(), SVC(random_state=0)), m__C=[-1, -2])
+    with pytest.raises(ValueError, match="All the 4 fits failed"):
+        fit_with_shortcuts(clone(failing), *rows(0))
+    with pytest.raises(ValueError, match="The 'C' parameter"):
+        fit_with_shortcuts(clone(failing).set_params(error_score="raise"), *rows(0))
+
+
+def test_the_shared_kernel_rounds_as_libsvms_does():
+    X, y = make_classification(200, 30, shift=40, random_state=0)
+    distances = rbf._squared_distances(X, X) + rbf._relative_error(0.02, X) / 0.02 / 2  # a worse BLAS
+    kernel = rbf._kernel(X, distances, 0.02)
+    assert (kernel.astype("f") != np.exp(-0.02 * distances).astype("f")).any()
+    shared, plain = SVC(kernel="precomputed").fit(kernel, y), SVC(gamma=0.02).fit(X, y)
+    np.testing.assert_array_equal(shared.dual_coef_, plain.dual_coef_)
+
+
+def test_a_grown_forest_is_a_whole_one():
+    X, y = rows(0)
+    ours, theirs = (RandomForestClassifier(5, criterion="entropy", random_state=1) for _ in range(2))
+    assert trees.grow(ours, X, y)
+    theirs.fit(X, y)
+    assert vars(ours).keys() == vars(theirs).keys()
+    np.testing.assert_array_equal(ours.feature_importances_, theirs.feature_importances_)
+    np.testing.assert_array_equal(ours.estimators_samples_, theirs.estimators_samples_)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("logistic", (STEPS,)),
+        ("svm", ("RBF distances", STEPS)),
+        ("knn", ("neighbours", STEPS)),
+        ("forest", (FORESTS,)),
+        ("boosting", (ROUNDS,)),
+    ],
+)
+def test_the_everyday_learners_take_them_unless_told_not_to(name, expected):
+    (learner,) = load_learners(name).values()
+    procedure, (X, y) = adapt(learner), rows(0)
+    shared, plain = (replace(procedure, shortcuts=on).select(X, y) for on in (True, False))
+    assert (shared.shortcuts, plain.shortcuts) == (expected, ())
+    assert shared.candidates == plain.candidates
+
+
+@pytest.fixture
+def fits_of_pca(monkeypatch):
+    """The rows of each fit, by their numbers in the first feature."""
+    fits, fit_transform = [], PCA.fit_transform
+
+    def recorded(self, X, y=None):
+        fits.append(tuple(X[:, 0]))
+        return fit_transform(self, X, y)
+
+    monkeypatch.setattr(PCA, "fit_transform", recorded)
+    return fits
+
+
+SEEN = []
+
+
+class Recorder(ClassifierMixin, BaseEstimator):
+    def __init__(self, guess=0):
+        self.guess = guess
+
+    def fit(self, X, y):
+        SEEN.append(("fit", X.tobytes(), y.tobytes()))
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        SEEN.append(("predict", X.tobytes()))
+        return np.full(len(X), self.guess)
+
+
+def test_steps_are_fitted_once_for_each_set_of_rows_and_serve_no_other(fits_of_pca):
+    X, y = rows(0)
+    X[:, 0] = np.arange(len(y))
+    search = GridSearchCV(pipeline(PCA(2), Recorder()), {"m__guess": [0, 1]}, cv=2)
+
+    def run(shortcuts):
+        SEEN.clear()
+        fits_of_pca.clear()
+        protocols = ["tune-once", "best-on-test"]
+        settings = {"cv": 3, "lockbox": 0, "jobs": 1, "progress": False}
+        audit({"A": search, "B": search}, (X, y), protocols=protocols, shortcuts=shortcuts, **settings)
+        return list(SEEN), list(fits_of_pca)
+
+    seen, fits = run(True)
+    seen_alone, fits_alone = run(False)
+    assert seen == seen_alone
+    assert sorted(fits) == sorted(set(fits_alone))
+    assert len(fits_alone) > 2 * len(fits)
+
+
+def test_the_cache_keeps_to_its_limit(monkeypatch, fits_of_pca):
+    monkeypatch.setattr(cache, "MOST_BYTES", 5000)
+    search = grid(
+        pipeline(PCA(random_state=0), Ridge(random_state=0)), m__alpha=[1, 2], s0__n_components=[2, 3]
+    )
+    with sharing() as kept:
+        assert_same_as_scikit_learn(search, *rows(0))
+        assert 0 < kept.n_bytes <= 5000
+    with sharing() as fresh:
+        assert fresh.n_bytes == 0
+
+
+def test_a_shared_step_warns_every_time():
+    X, y = rows(0)
+    with sharing():
+        for _ in range(2):
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                fit_with_shortcuts(pipeline(SelectKBest(k=99), Ridge()), X, y)
+            assert "k=99" in str(caught[0].message)
