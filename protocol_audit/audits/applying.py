@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.datasets import Dataset
-from protocol_audit.engine.predictions import is_poolable
 from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError, suggest
+from protocol_audit.metrics import Metric
 from protocol_audit.protocols import INTERNAL, Protocol, as_split_by, plan_for
-from protocol_audit.searches import Metric, Procedure
+from protocol_audit.searches import Procedure
 from protocol_audit.searches.quiet import quietly
 from protocol_audit.searches.steps import early_step_names
 from protocol_audit.searches.validation import check_claims_metric
@@ -122,4 +122,4 @@ def _scores_every_split(metric: Metric, dataset: Dataset) -> bool:
     dummy = (DummyRegressor() if dataset.regression else DummyClassifier()).fit(dataset.y, dataset.y)
     tests: Sequence[np.ndarray] = [dataset.y[split.test] for split in dataset.splits]
     with quietly():
-        return not is_poolable(metric) or not any(np.isnan(metric.raw(dummy, y, y)) for y in tests)
+        return not metric.is_poolable or not any(np.isnan(metric.raw(dummy, y, y)) for y in tests)

@@ -11,7 +11,6 @@ from protocol_audit.datasets import Dataset
 from protocol_audit.datasets.resampling import in_random_order, with_hidden_rows
 from protocol_audit.engine.cell import Cell, Role
 from protocol_audit.engine.conditions import Conditions, changes_from
-from protocol_audit.engine.predictions import is_poolable
 from protocol_audit.engine.tasks import Method
 from protocol_audit.protocols import (
     INTERNAL,
@@ -146,7 +145,7 @@ class Layout:
             by_rows.setdefault(rows, []).append(plan)
         # A test set may be too small to score where predictions are pooled, or a repeat can do without it.
         keeps_predictions = self.verdict_per_dataset and not within.repeat
-        lenient = within.repeat or (keeps_predictions and all(map(is_poolable, method.metrics)))
+        lenient = within.repeat or (keeps_predictions and all(each.is_poolable for each in method.metrics))
         for rows, alike in by_rows.items():
             conditions = Conditions(
                 changes=changes_from(self.dataset, rows.dataset),

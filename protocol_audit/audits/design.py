@@ -8,7 +8,7 @@ from typing import get_args
 from protocol_audit.audits.applying import Applicability, Methods
 from protocol_audit.audits.cells import Layout
 from protocol_audit.audits.claims import known_name, read_claims
-from protocol_audit.audits.methods import dummy_for, methods_of, metrics_of
+from protocol_audit.audits.methods import dummy_for, methods_of
 from protocol_audit.audits.settings import InnerCV, Settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
@@ -16,10 +16,11 @@ from protocol_audit.datasets.source import DATA_SETTINGS, Task
 from protocol_audit.engine.cell import Cell
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.findings import Finding, warning
+from protocol_audit.metrics import Metric, resolve_metrics
 from protocol_audit.protocols import Protocol, resolve_protocols
 from protocol_audit.protocols.names import is_all
 from protocol_audit.protocols.protocol import MOST_REPEATS
-from protocol_audit.searches import Metric, task_of
+from protocol_audit.searches import task_of
 from protocol_audit.stats import Claim
 from protocol_audit.stats.options import check_effect, check_options
 from protocol_audit.stats.signed_rank import datasets_needed
@@ -80,7 +81,7 @@ def design_of(study: Settings) -> Design:
         seed=study.seed,
         **{name: getattr(study, name) for name in DATA_SETTINGS},
     )
-    metrics = metrics_of(study.scoring, datasets[0].regression)
+    metrics = resolve_metrics(study.scoring, datasets[0].regression)
     methods = methods_of(study, datasets, metrics)
     names = list(methods[datasets[0]])
     applicability = Applicability(methods, study.seed)

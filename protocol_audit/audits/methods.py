@@ -1,6 +1,6 @@
 """A study's learners and metrics, as each data set gets them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,26 +9,9 @@ from protocol_audit.datasets import Dataset
 from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.everyday import everyday_learner
-from protocol_audit.searches import Metric, adapt, load_learners, resolve_metric
+from protocol_audit.metrics import Metric
+from protocol_audit.searches import adapt, load_learners
 from protocol_audit.searches.labels import in_codes
-
-
-def metrics_of(scoring: Any, regression: bool) -> list[Metric]:
-    """The first one leads."""
-    if isinstance(scoring, Mapping):
-        metrics = [
-            replace(resolve_metric(each, regression), name=str(name)) for name, each in scoring.items()
-        ]
-    else:
-        given = scoring if isinstance(scoring, list | tuple) else [scoring]
-        metrics = [resolve_metric(each, regression) for each in given]
-    by_name: dict[str, Metric] = {}
-    for metric in metrics or [resolve_metric(None, regression)]:
-        if by_name.setdefault(metric.name, metric) != metric:
-            raise AuditError(
-                f"Two scorers are called {metric.name!r}. Name them in a dict, as scoring={{...}}."
-            )
-    return list(by_name.values())
 
 
 def methods_of(

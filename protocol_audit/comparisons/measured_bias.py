@@ -8,11 +8,11 @@ from typing import Any
 
 import pandas as pd
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError
 from protocol_audit.report.result import Result
 from protocol_audit.report.writing import FORMAT
 from protocol_audit.stats import MeasuredBias
-from protocol_audit.tables import metrics
 
 
 def read_biases(
@@ -73,11 +73,11 @@ def _in_units_of(
 ) -> tuple[list[MeasuredBias], list[str]]:
     """A bias in percent would put every claim at risk in a table of fractions."""
     own, theirs = str(scores["metric"].iloc[0]), biases[0].metric
-    shares = metrics.is_share_of_errors(own) and metrics.is_share_of_errors(theirs)
+    shares = metrics.meaning_of(own).is_share_of_errors and metrics.meaning_of(theirs).is_share_of_errors
     if (
         metrics.is_metric(own)
         and metrics.is_metric(theirs)
-        and not (shares or metrics.same_metric(own, theirs))
+        and not (shares or metrics.same_formula(own, theirs))
     ):
         raise AuditError(
             f"{name} measured the bias in {theirs}, but the table holds {own}. Run it again with that "
@@ -85,10 +85,10 @@ def _in_units_of(
         )
     own_percent = "%" in own or scores["score"].abs().max() > 1
     their_percent = "%" in theirs or largest > 1
-    unbounded = metrics.same_metric(own, theirs) and not metrics.is_share(own)
+    unbounded = metrics.same_formula(own, theirs) and not metrics.meaning_of(own).is_share
     if own_percent == their_percent or unbounded:
         return [replace(bias, metric=own) for bias in biases] if shares else biases, []
-    if not (shares or metrics.same_metric(own, theirs)):
+    if not (shares or metrics.same_formula(own, theirs)):
         raise AuditError(
             f"{name} measured the bias in {theirs}, on another scale than the table's. If the table holds "
             "accuracies or error rates, say so with --metric. Otherwise run it again with the table's "

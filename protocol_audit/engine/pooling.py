@@ -13,7 +13,7 @@ from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.handover import MADE_UP
 from protocol_audit.engine.predictions import PREDICTED, Predictions, pooled, score_predictions, unpack
 from protocol_audit.engine.tasks import Outcome
-from protocol_audit.searches import Metric
+from protocol_audit.metrics import Metric
 
 BLOCKS = 20
 """The jackknife leaves out one block at a time. Twenty give a steady variance for twenty more scores."""

@@ -11,7 +11,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from protocol_audit.engine.handover import Trial
-from protocol_audit.searches import Metric
+from protocol_audit.metrics import Metric
 
 Predictions = Mapping[str, Any]
 """Arrays by name: `row`, `y`, and what the model's methods returned. Classes are places in sorted order."""
@@ -69,14 +69,9 @@ def pooled(parts: Sequence[Predictions]) -> Predictions:
     return {name: np.concatenate([part[name] for part in parts]) for name in names}
 
 
-def is_poolable(metric: Metric) -> bool:
-    """Whether it looks at predictions alone. A plain function may look at the features or the model."""
-    return isinstance(metric.scoring, str) or hasattr(metric.scoring, "_score_func")
-
-
 def score_predictions(predictions: Predictions, metric: Metric, classes: Any, kept: Any = None) -> float:
     """The metric of these predictions, or of those in the mask `kept`. NaN where it is undefined."""
-    if not is_poolable(metric):
+    if not metric.is_poolable:
         return float("nan")
     positions = np.arange(len(predictions["y"])) if kept is None else np.flatnonzero(kept)
     if metric.scoring == "accuracy" and "predict" in predictions:

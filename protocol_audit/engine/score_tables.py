@@ -13,11 +13,10 @@ import pandas as pd
 from protocol_audit.datasets.resampling import repeats_of
 from protocol_audit.engine.cell import Cell, Scored
 from protocol_audit.engine.pooling import Pool
-from protocol_audit.engine.predictions import is_poolable
 from protocol_audit.errors import AuditError
+from protocol_audit.metrics import Metric
 from protocol_audit.protocols import Plan
 from protocol_audit.scores import COLUMNS
-from protocol_audit.searches import Metric
 from protocol_audit.searches.settings import Setting, readable
 
 Row = tuple[Any, ...]
@@ -118,7 +117,7 @@ def pooled_table(finished: Sequence[Finished]) -> pd.DataFrame:
             key = tuple(id(scored.outcome) for scored in each.scored.values())
             if key not in known:
                 pool = each.pool(each.indices)
-                poolable = [metric for metric in each.metrics if is_poolable(metric)]
+                poolable = [metric for metric in each.metrics if metric.is_poolable]
                 known[key] = [
                     (metric.name, pool.score(metric), pool.jackknife(metric)) for metric in poolable
                 ]

@@ -20,8 +20,9 @@ from protocol_audit.engine.conditions import Conditions, hidden_beside
 from protocol_audit.engine.handover import AfterSplit, BeforeSplit, Handover
 from protocol_audit.engine.predictions import pack, predictions_of
 from protocol_audit.errors import AuditError
+from protocol_audit.metrics import Metric
 from protocol_audit.protocols import Sample
-from protocol_audit.searches import Metric, Procedure, Selection
+from protocol_audit.searches import Procedure, Selection
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.searches.footprint import Footprint
 from protocol_audit.searches.ownership import is_users_file

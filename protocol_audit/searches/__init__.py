@@ -1,16 +1,13 @@
 """A procedure is a learner together with its search. One adapter serves every kind of search."""
 
 from protocol_audit.searches.adapter import Candidate, Procedure, Selection, adapt
-from protocol_audit.searches.metrics import Metric, resolve_metric
 from protocol_audit.searches.specs import load_learners, task_of
 
 __all__ = [
     "Candidate",
-    "Metric",
     "Procedure",
     "Selection",
     "adapt",
     "load_learners",
-    "resolve_metric",
     "task_of",
 ]

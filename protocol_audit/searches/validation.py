@@ -11,10 +11,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from protocol_audit.errors import AuditError
+from protocol_audit.metrics import Metric, MetricScorer
 from protocol_audit.searches.adapter import Procedure, Selection
+from protocol_audit.searches.default_scoring import own_score
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.searches.kinds import Search, read_search
-from protocol_audit.searches.metrics import Metric, MetricScorer, own_score
 
 
 def select_on_validation(

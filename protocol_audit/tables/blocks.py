@@ -2,9 +2,10 @@
 
 import re
 
+from protocol_audit import metrics
 from protocol_audit.io.grid import Grid
 from protocol_audit.io.text import Row
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.vocabulary import is_corner, is_summary
 

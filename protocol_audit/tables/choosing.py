@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.io.grid import Grid
 from protocol_audit.io.text import Row, excerpt
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.blocks import find_blocks, is_ruler
 from protocol_audit.tables.options import Session

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.tables import metrics
+from protocol_audit.tables.metric_choice import choose_metric, unknown_direction
 from protocol_audit.tables.options import Session, each, quoted, some
 
 _WORD = {True: "higher", False: "lower"}
@@ -30,7 +31,7 @@ def settle_metric(records: pd.DataFrame, session: Session) -> pd.Series:
             )
         return names.fillna("score")
     if found and wanted:
-        metrics.choose_metric(found[:1], wanted, "The table")
+        choose_metric(found[:1], wanted, "The table")
     name = found[0] if found and (metrics.is_metric(found[0]) or not wanted) else wanted or "score"
     if (records["percent"].any() or "%" in (wanted or "")) and "%" not in name:
         name += " (%)"
@@ -45,7 +46,7 @@ def settle_direction(records: pd.DataFrame, session: Session) -> bool:
         _refuse_both(_in_brackets(records["dataset"].unique()), records)
     _refuse_both(known, records)
     if stated is None and not known:
-        raise metrics.unknown_direction(records["metric"].iloc[0])
+        raise unknown_direction(records["metric"].iloc[0])
     if stated is None:
         ((higher, why),) = known.items()
         session.notes.append(f"{_WORD[higher].capitalize()} is better, going by {why}.")

@@ -6,8 +6,8 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
+from protocol_audit import metrics
 from protocol_audit.errors import Fix, NeedsFlags
-from protocol_audit.tables import metrics
 from protocol_audit.tables.options import Rows, Session, each, no_effect, quoted, some
 from protocol_audit.tables.vocabulary import ROLES
 

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.protocols import known_protocol

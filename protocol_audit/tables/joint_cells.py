@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.io.text import Row
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
+from protocol_audit.tables.metric_choice import choose_metric
 from protocol_audit.tables.options import Session
 from protocol_audit.tables.vocabulary import is_summary
 
@@ -50,7 +52,7 @@ def _position(names: list[str], example: list[str], place: str, session: Session
         session.used.add("part")
         return options.part - 1
     if names and options.metric:
-        return names.index(metrics.choose_metric(names, options.metric, place))
+        return names.index(choose_metric(names, options.metric, place))
     if names:
         fixes = [Fix(f"you mean {name!r}", ("--metric", name)) for name in names]
     else:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.options import Session
 from protocol_audit.tables.trackers import is_bookkeeping, is_export

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import islice, permutations
 from typing import Literal
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.headings import Heading
 from protocol_audit.tables.keys import Keys, count_names

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.headings import Heading, read_headings
 from protocol_audit.tables.keys import Keys, find_keys

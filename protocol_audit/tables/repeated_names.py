@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from protocol_audit import metrics
 from protocol_audit.errors import Fix, NeedsFlags
 from protocol_audit.io.text import Row
-from protocol_audit.tables import cells, metrics
+from protocol_audit.tables import cells
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.keys import count_names
 from protocol_audit.tables.layouts import Plan

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.tables import metrics
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.headings import Heading
 from protocol_audit.tables.keys import find_column
 from protocol_audit.tables.layouts import Plan
+from protocol_audit.tables.metric_choice import choose_metric
 from protocol_audit.tables.options import Session, quoted
 from protocol_audit.tables.rows import names_in
 from protocol_audit.tables.summaries import keep_scores
@@ -71,7 +72,7 @@ def _likeliest(block: Block, plan: Plan, headings: list[Heading], session: Sessi
         tests = [heading for heading in kept if "test" in words(heading.name) and not is_cost(heading.name)]
         if selecting and selecting[0] in tests and not options.metric:
             return selecting
-        twins = [heading for heading in tests if metrics.same_metric(heading.name, block.title(by))]
+        twins = [heading for heading in tests if metrics.same_formula(heading.name, block.title(by))]
         kept = others if options.metric and others else twins or tests or others or kept
     generic = [heading for heading in kept if metrics.is_generic(heading.name)]
     rivals = [heading for heading in kept if metrics.is_metric(heading.name) and not is_cost(heading.name)]
@@ -111,7 +112,7 @@ def one_metric(
         datasets = names_in(block, plan.roles["dataset"]) if plan.roles.get("dataset") else [""] * len(found)
         if _one_each(datasets, found, wanted):
             return block, headings
-        chosen = metrics.choose_metric(found, wanted, source)
+        chosen = choose_metric(found, wanted, source)
         body = [row for row, metric in zip(block.body, found, strict=True) if metric == chosen]
         block = replace(block, body=body)
     else:
@@ -119,7 +120,7 @@ def one_metric(
         datasets = [h.name if plan.across == "dataset" else "" for h in headings if h.metric]
         if not found or _one_each(datasets, found, wanted):
             return block, headings
-        chosen = metrics.choose_metric(found, wanted, source)
+        chosen = choose_metric(found, wanted, source)
         headings = [heading for heading in headings if heading.metric in (chosen, "")]
     session.set_aside(source, "metric", quoted(metric for metric in dict.fromkeys(found) if metric != chosen))
     return block, headings

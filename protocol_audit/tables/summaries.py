@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol_audit.errors import Fix, NeedsFlags
+from protocol_audit.metrics import is_metric
 from protocol_audit.tables import cells
-from protocol_audit.tables.metrics import is_metric
 from protocol_audit.tables.options import Session, quoted, some
 from protocol_audit.tables.values import roughly
 from protocol_audit.tables.vocabulary import counts_something, fold, is_cost, is_summary, may_name_a_method

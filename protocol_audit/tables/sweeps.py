@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.tables import metrics
 from protocol_audit.tables.block import Block
 from protocol_audit.tables.headings import Heading
 from protocol_audit.tables.keys import find_column
 from protocol_audit.tables.layouts import Plan
+from protocol_audit.tables.metric_choice import unknown_direction
 from protocol_audit.tables.options import Optimism, Session, each, quoted, some
 from protocol_audit.tables.rows import names_in
 from protocol_audit.tables.trackers import is_bookkeeping, is_export, is_run_name
@@ -84,7 +85,7 @@ def _sign(column: int, score: Heading, block: Block, session: Session) -> int:
     own = () if column == score.column else (metrics.direction_of(block.title(column)),)
     higher = next((higher for higher in (*own, *of_scores) if higher is not None), None)
     if higher is None:
-        raise metrics.unknown_direction(score.name)
+        raise unknown_direction(score.name)
     return 1 if higher else -1
 
 
@@ -113,7 +114,8 @@ def _validation_column(block: Block, score: Heading, besides: int | None = None)
         and not names_a_setting(title)
         and all(np.isfinite(roughly(text)) for text in block.column(column))
     ]
-    return max(columns, key=lambda column: metrics.same_metric(block.title(column), score.name), default=None)
+    twins = [column for column in columns if metrics.same_formula(block.title(column), score.name)]
+    return next(iter(twins or columns), None)
 
 
 def _report_optimism(

@@ -20,9 +20,10 @@ from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.running import Runner
 from protocol_audit.engine.store import open_store
 from protocol_audit.errors import AuditError
+from protocol_audit.metrics import Metric, resolve_metric
 from protocol_audit.protocols import INTERNAL, plan_for
 from protocol_audit.report.overwriting import check_out
-from protocol_audit.searches import Metric, Procedure, adapt, load_learners, resolve_metric, task_of
+from protocol_audit.searches import Procedure, adapt, load_learners, task_of
 from protocol_audit.searches.kinds import Search
 from protocol_audit.searches.specs import name_learners
 from protocol_audit.seeds import derive_seed

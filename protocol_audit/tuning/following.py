@@ -10,7 +10,7 @@ import numpy as np
 
 from protocol_audit.datasets import Dataset, Rows, Split
 from protocol_audit.engine.tasks import Method, Outcome
-from protocol_audit.searches import Metric
+from protocol_audit.metrics import Metric
 from protocol_audit.searches.quiet import quietly
 from protocol_audit.tuning.curve import Trace
 from protocol_audit.tuning.estimates import Floats

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from protocol_audit.tables.metrics import direction_of
+from protocol_audit.metrics import direction_of
 from protocol_audit.tuning.logs import LogOptions, read_log
 from protocol_audit.tuning.report.log import LogReport
 from protocol_audit.tuning.results import CorrectedScore

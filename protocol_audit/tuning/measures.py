@@ -20,7 +20,7 @@ from protocol_audit.learners import (
     SplitSample,
     ValidationSet,
 )
-from protocol_audit.searches import Metric, resolve_metric
+from protocol_audit.metrics import Metric, resolve_metric
 from protocol_audit.searches.kinds import Search
 from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.estimates import Floats
@@ -49,7 +49,7 @@ def metric_of(scoring: Any) -> Metric:
 
 
 def scale_of(metric: Metric) -> Scale:
-    return Scale(metric.name if metric.higher_is_better else "error (%)", metric.higher_is_better)
+    return Scale(metric.name, metric.higher_is_better)
 
 
 def own_measure(search: Search, metric: Metric | None = None) -> Measure:

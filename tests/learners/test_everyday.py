@@ -5,7 +5,8 @@ from sklearn.model_selection import KFold
 
 from protocol_audit.learners.everyday import EVERYDAY_NAMES
 from protocol_audit.learners.folds import UsableFolds
-from protocol_audit.searches import adapt, load_learners, resolve_metric
+from protocol_audit.metrics import resolve_metric
+from protocol_audit.searches import adapt, load_learners
 
 SEARCHES = [name for name in EVERYDAY_NAMES if name != "dummy"]
 

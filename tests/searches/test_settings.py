@@ -21,7 +21,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from protocol_audit import AuditError, OptunaSearch, audit
 from protocol_audit.learners import CrossValidation, KernelRidgeClassifier, KernelSearch
-from protocol_audit.searches import adapt, load_learners, resolve_metric
+from protocol_audit.metrics import resolve_metric
+from protocol_audit.searches import adapt, load_learners
 from protocol_audit.searches.validation import check_claims_metric, select_on_validation
 
 X, y = make_classification(90, 5, flip_y=0.2, random_state=0)

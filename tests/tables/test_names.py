@@ -2,7 +2,6 @@ import pytest
 
 from protocol_audit.errors import AuditError
 from protocol_audit.protocols.names import NAMED
-from protocol_audit.tables.metrics import direction_of
 from protocol_audit.tables.protocols import KNOWN
 
 FIRST = "dataset,A\nbreast_cancer,1.5\ndiabetes,2.5\n"
@@ -106,19 +105,14 @@ def test_a_twin_under_another_name_is_pointed_out(read):
     assert not read(table("KLR (internal)", "KRR (median)")).caveats
 
 
-@pytest.mark.parametrize(
-    ("higher", "names"),
-    [
-        (
-            True,
-            ["accuracy", "Top-1 Acc. (%)", "roc_auc", "F1-score", "neg_mean_squared_error", "R²", "foo ↑"],
-        ),
-        (False, ["Test Error Rate", "RMSE", "log_loss", "-Log Evidence", "negative log likelihood", "x ↓"]),
-        (None, ["score", "error reduction", "accuracy drop", "1 - AUC", "bias", "", "time saved", "F"]),
-    ],
-)
-def test_direction_is_known_only_from_a_whole_name(higher, names):
-    assert [direction_of(name) for name in names] == [higher] * len(names)
+def test_different_metrics_are_not_joined(read):
+    def scores(method, metric):
+        return f"dataset,method,metric,score\nx,{method},{metric},0.7\ny,{method},{metric},0.8\n"
+
+    with pytest.raises(AuditError, match=r"different metrics.*top-5"):
+        read({"a.csv": scores("A", "top-1 accuracy"), "b.csv": scores("B", "top-5 accuracy")})
+    joined = read({"a.csv": scores("A", "AUROC"), "b.csv": scores("B", "roc_auc")})
+    assert joined.scores["metric"].nunique() == 1
 
 
 def test_direction_is_never_guessed(read):

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.model_selection import check_cv
 
 from protocol_audit.searches import inner_folds
-from protocol_audit.searches.metrics import default_scoring, own_score
+from protocol_audit.searches.default_scoring import default_scoring, own_score
 
 Params = dict[str, Any]
 

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.metrics import accuracy_score, get_scorer
 from sklearn.metrics._scorer import _Scorer
 
-from protocol_audit.searches.metrics import MetricScorer, default_scoring, own_score
+from protocol_audit.metrics import MetricScorer
+from protocol_audit.searches.default_scoring import default_scoring, own_score
 
 Scorer = Callable[[Any, Any, Any], float]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from protocol_audit import metrics
 from protocol_audit.errors import Fix, NeedsFlags
-from protocol_audit.tables import metrics
 from protocol_audit.tables.options import Session, each, some
 from protocol_audit.tables.plausibility.datasets import stray_datasets
 from protocol_audit.tables.plausibility.derived import find_derived
@@ -63,7 +63,7 @@ def without_non_scores(records: pd.DataFrame, session: Session) -> pd.DataFrame:
         )
         datasets = methods.turned(datasets.noun, datasets.names)
         if records["metric"].nunique() == 1 and len(methods.names) > 1:
-            has_units = metrics.has_units(records["metric"].iloc[0])
+            has_units = metrics.meaning_of(records["metric"].iloc[0]).has_units
             verdicts.without_strays(datasets, [*stray_datasets(datasets.scores, has_units, higher_is_better)])
     verdicts.refuse_doubts()
     aside = verdicts.aside
