@@ -15,8 +15,8 @@ from one_dataset.worlds import FRESH_ROWS, HALVES, World
 from sklearn.pipeline import Pipeline
 
 from protocol_audit import AuditError, audit
-from protocol_audit.audits.methods import metrics_of
 from protocol_audit.engine.parallel import map_in_parallel
+from protocol_audit.metrics import resolve_metrics
 from protocol_audit.seeds import derive_seed
 
 ALPHA = 0.05
@@ -70,7 +70,7 @@ def tie_and_coverage(structure, world, random, seed):
     result = audited(world, learners, X, y, seed, groups=groups, time=time, protocols="internal")
     # Rows of new groups, or far ahead in time, are distributed as independent ones are.
     fresh = world.rows(random, FRESH_ROWS)
-    metric = metrics_of(light.SCORING[world.metric], world.metric == "R²")[0]
+    metric = resolve_metrics(light.SCORING[world.metric], world.metric == "R²")[0]
     estimates = result.estimates.set_index("method")
     covered = [
         estimates.loc[name, "low"] <= metric(learner.fit(X, y), *fresh) <= estimates.loc[name, "high"]
