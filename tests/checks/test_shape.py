@@ -6,12 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from protocol_audit import leakage
+from protocol_audit import checks
 from protocol_audit.checks import adapters, rules
+from protocol_audit.checks.report import rules as rule_texts
+from protocol_audit.checks.report import wording
 from protocol_audit.checks.watch.adapter import REGISTERED
-from protocol_audit.report import leakage_rules, leakage_wording
 
-ROOT = Path(leakage.__file__).parent
+ROOT = Path(checks.__file__).parent
 
 
 def nodes(*folders):
@@ -31,16 +32,16 @@ def test_the_observer_names_no_library():
 
 def test_the_judge_knows_neither_the_observer_nor_processes():
     imported = {node.module for node in nodes("judge") if isinstance(node, ast.ImportFrom)}
-    assert not [name for name in imported if re.search(r"leakage\.(watch|run|adapters)|subprocess", name)]
+    assert not [name for name in imported if re.search(r"checks\.(watch|run|adapters)|subprocess", name)]
 
 
 def test_every_rule_has_words():
-    assert rules.RULES.keys() == leakage_rules.RULES.keys()
+    assert rules.RULES.keys() == rule_texts.RULES.keys()
 
 
 @pytest.mark.parametrize(
     ("name", "position", "words"),
-    [("Issue", 0, rules.RULES), ("Issue", 1, leakage_wording.CAUSES), ("Note", 0, leakage_wording.NOTES)],
+    [("Issue", 0, rules.RULES), ("Issue", 1, wording.CAUSES), ("Note", 0, wording.NOTES)],
 )
 def test_everything_that_the_judge_says_has_words(name, position, words):
     calls = [n for n in nodes("judge", ".") if isinstance(n, ast.Call) and getattr(n.func, "id", "") == name]

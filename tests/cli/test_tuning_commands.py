@@ -4,10 +4,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from protocol_audit.api import simulate
 
 from protocol_audit.cli import main
 from protocol_audit.cli.simulate import NAMES
+from protocol_audit.simulations import api as simulate
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tuning"
 
