@@ -84,14 +84,10 @@ class ScorerOnLabels:
         return self.scorer(_ModelOnLabels(model, self.classes), X, _labels(y, self.classes))
 
 
-@dataclass(frozen=True)
 class ObjectiveOnLabels:
-    objective: Any
-    classes: Classes
-
-    @property
-    def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.objective)
+    def __init__(self, objective: Any, classes: Classes) -> None:
+        self.objective, self.classes = objective, classes
+        self.__signature__ = inspect.signature(objective)
 
     def __call__(self, trial: Any, X: Any, y: Any, **groups: Any) -> Any:
         return self.objective(trial, X, _labels(y, self.classes), **groups)
