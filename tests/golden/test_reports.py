@@ -1,0 +1,43 @@
+"""Whole reports against the text that was last approved.
+
+After a change that is meant, run `UPDATE_GOLDEN=1 pytest tests/golden` and read the difference in git.
+"""
+
+import json
+import os
+import runpy
+from dataclasses import replace
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+
+from protocol_audit.report.markdown import render_markdown
+from protocol_audit.report.strict_json import render_json
+
+HERE = Path(__file__).parent
+SHAPES = runpy.run_path(str(HERE / "shapes.py"))["SHAPES"]
+
+
+def as_text(result):
+    """The terminal's answer, every section of the page but the versions, and the keys of report.json."""
+    with patch("protocol_audit.report.result.write_report") as write:
+        result.save("unused")
+    document = write.call_args.args[0]
+    sections = [
+        replace(section, in_markdown=True, folded=False)
+        for section in document.sections
+        if section.title != "How to repeat this"
+    ]
+    page = render_markdown(replace(document, sections=sections))
+    keys = ", ".join(sorted(json.loads(render_json(document.data))))
+    files = ", ".join(sorted(document.files))
+    return f"```text\n{result}\n```\n\n{page}\nKeys: {keys}\n\nFiles: {files}\n"
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_the_report_is_the_approved_one(shape):
+    path, text = HERE / "reports" / f"{shape}.md", as_text(SHAPES[shape]())
+    if os.environ.get("UPDATE_GOLDEN"):
+        path.write_text(text, encoding="utf-8")
+    assert text == path.read_text(encoding="utf-8")
