@@ -7,7 +7,6 @@ from typing import get_args
 
 from protocol_audit.audits.applying import Applicability, Methods
 from protocol_audit.audits.cells import Layout
-from protocol_audit.audits.claims import known_name, read_claims
 from protocol_audit.audits.methods import dummy_for, methods_of
 from protocol_audit.audits.settings import InnerCV, Settings
 from protocol_audit.datasets import Dataset, load_datasets
@@ -22,6 +21,7 @@ from protocol_audit.protocols.names import is_all
 from protocol_audit.protocols.protocol import MOST_REPEATS
 from protocol_audit.searches import task_of
 from protocol_audit.stats import Claim
+from protocol_audit.stats.claims import known_name, read_claims
 from protocol_audit.stats.options import check_effect, check_options
 from protocol_audit.stats.signed_rank import datasets_needed
 

@@ -1,6 +1,7 @@
-"""Answers to a paper's claims."""
+"""A paper's claims: how they are read, and the rule that answers them."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from protocol_audit.errors import AuditError, suggest
@@ -10,6 +11,7 @@ from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.results import Comparison, Pair
 from protocol_audit.stats.table import Key
 
+_LABEL = re.compile(r"(.+?)\s*\(([^()]+)\)")
 _OUTCOMES: Mapping[str, Outcome] = {
     "confirmed": "holds",
     "spurious": "spurious",
@@ -24,6 +26,43 @@ class Question(NamedTuple):
     better: Key
     worse: Key
     comparison: str
+
+
+def read_claims(
+    texts: str | Sequence[str], methods: Collection[str], protocols: Collection[str]
+) -> list[Claim]:
+    """From texts such as "A beats B" or "A (median) beats B (internal)"."""
+    claims = []
+    for text in [texts] if isinstance(texts, str) else texts:
+        sides = re.split(r"\s+beats\s+", str(text).strip(), flags=re.IGNORECASE)
+        if len(sides) != 2:
+            raise AuditError(
+                f"Cannot read the claim {text!r}. Write 'A beats B', or 'A (median) beats B (internal)'."
+            )
+        try:
+            (better, better_protocol), (worse, worse_protocol) = (
+                _side(side, methods, protocols) for side in sides
+            )
+        except AuditError as error:
+            raise AuditError(f"Claim {text!r}: {error}") from error
+        claims.append(Claim(better, worse, better_protocol, worse_protocol))
+    return claims
+
+
+def _side(text: str, methods: Collection[str], protocols: Collection[str]) -> tuple[str, str | None]:
+    if text not in methods and (match := _LABEL.fullmatch(text)):
+        return known_name(match[1], methods, "method"), known_name(match[2], protocols, "protocol")
+    return known_name(text, methods, "method"), None
+
+
+def known_name(text: str, names: Collection[str], noun: str) -> str:
+    """The one of these names that the text spells, in any letter case."""
+    alike = (
+        [text] if text in names else [name for name in names if name.casefold() == text.strip().casefold()]
+    )
+    if len(alike) != 1:
+        raise AuditError(f"there is no {noun} called {text!r}. {suggest(text, names)}")
+    return alike[0]
 
 
 def pose(claims: Iterable[Claim], layout: Layout) -> list[Question]:

@@ -220,7 +220,7 @@ def test_failed_candidates_are_reported():
         (lambda: SVC, {}, "Pass an instance"),
         (SVC, {"scoring": f1_score}, "make_scorer"),
         (lambda: GridSearchCV(SVC(), C, scoring="f1"), {"protocols": "best-cv-score"}, "picks by 'f1'"),
-        (SVC, {"claims": "A beats B"}, "no learner called 'B'"),
+        (SVC, {"claims": "A beats B"}, "no method called 'B'"),
         (SVC, {"claims": "A > A"}, "A beats B"),
         (SVC, {"alpha": 5}, "between 0 and 1"),
     ],
