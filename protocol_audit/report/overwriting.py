@@ -1,31 +1,34 @@
 """Tells our own files in a report's folder from the user's, which are never replaced."""
 
-import html
 import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from hashlib import sha256
 from pathlib import Path
 
 from protocol_audit.errors import AuditError
 from protocol_audit.report.images import FORMATS
-from protocol_audit.scores import COLUMNS
 
 MANIFEST = ".protocol-audit.json"
 """The SHA-256 of each file as we wrote it, so that a later change by the user can be seen."""
+UNVERIFIED = ""
+"""The digest of a file from a report without a manifest. It may have been changed, so it is never deleted."""
 
 _EVERY_REPORT = (MANIFEST, "report.html", "report.md", "report.json")
 _LATEX = ("report-table.tex", "report-paragraph.tex", "report-preview.tex", "report-diagram.tex")
 _OTHER_FILES = {"run": ("scores.csv", *_LATEX), "compare": _LATEX, "check": ("report.sarif",)}
 # Figures are named after what the work finds, so beforehand only the patterns of their names are known.
-_AUDIT_FIGURES = (
-    "bias bias-[0-9]* diagram-* hyperparameters-* interquartile-means luck matrix performance-profiles "
-    "scatter scores-by-split simplex"
+_FIGURES_OF_SCORES = (
+    "answer answer-* bias bias-[0-9]* diagram-* hyperparameters-* interquartile-means leads luck matrix "
+    "performance-profiles scatter scores-by-split simplex waterfall waterfall-*"
 )
 _FIGURES = {
-    "run": _AUDIT_FIGURES,
-    "compare": _AUDIT_FIGURES,
+    "run": _FIGURES_OF_SCORES,
+    "compare": _FIGURES_OF_SCORES,
+    "check": "waterfall waterfall-*",
+    "review": "review",
     "tuning": "candidates curve curves-[0-9]* picks order",
     "simulate": "bias choices errors false-alarms fixed-data fresh-data hallmark optimisers power protocols",
 }
@@ -41,10 +44,10 @@ def check_out(out: str | os.PathLike[str], command: str, inputs: Iterable[object
     """
     folder = Path(out).expanduser()
     names = [*_EVERY_REPORT, *_OTHER_FILES.get(command, ())]
-    for pattern in _FIGURES.get(command, "").split():
+    for pattern in _FIGURES[command].split():
         found = (path for suffix in FORMATS for path in folder.glob(f"figures/{pattern}.{suffix}"))
         names += [path.relative_to(folder).as_posix() for path in found]
-    _check_writable(folder, has_figures=command in _FIGURES)
+    _check_writable(folder)
     written = written_files(folder)
     read = [Path(path).expanduser() for path in inputs if isinstance(path, str | os.PathLike)]
     for name in [*names, *outdated_files(folder, written)]:
@@ -55,6 +58,11 @@ def check_out(out: str | os.PathLike[str], command: str, inputs: Iterable[object
     check_replaceable(folder, names, written)
 
 
+def is_foreseen(figure: str) -> bool:
+    """Whether `check_out` looks for a user's figure of this name."""
+    return any(fnmatchcase(figure, pattern) for patterns in _FIGURES.values() for pattern in patterns.split())
+
+
 def check_replaceable(folder: Path, names: Iterable[str], written: Mapping[str, str]) -> None:
     """Refuse unless each of these files is absent, or is just as we wrote it."""
     foreign, changed = [], []
@@ -63,7 +71,7 @@ def check_replaceable(folder: Path, names: Iterable[str], written: Mapping[str, 
             continue
         if name not in written:
             foreign.append(name)
-        elif _digest_of(folder / name) != written[name]:
+        elif written[name] not in (UNVERIFIED, _digest_of(folder / name)):
             changed.append(name)
     for files, reason in ((foreign, "protocol-audit did not write"), (changed, "someone has changed")):
         if files:
@@ -77,10 +85,30 @@ def check_replaceable(folder: Path, names: Iterable[str], written: Mapping[str, 
 
 def written_files(folder: Path) -> dict[str, str]:
     """The digest of each file that earlier reports left in the folder, by its path there."""
-    written = _read_manifest(folder)
-    if written is None:
-        written = {name: _digest_of(folder / name) for name in _recognised_files(folder)}
-    return {name: content for name, content in written.items() if (folder / name).is_file()}
+    manifest = _read_manifest(folder)
+    if manifest is None:
+        return dict.fromkeys(_listed_files(folder), UNVERIFIED)
+    written = {name: digest for name, digest in manifest["sha256"].items() if (folder / name).is_file()}
+    # A report that was killed while it moved in has left some of its files among the older ones.
+    for name, digest in manifest["arriving"].items():
+        if (folder / name).is_file() and _digest_of(folder / name) == digest:
+            written[name] = digest
+    return written
+
+
+def _listed_files(folder: Path) -> list[str]:
+    """The files of a report that has no manifest, by what its `report.json` lists."""
+    try:
+        report = json.loads((folder / "report.json").read_bytes())
+        figures = [f"figures/{name}.{suffix}" for name in report["figures"] for suffix in FORMATS]
+        listed = ["report.json", "report.md", "report.html", *figures, *report["files"]]
+        names = [name for name in listed if _is_part_of_report(name)]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return []
+    # A later `compare` into a run's folder leaves the scores there, and does not list them.
+    if "scores.csv" in listed or (folder / "store.sqlite").is_file():
+        names.append("scores.csv")
+    return [name for name in dict.fromkeys(names) if (folder / name).is_file()]
 
 
 def outdated_files(folder: Path, written: Mapping[str, str]) -> list[str]:
@@ -88,13 +116,18 @@ def outdated_files(folder: Path, written: Mapping[str, str]) -> list[str]:
     return [
         name
         for name, content in written.items()
-        if _is_part_of_report(name) and _digest_of(folder / name) == content
+        if _is_part_of_report(name) and content in (UNVERIFIED, _digest_of(folder / name))
     ]
 
 
-def render_manifest(kept: Mapping[str, str], files: Mapping[str, bytes]) -> bytes:
-    digests = {**kept, **{name: sha256(content).hexdigest() for name, content in files.items()}}
-    return json.dumps({"format": 1, "sha256": digests}, indent=1, sort_keys=True).encode() + b"\n"
+def digests_of(files: Mapping[str, bytes]) -> dict[str, str]:
+    return {name: sha256(content).hexdigest() for name, content in files.items()}
+
+
+def render_manifest(written: Mapping[str, str], arriving: Mapping[str, str] | None = None) -> bytes:
+    """`arriving` holds the digests of the files that are about to replace the `written` ones."""
+    manifest = {"format": 1, "sha256": written} | ({"arriving": arriving} if arriving else {})
+    return json.dumps(manifest, indent=1, sort_keys=True).encode() + b"\n"
 
 
 def _is_part_of_report(name: str) -> bool:
@@ -107,42 +140,12 @@ def _digest_of(path: Path) -> str:
     return sha256(path.read_bytes()).hexdigest()
 
 
-def _read_manifest(folder: Path) -> dict[str, str] | None:
+def _read_manifest(folder: Path) -> dict[str, dict[str, str]] | None:
     try:
-        return dict(json.loads((folder / MANIFEST).read_bytes())["sha256"])
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+        return {"sha256": dict(manifest["sha256"]), "arriving": dict(manifest.get("arriving", {}))}
     except (OSError, ValueError, KeyError, TypeError):
         return None
-
-
-def _recognised_files(folder: Path) -> list[str]:
-    """Our files in a folder without a manifest, as version 0.1.0 wrote them or as a copy leaves them."""
-    names = []
-    try:
-        report = json.loads((folder / "report.json").read_bytes())
-        if report["format"] == 1:
-            figures = [f"figures/{name}.{suffix}" for name in report["figures"] for suffix in FORMATS]
-            answer = _letters(report["verdict"][0])
-            pages = [
-                name for name in ("report.md", "report.html") if answer in _letters(_text(folder / name))
-            ]
-            names = ["report.json", *pages, *figures, *report["files"]]
-    except (OSError, ValueError, LookupError, TypeError):
-        pass
-    # A later `compare` into a run's folder left the scores there, and did not list them.
-    from_a_run = "scores.csv" in names or (folder / "store.sqlite").is_file()
-    names = [name for name in names if _is_part_of_report(name)]
-    if from_a_run and _text(folder / "scores.csv").partition("\n")[0] == ",".join(COLUMNS):
-        names.append("scores.csv")
-    return [name for name in names if (folder / name).is_file()]
-
-
-def _text(path: Path) -> str:
-    return path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-
-
-def _letters(text: str) -> str:
-    """What is left of a sentence whichever format has escaped it."""
-    return "".join(filter(str.isalpha, html.unescape(text)))
 
 
 def _is_read(file: Path, given: Path) -> bool:
@@ -151,8 +154,8 @@ def _is_read(file: Path, given: Path) -> bool:
     return file.samefile(given) or (file.suffix == ".csv" and file.parent.samefile(given))
 
 
-def _check_writable(folder: Path, has_figures: bool) -> None:
-    deepest = (folder / "figures" if has_figures else folder).absolute()
+def _check_writable(folder: Path) -> None:
+    deepest = (folder / "figures").absolute()
     existing = next(path for path in (deepest, *deepest.parents) if os.path.lexists(path))
     if not existing.is_dir():
         raise AuditError(f"{existing} is a file, where the report needs a folder. Choose another --out.")

@@ -1,5 +1,7 @@
 """No command replaces a file that it did not write."""
 
+import itertools
+import os
 import shutil
 from pathlib import Path
 
@@ -42,6 +44,7 @@ def released(tmp_path):
         *((command, "report.md") for command in COMMANDS),
         ("run", "scores.csv"),
         ("run", "figures/bias.png"),
+        ("run", "figures/answer.svg"),
         ("run", "figures"),
         ("compare", "report-table.tex"),
         ("compare", "figures/diagram-reference.svg"),
@@ -107,10 +110,52 @@ def test_a_folder_of_the_released_version_is_reused(released):
 
 
 @pytest.mark.parametrize("name", ["report.md", "report.html", "scores.csv"])
-def test_the_users_file_in_a_released_folder_is_told_apart(released, name):
+def test_a_report_without_a_manifest_is_set_aside_since_it_may_have_been_changed(released, name):
     (released / name).write_text("mine")
-    with pytest.raises(AuditError, match=name):
-        check_out(released, "run")
+    check_out(released, "run")
+    report(released, **{"scores.csv": "new"})
+    assert (released / "earlier-report" / name).read_text() == "mine"
+    assert (released / "store.sqlite").is_file()
+
+
+def test_somebody_elses_report_json_vouches_for_nothing(tmp_path):
+    (tmp_path / "report.json").write_text('{"accuracy": 0.9}')
+    with pytest.raises(AuditError, match="did not write"):
+        check_out(tmp_path, "run")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("has_earlier_report", [False, True])
+def test_the_same_command_goes_on_after_a_kill_at_any_step_of_the_swap(tmp_path, has_earlier_report):
+    def is_killed(folder, step):
+        if child := os.fork():
+            return os.waitpid(child, 0)[1] != 0
+        steps = itertools.count()
+
+        def dying(move):
+            return lambda *paths: os._exit(9) if next(steps) == step else move(*paths)
+
+        try:
+            os.rename, os.replace = dying(os.rename), dying(os.replace)
+            report(folder, "New.", **{"scores.csv": "2"})
+        finally:
+            os._exit(0)
+
+    expected = {
+        path.name: content
+        for path, content in snapshot(report(tmp_path / "whole", "Last.", **{"scores.csv": "3"})).items()
+    }
+    for step in itertools.count():
+        folder = tmp_path / str(step)
+        if has_earlier_report:
+            report(folder, **{"scores.csv": "1", "report-table.tex": "old"})
+        if not is_killed(folder, step):
+            break
+        check_out(folder, "run")
+        report(folder, "Last.", **{"scores.csv": "3"})
+        assert {path.name: content for path, content in snapshot(folder).items()} == expected
+    assert step > 5
 
 
 def test_a_folder_copied_without_its_hidden_file_is_reused(tmp_path):

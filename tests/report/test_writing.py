@@ -130,7 +130,7 @@ def test_a_figure_that_fails_leaves_the_earlier_report(tmp_path):
     assert snapshot(tmp_path) == before
 
 
-@pytest.mark.parametrize("failing_move", range(9))
+@pytest.mark.parametrize("failing_move", range(7))
 @pytest.mark.parametrize(("failure", "seen"), [(OSError, AuditError), (KeyboardInterrupt, KeyboardInterrupt)])
 def test_a_failure_at_any_step_of_the_swap_leaves_the_earlier_report(
     tmp_path, monkeypatch, failing_move, failure, seen
