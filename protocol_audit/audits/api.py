@@ -1,99 +1,62 @@
 """Audit a protocol, and open an audit that was stored."""
 
+import inspect
 import os
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, ParamSpec, cast
 
 from protocol_audit.audits.design import design_of
 from protocol_audit.audits.record import result_of
 from protocol_audit.audits.running import choose_executor, run_design
-from protocol_audit.audits.settings import InnerCV
+from protocol_audit.audits.settings import ABOUT, Settings, parameters_of, setting
 from protocol_audit.audits.study import Study, overridden
-from protocol_audit.datasets.source import Preprocess, Task
 from protocol_audit.engine.store import FILE, damaged_record, open_store
-from protocol_audit.errors import AuditError
-from protocol_audit.protocols import Protocol
+from protocol_audit.errors import AuditError, suggest
 from protocol_audit.report.result import Result
 from protocol_audit.stats import Correction, Test
 
-
-class _AsInStudy:
-    def __repr__(self) -> str:
-        return "<as in Study>"
+P = ParamSpec("P")
 
 
-AS_IN_STUDY: Any = _AsInStudy()
-"""Marks an argument that was not given, which must not override a study's own setting."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Arguments(Settings):
+    """The arguments of `audit`: the settings of a study, then how to run it."""
+
+    out: str | os.PathLike[str] | None = setting(
+        None, "A folder for the report. Work is stored there as it finishes, and is never done twice."
+    )
+    jobs: int | None = setting(
+        None, "Worker processes. With 1, everything runs in this process.", default="one for each core"
+    )
+    timeout: float | None = setting(None, "Seconds after which one selection or fit counts as failed.")
+    keep_going: bool = setting(
+        False, "Leave out the splits that fail, for every method, instead of raising `AuditError`."
+    )
+    client: Any = setting(None, "A Dask client, or a scheduler's address, to run on.")
+    progress: bool = setting(True, "Whether to show a progress bar.")
 
 
-def audit(
-    learners: Any = None,
-    data: Any = None,
-    *,
-    protocols: str | Protocol | Sequence[str | Protocol] = AS_IN_STUDY,
-    claims: str | Sequence[str] = AS_IN_STUDY,
-    target: str | None = AS_IN_STUDY,
-    positive: Any = AS_IN_STUDY,
-    groups: Any = AS_IN_STUDY,
-    time: Any = AS_IN_STUDY,
-    gap: float | str | None = AS_IN_STUDY,
-    drop: Sequence[str] = AS_IN_STUDY,
-    categorical: Sequence[str] = AS_IN_STUDY,
-    max_rows: int | None = AS_IN_STUDY,
-    cv: Any = AS_IN_STUDY,
-    preprocess: Preprocess | None = AS_IN_STUDY,
-    encoding: str | None = AS_IN_STUDY,
-    task: Task | None = AS_IN_STUDY,
-    splits: int | None = AS_IN_STUDY,
-    scoring: Any = AS_IN_STUDY,
-    lockbox: int | None = AS_IN_STUDY,
-    inner_cv: InnerCV = AS_IN_STUDY,
-    shortcuts: bool = AS_IN_STUDY,
-    seed: int = AS_IN_STUDY,
-    explain: bool = AS_IN_STUDY,
-    draws: int = AS_IN_STUDY,
-    alpha: float = AS_IN_STUDY,
-    test: Test = AS_IN_STUDY,
-    correction: Correction | None = AS_IN_STUDY,
-    margin: float | None = AS_IN_STUDY,
-    control: str | None = AS_IN_STUDY,
-    highlight: str | Sequence[str] = AS_IN_STUDY,
-    title: str = AS_IN_STUDY,
-    out: str | os.PathLike[str] | None = None,
-    jobs: int | None = None,
-    timeout: float | None = None,
-    keep_going: bool = False,
-    client: Any = None,
-    progress: bool = True,
-) -> Result:
+def _taking(declaration: Callable[P, Any]) -> Callable[[Callable[..., Result]], Callable[P, Result]]:
+    """Shows a dataclass's fields as a function's arguments, to type checkers and in `help`."""
+
+    def decorate(function: Any) -> Callable[P, Result]:
+        function.__signature__ = inspect.signature(declaration).replace(return_annotation=Result)
+        text = inspect.getdoc(function) or ""
+        function.__doc__ = text.replace("<parameters>", parameters_of(declaration))
+        return cast(Callable[P, Result], function)
+
+    return decorate
+
+
+@_taking(_Arguments)
+def audit(learners: Any = None, data: Any = None, **given: Any) -> Result:
     """Evaluate learners under the honest protocol and under others, and say what the others made up.
 
-    Parameters
-    ----------
-    learners
-        A dict of names to scikit-learn searches, or anything else that `Study` takes; or a whole `Study`.
-        By default, kernel ridge regression.
-    data
-        A path, a DataFrame (with `target`), ``(X, y)``, or a dict of these by name. By default, the
-        built-in suite.
-    out
-        A folder for the report. Work is stored there as it finishes, and is never done twice.
-    jobs
-        Worker processes; by default one for each core. With 1, everything runs in this process.
-    timeout
-        Seconds after which one selection or fit counts as failed.
-    keep_going
-        Leave out the splits that fail, for every method, instead of raising `AuditError`.
-    client
-        A Dask client, or a scheduler's address, to run on.
-    progress
-        Whether to show a progress bar.
+    `learners` may also be a whole `Study`, whose settings the other arguments then override.
 
-    Notes
-    -----
-    Every other argument is that of `Study`, and has its default. Beside a whole study, it overrides.
+    <parameters>
 
     Examples
     --------
@@ -105,15 +68,17 @@ def audit(
       method protocol  repeats
     0    SVM   median        3
     """
-    arguments = locals()
-    names = (field.name for field in fields(Study) if field.kw_only)
-    settings = {name: arguments[name] for name in names if arguments[name] is not AS_IN_STUDY}
+    known = [each.name for each in fields(_Arguments)]
+    for name in given.keys() - known:
+        raise TypeError(f"audit() has no argument {name!r}. {suggest(name, known)}")
+    how = _Arguments(**given)
+    settings = {name: value for name, value in given.items() if name in ABOUT}
     if isinstance(learners, Study):
         study = overridden(learners, **settings, **({} if data is None else {"data": data}))
     else:
         study = Study(learners, data, **settings)
-    executor = choose_executor(jobs, timeout, client)
-    return run_design(design_of(study), executor, out, keep_going=keep_going, progress=progress)
+    executor = choose_executor(how.jobs, how.timeout, how.client)
+    return run_design(design_of(study), executor, how.out, keep_going=how.keep_going, progress=how.progress)
 
 
 def load_audit(

@@ -2,18 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import get_args
 
 from protocol_audit.audits.applying import Applicability, Methods
 from protocol_audit.audits.cells import Layout
 from protocol_audit.audits.methods import dummy_for, methods_of
-from protocol_audit.audits.settings import InnerCV, Settings
+from protocol_audit.audits.settings import Settings, check_settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
 from protocol_audit.datasets.source import DATA_SETTINGS, Task
 from protocol_audit.engine.cell import Cell
-from protocol_audit.errors import AuditError, suggest
+from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, warning
 from protocol_audit.metrics import Metric, resolve_metrics
 from protocol_audit.protocols import Protocol, resolve_protocols
@@ -157,17 +155,10 @@ def _task(study: Settings) -> Task | None:
 
 
 def _check_settings(study: Settings) -> None:
-    for name, least in {"seed": 0, "draws": 1, "splits": 1, "max_rows": 2, "lockbox": 0}.items():
-        value = getattr(study, name)
-        if value is not None and (not isinstance(value, Integral) or int(value) < least):
-            raise AuditError(f"{name} is {value!r}. It must be a whole number, at least {least}.")
+    check_settings(study)
     for name in ("draws", "lockbox"):
         if (value := getattr(study, name) or 0) > MOST_REPEATS:
             raise AuditError(f"{name} is {value}. The limit is {MOST_REPEATS}.")
     if study.lockbox == 1:
         raise AuditError("--lockbox is 1, and a test needs several repeats. Give 20, or 0 for no test.")
-    if study.inner_cv not in get_args(InnerCV):
-        raise AuditError(
-            f"--inner-cv is {study.inner_cv!r}. {suggest(str(study.inner_cv), get_args(InnerCV))}"
-        )
     check_options(study.alpha, study.test, None, study.correction, study.margin)

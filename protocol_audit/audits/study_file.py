@@ -3,14 +3,15 @@
 import os
 import tomllib
 from collections.abc import Iterator
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_origin
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
+from protocol_audit.audits.settings import ABOUT, choices_of, plain_type_of
 from protocol_audit.datasets import SUITE, Data
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.known_tests import Correction, Test
 from protocol_audit.protocols import Protocol, resolve_protocols
 from protocol_audit.protocols.names import is_all
 
@@ -35,10 +36,6 @@ def _as_learners(value: Any) -> Any:
     return value if isinstance(value, dict) else dict(enumerate(_as_list(value)))
 
 
-Texts = Annotated[list[str], BeforeValidator(_as_list)]
-Word = Annotated[str, BeforeValidator(_lower)]
-
-
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -46,64 +43,32 @@ class _Table(BaseModel):
         return {name: getattr(self, name) for name in self.model_fields_set}
 
 
-class _DataSettings(_Table):
-    target: str | None = None
-    positive: str | int | bool | None = None
-    groups: str | None = None
-    time: str | None = None
-    gap: float | int | str | None = None
-    drop: Texts = []
-    categorical: Texts = []
-    max_rows: int | None = Field(None, ge=2)
-    cv: Annotated[str | None, BeforeValidator(lambda value: str(value) if type(value) is int else value)] = (
-        None
-    )
-    preprocess: Annotated[Literal["auto", "standard", "none"], BeforeValidator(_lower)] = "auto"
-    encoding: str | None = None
+def _key(name: str) -> Any:
+    """The type of a setting in a file. There are no defaults here: only the keys that are given count."""
+    about, kind = ABOUT[name], plain_type_of(name)
+    if about.many:
+        return Annotated[list[about.in_file or str], BeforeValidator(_as_list)], None  # type: ignore[misc]
+    if choices := choices_of(name):
+        return Annotated[Literal[choices], BeforeValidator(_lower)], None
+    return about.in_file or kind, Field(None, ge=about.least)
 
 
-class _Data(_DataSettings):
-    path: str
-    name: str | None = None
+_DATA_KEYS: dict[str, Any] = {name: _key(name) for name, about in ABOUT.items() if about.of_data}
+_Data: Any = create_model("_Data", __base__=_Table, path=(str, ...), name=(str, None), **_DATA_KEYS)
 
+_Word = Annotated[str, BeforeValidator(_lower)]  # `Protocol` checks its own words, and suggests the nearest
+_PROTOCOL_KEYS: dict[str, Any] = {
+    each.name: (_Word if get_origin(each.type) is Literal else each.type, None) for each in fields(Protocol)
+} | {"name": (str, ...)}
+_Protocol: Any = create_model("_Protocol", __base__=_Table, **_PROTOCOL_KEYS)
 
-class _Protocol(_Table):
-    name: str
-    select_on: Word | None = None
-    selections: int | None = None
-    validate_on: Word | None = None
-    holdout: float | None = None
-    combine: Word | None = None
-    report: Word | None = None
-    seeds: int | None = None
-    before_split: bool | str | None = None
-    ignore_groups: bool | None = None
-    ignore_time: bool | None = None
-
-
-class _Study(_DataSettings):
-    format: Literal[1] = 1
-    title: str = ""
-    learners: Annotated[dict[int | str, str], BeforeValidator(_as_learners)] = Field({}, min_length=1)
-    data: Annotated[list[_Data], _as_tables("path")] = Field([], min_length=1)
-    protocols: Annotated[list[_Protocol], _as_tables("name")] = []
-    claims: Texts = []
-    task: Annotated[Literal["classification", "regression"] | None, BeforeValidator(_lower)] = None
-    splits: int | None = Field(None, ge=1)
-    scoring: Texts = []
-    lockbox: int | None = Field(None, ge=0)
-    inner_cv: Annotated[Literal["own", "match"], BeforeValidator(_lower)] = "own"
-    shortcuts: bool = True
-    seed: int = Field(0, ge=0)
-    explain: bool = False
-    draws: int = Field(5, ge=1)
-    alpha: float = Field(0.05, gt=0, lt=1)
-    test: Annotated[Test, BeforeValidator(_lower)] = "nemenyi"
-    correction: Annotated[Correction | None, BeforeValidator(_lower)] = None
-    margin: float | None = Field(None, ge=0)
-    control: str | None = None
-    highlight: Texts = []
-
+_STUDY_KEYS: dict[str, Any] = {name: _key(name) for name in ABOUT} | {
+    "format": (Literal[1], 1),
+    "learners": (Annotated[dict[int | str, str], BeforeValidator(_as_learners)], Field({}, min_length=1)),
+    "data": (Annotated[list[_Data], _as_tables("path")], Field([], min_length=1)),
+    "protocols": (Annotated[list[_Protocol], _as_tables("name")], []),
+}
+_Study: Any = create_model("_Study", __base__=_Table, **_STUDY_KEYS)
 
 _TABLES: dict[str, type[_Table]] = {"data": _Data, "protocols": _Protocol}
 
@@ -125,9 +90,9 @@ def read_study_file(path: str | os.PathLike[str]) -> dict[str, Any]:
     except ValidationError as error:
         raise AuditError("\n".join(f"{file}, {problem}" for problem in _problems(error))) from error
 
-    settings = parsed.given()
+    settings: dict[str, Any] = parsed.given()
     settings.pop("format", None)
-    if len(parsed.scoring) == 1:
+    if len(settings.get("scoring", ())) == 1:
         settings["scoring"] = parsed.scoring[0]
     if parsed.learners:
         specs = {name: _spec(spec, file.parent) for name, spec in parsed.learners.items()}

@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
+from protocol_audit.audits.settings import ABOUT, Settings, choices_of, plain_type_of
 from protocol_audit.findings import KINDS, Finding
-from protocol_audit.known_tests import CORRECTIONS, TESTS
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -45,8 +45,33 @@ class Command(click.Command):
                     formatter.write_dl(records)
 
 
-def _together(*options: Decorator) -> Decorator:
-    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+def flag_of(name: str) -> str:
+    """As it is typed. A setting that is on by default has a flag that turns it off."""
+    prefix = "--no-" if getattr(Settings, name) is True else "--"
+    return ABOUT[name].flag or prefix + name.replace("_", "-")
+
+
+def flags(*names: str) -> Decorator:
+    """Gives a command the flags of these settings."""
+    return lambda command: reduce(lambda decorated, name: _option(name)(decorated), reversed(names), command)
+
+
+def _option(name: str) -> Decorator:
+    about = ABOUT[name]
+    text = about.text + (" Repeatable." if about.many else "")
+    if about.default:
+        text += f"  [default: {about.default}]"
+    if plain_type_of(name) is bool:
+        turns_on = not getattr(Settings, name)
+        return click.option(flag_of(name), name, is_flag=True, flag_value=turns_on, help=text)
+    kind: Any = plain_type_of(name)
+    if choices := choices_of(name):
+        kind = click.Choice(choices, case_sensitive=False)
+    elif about.least is not None:
+        kind = click.IntRange(min=about.least)
+    return click.option(
+        flag_of(name), name, type=kind, multiple=about.many, metavar=about.value or None, help=text
+    )
 
 
 out = click.option(
@@ -64,97 +89,13 @@ fail_on = click.option(
     metavar="KIND",
     help=f"Exit with status 1 on a finding of this kind: {', '.join(KINDS)}. Repeatable.",
 )
-seed = click.option(
-    "--seed", type=click.IntRange(min=0), metavar="N", help="Seed for everything random.  [default: 0]"
-)
 jobs = click.option("--jobs", type=int, metavar="N", help="Worker processes.  [default: all cores]")
 
-learner = click.option(
-    "--learner",
-    "learners",
-    multiple=True,
-    metavar="SPEC",
-    help="logistic, svm, knn, forest, boosting or dummy; a kernel machine (krr, klr, gpc, krr-ard, gpc-ard, "
-    "krr-br, krr-ard-br); or your own search, as file.py:object or module:object. Repeatable.",
-)
-data = _together(
-    click.option(
-        "--data",
-        multiple=True,
-        metavar="PATH",
-        help="A CSV, Parquet, ARFF, .npz or .mat file, a folder of them, a built-in set's name or "
-        "openml:ID. Repeatable.  [default: the built-in suite]",
-    ),
-    click.option("--target", metavar="COLUMN", help="The column to predict."),
-    click.option("--groups", metavar="COLUMN", help="Rows that share its value stay on one side of a split."),
-    click.option("--time", metavar="COLUMN", help="Splits train on the past and test on what follows."),
-    click.option("--gap", metavar="LENGTH", help="Between training and test rows, such as 7d.  [default: 0]"),
-    click.option(
-        "--positive", metavar="LABEL", help="The positive class.  [default: the last in sorted order]"
-    ),
-    click.option(
-        "--max-rows", type=click.IntRange(min=2), metavar="N", help="Sample larger data sets down to N rows."
-    ),
-    click.option("--drop", multiple=True, metavar="COLUMN", help="A column that is no feature. Repeatable."),
-    click.option(
-        "--categorical", multiple=True, metavar="COLUMN", help="A column whose numbers are codes. Repeatable."
-    ),
-    click.option(
-        "--task",
-        type=click.Choice(["classification", "regression"], case_sensitive=False),
-        metavar="KIND",
-        help="classification or regression.  [default: what the learners, or else the target, suggest]",
-    ),
-    click.option(
-        "--preprocess",
-        type=click.Choice(["auto", "standard", "none"], case_sensitive=False),
-        metavar="HOW",
-        help="standard imputes, encodes and scales on the training rows; auto does so for tables and the "
-        "built-in suite; none hands the rows over as they are.  [default: auto]",
-    ),
-    click.option(
-        "--encoding",
-        metavar="NAME",
-        help="Of CSV and ARFF files, such as cp1252.  [default: Unicode or, for CSV, Windows-1252]",
-    ),
-    click.option(
-        "--cv",
-        metavar="SCHEME",
-        help="10 (folds), 4x5 (repeated folds), shuffle:30:0.25 or timeseries:8.  "
-        "[default: the data's own splits, or else 4x5]",
-    ),
-    click.option("--splits", type=click.IntRange(min=1), metavar="N", help="At most N splits per data set."),
-)
+learner = flags("learners")
+seed = flags("seed")
+analysis = flags("alpha", "test", "correction", "margin", "control", "highlight")
+data = flags("data", "task", "splits", *(name for name, about in ABOUT.items() if about.of_data))
 """The arguments of `load_datasets`, under the same names."""
-
-analysis = _together(
-    click.option("--alpha", type=float, metavar="A", help="The level of every test.  [default: 0.05]"),
-    click.option(
-        "--test",
-        type=click.Choice(list(TESTS), case_sensitive=False),
-        metavar="NAME",
-        help=f"What decides a pair across data sets: {', '.join(TESTS)}.  "
-        "[default: nemenyi; wilcoxon for two methods]",
-    ),
-    click.option(
-        "--correction",
-        type=click.Choice(CORRECTIONS, case_sensitive=False),
-        metavar="NAME",
-        help=f"For the number of pairs: {', '.join(CORRECTIONS)}. Nemenyi's test has its own, so this "
-        "turns it into dunn.  [default: holm]",
-    ),
-    click.option(
-        "--margin",
-        type=float,
-        metavar="X",
-        help="The largest difference that does not matter, in the units of the scores. Pairs are then also "
-        "tested for equivalence.",
-    ),
-    click.option("--control", metavar="METHOD", help="Also test every method against this one."),
-    click.option(
-        "--highlight", multiple=True, metavar="METHOD", help="Point out this method in figures. Repeatable."
-    ),
-)
 
 
 def command_line() -> str:

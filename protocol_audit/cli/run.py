@@ -1,20 +1,29 @@
 """`protocol-audit run`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
+from protocol_audit.audits.settings import ABOUT, HEADINGS, RUNNING, USUAL, VERDICT
 from protocol_audit.cli import options
+from protocol_audit.cli.fixes import with_commands
+from protocol_audit.errors import NeedsFlags
 
-_GROUPS = {
-    "Usual options": "--data --target --groups --time --learner --protocol --scoring --out",
-    "Reading the data": "--positive --drop --categorical --task --preprocess --encoding --max-rows",
-    "Splits": "--cv --splits --gap --inner-cv --seed",
-    "The verdict": "--lockbox --margin --claim --alpha --test --correction --control --highlight --explain "
-    "--draws --fail-on",
-    "Running": "--dry-run --jobs --scheduler --timeout --keep-going --no-shortcuts",
+if TYPE_CHECKING:
+    from protocol_audit.audits.design import Design
+
+_OWN_FLAGS = {
+    USUAL: "--out",
+    VERDICT: "--fail-on",
+    RUNNING: "--dry-run --jobs --scheduler --timeout --keep-going",
 }
+
+
+def _flags_under(heading: str) -> str:
+    settings = [options.flag_of(name) for name, about in ABOUT.items() if about.heading == heading]
+    return " ".join([*settings, _OWN_FLAGS.get(heading, "")])
 
 
 @click.command(
@@ -22,51 +31,10 @@ _GROUPS = {
     short_help="Get the honest score, and see what a flawed protocol adds to it.",
     example="protocol-audit run --data voice.csv --target status --groups subject --learner knn"
     " --protocol all",
-    groups=_GROUPS,
+    groups={heading: _flags_under(heading) for heading in HEADINGS},
 )
 @click.argument("study_file", metavar="[STUDY.toml]", required=False, type=click.Path(path_type=Path))
-@options.learner
-@click.option(
-    "--protocol",
-    "protocols",
-    multiple=True,
-    metavar="NAME",
-    help="What to audit against nested cross-validation (internal): ignore-groups, ignore-time, "
-    "before-split[:STEP], tune-once, best-cv-score, best-on-test, best-seed[:N], first-split, median[:N], "
-    "median-fresh, several as A+B, or all. Repeatable.  [default: median]",
-)
-@click.option("--claim", "claims", multiple=True, metavar="TEXT", help="Such as 'A beats B'. Repeatable.")
-@options.data
-@click.option(
-    "--scoring",
-    multiple=True,
-    metavar="NAME",
-    help="A scikit-learn scorer. Repeatable, and the first leads.  [default: error in percent; r2 for "
-    "regression]",
-)
-@click.option(
-    "--inner-cv",
-    type=click.Choice(["own", "match"], case_sensitive=False),
-    help="match makes your search's own folds respect the groups or the time.  [default: own]",
-)
-@click.option(
-    "--lockbox",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Repeats of the test on each data set alone; 0 turns it off.  [default: 20; 0 with enough data sets "
-    "to test across them]",
-)
-@options.seed
-@click.option(
-    "--explain",
-    is_flag=True,
-    help="Also measure why the median flatters: the luck of the first five splits and, on generated data, "
-    "leakage against averaging.",
-)
-@click.option(
-    "--draws", type=click.IntRange(min=1), metavar="N", help="Groups of selections to try.  [default: 5]"
-)
-@options.analysis
+@options.flags(*(name for name, about in ABOUT.items() if about.heading))
 @click.option("--dry-run", is_flag=True, help="Show the plan and estimate its time. Writes nothing.")
 @options.jobs
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler.")
@@ -74,20 +42,17 @@ _GROUPS = {
     "--timeout", type=float, metavar="SECONDS", help="A selection or fit that takes longer has failed."
 )
 @click.option("--keep-going", is_flag=True, help="Leave out the splits that fail, for every method.")
-@click.option("--no-shortcuts", is_flag=True, help="Share no work between the candidates of a search.")
 @options.out
 @options.fail_on
 def run(
-    study_file: Path | None,
     dry_run: bool,
     jobs: int | None,
     scheduler: str | None,
     timeout: float | None,
     keep_going: bool,
-    no_shortcuts: bool,
     out: Path,
     fail_on: tuple[str, ...],
-    **settings: Any,
+    **_: Any,
 ) -> None:
     """Evaluate learners honestly and under flawed protocols, and say what each flaw adds.
 
@@ -95,19 +60,15 @@ def run(
     Flags override the study file. Work is stored under --out as it finishes, so the same command goes
     on after an interruption.
     """
-    from protocol_audit.audits.design import design_of
     from protocol_audit.audits.preview import preview_of
     from protocol_audit.audits.running import choose_executor, run_design
-    from protocol_audit.audits.study import Study, overridden
     from protocol_audit.audits.summary import summary_of
 
-    given = {
-        name: value for name, value in settings.items() if value not in (None, ()) and value is not False
-    }
-    if no_shortcuts:
-        given["shortcuts"] = False
     executor = choose_executor(jobs, timeout, scheduler, isolated=True)
-    design = design_of(overridden(Study.read(study_file) if study_file else Study(), **given))
+    try:
+        design = _design(click.get_current_context())
+    except NeedsFlags as refusal:
+        raise with_commands(refusal, _attempt) from None
     if dry_run:
         click.echo(preview_of(design, jobs=jobs, timeout=timeout, isolated=True))
         return
@@ -117,3 +78,21 @@ def run(
     )
     options.announce(result, out)
     options.gate(result.findings, fail_on)
+
+
+def _design(context: click.Context) -> "Design":
+    """The study file, if there is one, overridden by the flags that were typed."""
+    from protocol_audit.audits.design import design_of
+    from protocol_audit.audits.study import Study, overridden
+
+    typed = {
+        name: value
+        for name, value in context.params.items()
+        if name in ABOUT and context.get_parameter_source(name) is ParameterSource.COMMANDLINE
+    }
+    file = context.params["study_file"]
+    return design_of(overridden(Study.read(file) if file else Study(), **typed))
+
+
+def _attempt(arguments: list[str]) -> None:
+    _design(run.make_context("run", list(arguments)))

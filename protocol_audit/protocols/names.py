@@ -6,29 +6,14 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from protocol_audit.errors import AuditError, suggest
+from protocol_audit.known_protocols import PROTOCOLS, spellings
 from protocol_audit.protocols.protocol import Protocol
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
 
-INTERNAL = Protocol(REFERENCE)
+NAMED = {name: Protocol(name, **known.fields) for name, known in PROTOCOLS.items()}
+INTERNAL = NAMED[REFERENCE]
+FLAWS = tuple(protocol for protocol in NAMED.values() if protocol != INTERNAL)
 
-ROW_FLAWS = (
-    Protocol("ignore-groups", ignore_groups=True),
-    Protocol("ignore-time", ignore_time=True),
-    Protocol("before-split", before_split=True),
-)
-TUNING_FLAWS = (
-    Protocol("tune-once", select_on="all-rows"),
-    Protocol("median", select_on="first-splits", selections=5),
-    Protocol("median-fresh", select_on="fresh-rows", selections=5),
-    Protocol("first-split", select_on="first-splits"),
-    Protocol("best-on-test", validate_on="test"),
-    Protocol("best-seed", seeds=5),
-    Protocol("best-cv-score", report="selection-score"),
-)
-FLAWS = (*ROW_FLAWS, *TUNING_FLAWS)
-"""Where two cannot be combined, `all` prefers the earlier, which is the commoner in papers."""
-
-NAMED = {protocol.name: protocol for protocol in (INTERNAL, *FLAWS)}
 # Never add to these: a study may already have given any other name to a protocol of its own.
 _RESERVED_NAMES = (
     *("internal", "tune-once", "median", "median-fresh"),
@@ -113,13 +98,13 @@ def _single(text: str) -> Protocol:
         raise AuditError(f"Unknown protocol {text!r}. {suggest(name, [*NAMED, 'nested'])}")
     if not colon:
         return protocol
-    if protocol.before_split:
+    field = PROTOCOLS[protocol.name].detail
+    if field == "before_split":
         return replace(protocol, name=f"{name}:{detail}", before_split=detail)
-    if max(protocol.seeds, protocol.selections) == 1 or not detail.isdecimal() or int(detail) < 1:
+    if not field or not detail.isdecimal() or int(detail) < 1:
+        detailed = ", ".join(spelling for spelling in spellings() if ":" in spelling)
         raise AuditError(
-            f"Unknown protocol {text!r}. Only median, median-fresh and best-seed take a count, as in"
-            " median:10, and only before-split takes a step."
+            f"Unknown protocol {text!r}. Only these take a count or a step, as in median:10: {detailed}."
         )
-    if protocol.seeds > 1:
-        return replace(protocol, name=f"{name}:{int(detail)}", seeds=int(detail))
-    return replace(protocol, name=f"{name}:{int(detail)}", selections=int(detail))
+    count: dict[str, Any] = {field: int(detail)}
+    return replace(protocol, name=f"{name}:{int(detail)}", **count)

@@ -4,20 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 
-# Each can be the subject of a sentence, or follow "from".
-_PLAIN_PROTOCOLS = {
-    "internal": "nested cross-validation",
-    "median": "reusing median hyperparameters",
-    "median-fresh": "reusing median hyperparameters from fresh data",
-    "first-split": "reusing the first split's hyperparameters",
-    "tune-once": "tuning once on all rows",
-    "best-on-test": "tuning on the test rows",
-    "best-seed": "reporting the best seed",
-    "best-cv-score": "reporting the search's own best score",
-    "before-split": "preprocessing before the split",
-    "ignore-groups": "ignoring groups in the split",
-    "ignore-time": "ignoring time in the split",
-}
+from protocol_audit.known_protocols import PROTOCOLS
 
 
 def number(value: float) -> str:
@@ -80,8 +67,8 @@ def plain_protocol(name: str) -> str:
     >>> plain_protocol("my-own")
     'the my-own protocol'
     """
-    words = None if "+" in name else _PLAIN_PROTOCOLS.get(name.partition(":")[0])
-    return f"{words} ({name})" if words else f"the {name} protocol"
+    known = None if "+" in name else PROTOCOLS.get(name.partition(":")[0])
+    return f"{known.words} ({name})" if known else f"the {name} protocol"
 
 
 def amount_of(value: float, metric: str) -> str:

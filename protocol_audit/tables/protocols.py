@@ -5,26 +5,12 @@ from difflib import get_close_matches
 from pathlib import PurePath
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
+from protocol_audit.known_protocols import PROTOCOLS
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
 from protocol_audit.tables.cells import NARROW
 from protocol_audit.tables.options import Session
 
-KNOWN = (
-    REFERENCE,
-    *UNVERIFIABLE,
-    "median",
-    "median-fresh",
-    "first-split",
-    "tune-once",
-    "best-on-test",
-    "best-cv-score",
-    "best-seed",
-    "before-split",
-    "ignore-groups",
-    "ignore-time",
-    "external",
-    "non-nested",
-)
+KNOWN = (*PROTOCOLS, *UNVERIFIABLE, "external", "non-nested")
 """Anything else in brackets, as in ``k-NN (k=1)``, is part of the name unless --protocol gives that word."""
 
 NONE = "none"

@@ -1,9 +1,12 @@
+import inspect
+from dataclasses import fields
 from pathlib import Path
 
 import pytest
 
-from protocol_audit import AuditError, Protocol, Study
+from protocol_audit import AuditError, Data, Protocol, Study, audit
 from protocol_audit.audits.design import design_of
+from protocol_audit.audits.settings import ABOUT
 from protocol_audit.audits.study import overridden
 from protocol_audit.protocols import resolve_protocols
 
@@ -30,7 +33,7 @@ def test_one_value_stands_for_a_list_and_case_does_not_matter(tmp_path):
     assert (study.protocols, study.test, study.cv) == (
         [Protocol("tune-once", select_on="all-rows")],
         "wilcoxon",
-        "5",
+        5,
     )
     assert study.data[0].drop == ["id"]
 
@@ -70,7 +73,7 @@ def test_the_benchmark_example_needs_no_glue():
         ('[[data]]\npath = "a"\nseed = 1', r"data\[1\].seed: .* Move it above"),
         ('[[data]]\ntarget = "y"', r"data\[1\].path: this key is missing"),
         ('splits = "ten"', "splits: it is 'ten'"),
-        ("alpha = 5", "alpha: it is 5"),
+        ("splits = 0", "splits: it is 0"),
         ("data = []", "data: it is"),
         ("format = 2", "format: it is 2"),
         ("[learners]\nSVM = 3", "learners.SVM: it is 3"),
@@ -82,3 +85,13 @@ def test_the_benchmark_example_needs_no_glue():
 def test_errors_name_the_key(tmp_path, text, message):
     with pytest.raises(AuditError, match=message):
         read(tmp_path, text)
+
+
+def test_every_setting_is_an_argument_with_its_help():
+    for public in (audit, Study):
+        assert ABOUT.keys() <= inspect.signature(public).parameters.keys()
+        assert ABOUT.keys() <= set(inspect.getdoc(public).splitlines())
+    of_data = {name for name, about in ABOUT.items() if about.of_data}
+    assert of_data == {each.name for each in fields(Data)} - {"source", "name"}
+    with pytest.raises(TypeError, match="Did you mean 'target'"):
+        audit(traget="y")
