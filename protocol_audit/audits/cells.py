@@ -122,11 +122,11 @@ class Layout:
 
     def _further_draws(self, plan: Plan) -> list[Plan]:
         arguments = plan.protocol, plan.dataset, self.study.seed, self.study.draws
-        plans = averaged_plans(*arguments)
-        # With too few data sets, the range over other selections says how much of a shift is luck.
-        if self.study.explain or self.verdict_per_dataset:
-            plans += redrawn_plans(*arguments)
-        if self.study.explain and not plan.protocol.changes_rows:
+        if not self.study.explain:
+            # Only the test across data sets reads the average. On one, each lockbox is a draw of its own.
+            return [] if self.verdict_per_dataset else averaged_plans(*arguments)
+        plans = [*averaged_plans(*arguments), *redrawn_plans(*arguments)]
+        if not plan.protocol.changes_rows:
             plans += fresh_plans(*arguments)
         return plans
 

@@ -86,6 +86,8 @@ def _subset(dataset: Dataset, chosen: Indices) -> Dataset:
         groups=rows.groups,
         splits=(),
         time=None if dataset.time is None else dataset.time[chosen],
+        table=None if dataset.table is None else dataset.table.iloc[chosen],
+        time_column=None if dataset.time_column is None else dataset.time_column.iloc[chosen],
         row_numbers=chosen if dataset.row_numbers is None else dataset.row_numbers[chosen],
     )
 

@@ -43,6 +43,8 @@ class Dataset:
     `classes` holds the user's label for each code, where `y` is coded.
     `columns` says what each column of a table was read as, and `feature_names` are those of `X`.
     `hidden` rows belong to no split, and no protocol may touch them.
+    `table` holds the features as they were read, for a learner that picks or encodes its own columns. It is
+    there where `X` was prepared by default. `time_column` is for such a learner that asks for the times.
     """
 
     name: str
@@ -64,6 +66,8 @@ class Dataset:
     gap: float = field(default=0.0, repr=False)
     row_numbers: Indices | None = field(default=None, repr=False)
     hidden: Indices | None = field(default=None, repr=False)
+    table: pd.DataFrame | None = field(default=None, repr=False)
+    time_column: pd.Series | None = field(default=None, repr=False)
 
     @property
     def rows(self) -> Rows:

@@ -99,13 +99,16 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
     if not regression and (codes_labels or data.positive is not None):
         y, classes = encode_labels(y, data.positive)
     X, preparation = _as_features(raw.X, len(y)), None
-    kinds = {}
+    kinds, table = {}, None
     if isinstance(X, pd.DataFrame):
         kinds = {str(name): f"handed over as {dtype}" for name, dtype in X.dtypes.items()}
     notes = [*raw.notes, coding_note(classes)]
     if preprocess == "standard" or (preprocess == "auto" and raw.wants_preparation):
+        as_read = X
         X, preparation, features = standard_preparation(X)
         kinds = {name: feature.kind for name, feature in features.items()}
+        if preprocess == "auto" and isinstance(as_read, pd.DataFrame):
+            table = as_read.loc[:, [kinds[str(name)] != SET_ASIDE for name in as_read.columns]]
         notes += [f"column {name!r} {feature.doubt}" for name, feature in features.items() if feature.doubt]
     groups = _checked_groups(raw.groups, len(y))
     if groups is not None and (blanks := [name for name in pd.unique(groups) if is_missing_word(name)]):
@@ -125,6 +128,8 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
         group_name=data.groups if isinstance(data.groups, str) else "",
         feature_names=tuple(name for name, kind in kinds.items() if kind != SET_ASIDE),
         columns={**raw.roles, **kinds},
+        table=table,
+        time_column=raw.time if isinstance(data.time, str) else None,
     )
     return with_splits(dataset, data, raw.time, max_splits, seed)
 

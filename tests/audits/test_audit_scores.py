@@ -49,7 +49,7 @@ def median_of(searches):
 
 @pytest.fixture(scope="module")
 def result():
-    return run(SEARCH, protocols=PROTOCOLS, draws=2)
+    return run(SEARCH, protocols=PROTOCOLS, draws=2, explain=True)
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +109,7 @@ def test_tune_once_is_averaged_only_where_its_draws_can_differ():
         (X, y),
         cv=SPLITS[:2],
         protocols="tune-once",
+        explain=True,
         lockbox=0,
         jobs=1,
         progress=False,

@@ -55,7 +55,7 @@ def test_keep_going_keeps_the_comparison_paired(project):
 
 def test_a_failure_behind_a_further_draw_costs_only_that_draw(project):
     (project.folder / "raise-3").touch()
-    result = project.run(protocols="first-split", keep_going=True)
+    result = project.run(protocols="first-split", keep_going=True, explain=True)
     assert sorted(set(result.scores["split"])) == [1, 2, 4, 5, 6, 7, 8]
     assert len(result.bias[0].luck.draws) == 4
 
