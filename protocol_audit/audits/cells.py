@@ -5,9 +5,12 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from protocol_audit.audits.applying import Methods, can_change, early_steps, felt_by
 from protocol_audit.audits.settings import Settings
-from protocol_audit.datasets import Dataset
+from protocol_audit.datasets import Dataset, Split
 from protocol_audit.datasets.resampling import in_random_order, with_hidden_rows
 from protocol_audit.engine.cell import Cell, Role
 from protocol_audit.engine.conditions import Conditions, changes_from
@@ -83,6 +86,11 @@ class Layout:
         unprepared = _Round(replace(self.dataset, preparation=None), self.study.seed, "baseline")
         plans = [replace(unprepared.plan(protocol), purpose="baseline") for protocol in splitting]
         return self._cells(unprepared, name, dummy, plans)
+
+    def last_value(self, name: str, method: Method) -> Iterator[Cell]:
+        """The baseline of a forecast, under the honest protocol alone: shuffled rows have no last one."""
+        history = replace(self, dataset=_as_history(self.dataset), protocols=[INTERNAL])
+        return history.baseline(name, method)
 
     @property
     def has_use_for_lockbox(self) -> bool:
@@ -165,6 +173,21 @@ class Layout:
                 within.role,
                 within.repeat,
             )
+
+
+def _as_history(dataset: Dataset) -> Dataset:
+    """The data set with each row's group and time for features, and all earlier rows to train on.
+
+    Forward splits keep a tested group's own past out of training. Whoever forecasts it knows that past.
+    """
+    time = dataset.time
+    assert time is not None
+    group = np.zeros(len(time)) if dataset.groups is None else pd.factorize(dataset.groups)[0]
+    splits = tuple(
+        Split(np.union1d(train, np.flatnonzero(time < time[test].min() - dataset.gap)), test)
+        for train, test in dataset.splits
+    )
+    return replace(dataset, X=np.column_stack([group, time]), splits=splits, preparation=None)
 
 
 def key_of(data: Dataset) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from protocol_audit.audits.applying import Applicability, Methods
 from protocol_audit.audits.cells import Layout
-from protocol_audit.audits.methods import dummy_for, methods_of
+from protocol_audit.audits.methods import dummy_for, last_value_for, methods_of
 from protocol_audit.audits.settings import Settings, check_settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
@@ -26,7 +26,7 @@ from protocol_audit.stats.signed_rank import datasets_needed
 DEFAULT_LOCKBOX = 20
 """Enough to find selection before the split nine times in ten, as docs/calibration.md shows."""
 
-DUMMY = "DUMMY"
+DUMMY, LAST = "DUMMY", "LAST"
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +104,8 @@ def design_of(study: Settings) -> Design:
         cells += layout.audited()
         if verdict_per_dataset and DUMMY not in map(str.upper, names):
             cells += layout.baseline(DUMMY, dummy_for(dataset, metrics))
+        if verdict_per_dataset and dataset.time is not None and LAST not in map(str.upper, names):
+            cells += layout.last_value(LAST, last_value_for(dataset, metrics))
         cells += layout.random_orders(repeats)
         obstacle = why_nothing_can_be_hidden(dataset) if repeats and layout.has_use_for_lockbox else None
         if obstacle is None:

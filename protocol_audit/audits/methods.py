@@ -9,6 +9,8 @@ from protocol_audit.datasets import Dataset
 from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.everyday import everyday_learner
+from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
+from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
 from protocol_audit.metrics import Metric
 from protocol_audit.searches import adapt, load_learners
 from protocol_audit.searches.labels import in_codes
@@ -18,16 +20,20 @@ def methods_of(
     study: Settings, datasets: Sequence[Dataset], metrics: Sequence[Metric]
 ) -> dict[Dataset, dict[str, Method]]:
     learners = load_learners(study.learners, datasets[0].regression, metrics)
+    steps = read_steps(study.steps)
     # Data sets that code their classes and run in time alike share a method, which is then sent only once.
     shared: dict[tuple[Any, ...], Method] = {}
     methods: dict[Dataset, dict[str, Method]] = {dataset: {} for dataset in datasets}
     for dataset in datasets:
+        if steps:
+            (prepared,) = dataset.prepare(dataset.splits[0].train)
+            check_sizes(steps, prepared.X.shape[1])
         for name, learner in learners.items():
             key = name, dataset.classes, dataset.gap
             if key not in shared:
                 try:
                     shared[key] = _method(
-                        learner, metrics, dataset, study.inner_cv == "match", study.shortcuts
+                        learner, metrics, dataset, study.inner_cv == "match", study.shortcuts, steps
                     )
                 except AuditError as error:
                     raise AuditError(f"Learner {name!r} on {dataset.name}: {error}") from error
@@ -39,13 +45,23 @@ def dummy_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
     return _method(everyday_learner("dummy", dataset.regression), metrics, dataset)
 
 
+def last_value_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
+    return _method(LastValueRegressor() if dataset.regression else LastValueClassifier(), metrics, dataset)
+
+
 def _method(
-    learner: Any, metrics: Sequence[Metric], dataset: Dataset, matched: bool = False, shortcuts: bool = True
+    learner: Any,
+    metrics: Sequence[Metric],
+    dataset: Dataset,
+    matched: bool = False,
+    shortcuts: bool = True,
+    steps: Sequence[Step] = (),
 ) -> Method:
     procedure = adapt(learner)
     procedure = replace(
         procedure, estimator=in_codes(procedure.estimator, dataset.classes), shortcuts=shortcuts
     )
+    procedure = replace(procedure, estimator=with_steps(procedure.estimator, steps, dataset.regression))
     lead, *further = (
         replace(metric, scoring=in_codes(metric.scoring, dataset.classes)) for metric in metrics
     )

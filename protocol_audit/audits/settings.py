@@ -181,6 +181,15 @@ class Settings:
         many=True,
         python="Also `Protocol` objects.",
     )
+    steps: str | Sequence[str] = setting(
+        (),
+        "A step in front of each learner, in the order given: select:K keeps the K best features, pca:K the "
+        "first K principal components, and oversample repeats rows until the classes are even.",
+        USUAL,
+        "STEP",
+        flag="--step",
+        many=True,
+    )
     scoring: Any = setting(
         None,
         "error, accuracy, auc, sensitivity, specificity, ppv, npv, brier, f1, r2, mae, rmse, or any of "
