@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing
 
 from protocol_audit.datasets import Dataset, Indices, Rows
 from protocol_audit.searches import Procedure
 from protocol_audit.searches.parts import last_step
+from protocol_audit.searches.rows import take_rows
 from protocol_audit.searches.seeding import seeded
 from protocol_audit.searches.steps import (
     CandidateSteps,
@@ -93,7 +93,7 @@ class BeforeSplit:
     def take(self, rows: Indices) -> Rows:
         early, groups = self.early, self.dataset.groups
         at = early.positions_of(rows)
-        X = at[:, None] if self.tuned else _safe_indexing(early.X, at)
+        X = at[:, None] if self.tuned else take_rows(early.X, at)
         return Rows(X, early.y[at], None if groups is None else groups[early.origin[at]])
 
     def times(self, rows: Indices) -> Any:
@@ -109,7 +109,7 @@ class BeforeSplit:
         if self.tuned:
             model, early = self._rest_of(model)
             at, numbers = early.positions_of(at), np.where(early.made_up, MADE_UP, numbers[early.origin])
-        return Trial(model, _safe_indexing(early.X, at), early.y[at], numbers[at])
+        return Trial(model, take_rows(early.X, at), early.y[at], numbers[at])
 
     def on_hidden_rows(self, model: Any, rows: Indices) -> Trial:
         X, y, _ = self.preparation.take(rows)

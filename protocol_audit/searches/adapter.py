@@ -17,6 +17,7 @@ from protocol_audit.searches.fingerprint import NOT_FINGERPRINTED
 from protocol_audit.searches.kinds import Candidate, Params, ScikitSearch, Search, read_search
 from protocol_audit.searches.learner_file import LearnerFile, origin_of
 from protocol_audit.searches.parts import ending_in, last_step, parts_of
+from protocol_audit.searches.rows import copy_rows
 from protocol_audit.searches.seeding import may_be_random, pinned_randomness, seeded
 from protocol_audit.searches.shortcuts import fit_with_shortcuts
 
@@ -154,6 +155,7 @@ class Procedure:
 
     def _fit(self, estimator: Any, X: Any, y: Any, groups: Any, seed: int) -> tuple[str, ...]:
         """Fits in place, and names the shortcuts that were taken."""
+        X, y = copy_rows(X), copy_rows(y)
         with pinned_randomness(seed):
             arguments = _hand_over_groups(estimator, X, y, groups)
             if self.shortcuts:

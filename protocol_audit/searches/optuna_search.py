@@ -13,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from protocol_audit.errors import AuditError
+from protocol_audit.searches.rows import copy_rows
 
 Params = dict[str, Any]
 
@@ -102,7 +103,10 @@ class OptunaSearch(BaseEstimator):
             direction=self.direction, sampler=sampler, pruner=self.pruner, study_name=str(seed)
         )
         extra = {"groups": groups} if "groups" in inspect.signature(self.objective).parameters else {}
-        study.optimize(lambda trial: self.objective(trial, X, y, **extra), n_trials=self.n_trials)
+        # Each trial gets its own copy of the rows, so that one which overwrites them spoils no other.
+        study.optimize(
+            lambda trial: self.objective(trial, copy_rows(X), copy_rows(y), **extra), n_trials=self.n_trials
+        )
 
         sign = 1 if self.direction == "maximize" else -1
         trials = study.trials

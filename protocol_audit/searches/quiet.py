@@ -12,7 +12,9 @@ def quietly() -> Iterator[list[warnings.WarningMessage]]:
     level = logging.root.manager.disable
     logging.disable(logging.WARNING)
     try:
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.resetwarnings()  # scikit-learn installs every filter anew for each tree of a forest
+            warnings.simplefilter("always")
             yield caught
     finally:
         logging.disable(level)

@@ -21,7 +21,8 @@ _MAIN_SEEDS = ("random_state", "random_seed", "seed")
 def seeded(estimator: Any, seed: int, *, replace: bool = False) -> Any:
     """A clone whose unset seeds (with `replace`, all of them) are `seed`.
 
-    It runs one job, since the order in which threads finish can change a result.
+    It runs one job, since the order in which threads finish can change a result, and it copies its rows,
+    since a search that scores several metrics hands the same ones over again.
     """
     copy = clone(estimator)
     for part in [copy, *filter(is_estimator, copy.get_params(deep=True).values())]:
@@ -29,6 +30,8 @@ def seeded(estimator: Any, seed: int, *, replace: bool = False) -> Any:
         changes = dict.fromkeys(_all_seeds(part, settings) if replace else _unset_seeds(settings), seed)
         if settings.get("n_jobs") not in (None, 1):
             changes["n_jobs"] = 1
+        if type(part).__module__.startswith("sklearn."):
+            changes |= {name: True for name in ("copy", "copy_X", "copy_x") if not settings.get(name, True)}
         if changes:
             part.set_params(**changes)
     return copy
@@ -53,9 +56,9 @@ def may_be_random(part: Any) -> bool:
     if kind in (LogisticRegression, Ridge, RidgeClassifier):
         return part.solver in ("sag", "saga", "liblinear")
     if kind in (SVC, NuSVC):
-        return getattr(part, "probability", False) is True
+        return is_switched_on(getattr(part, "probability", False))
     if kind in (HistGradientBoostingClassifier, HistGradientBoostingRegressor):
-        return part.early_stopping is not False or part.max_features < 1
+        return bool(part.early_stopping) or part.max_features < 1
     if kind.__module__.startswith("sklearn.dummy"):
         return part.strategy in ("stratified", "uniform")
     if kind.__module__.partition(".")[0] in ("sklearn", "imblearn", "protocol_audit"):
@@ -63,14 +66,34 @@ def may_be_random(part: Any) -> bool:
     return True  # it may draw from the global generator
 
 
+def is_switched_on(setting: Any) -> bool:
+    """Whether a flag is true, be it Python's or numpy's. A word such as "auto" is neither."""
+    return not isinstance(setting, str) and bool(setting)
+
+
+class GeneratorStates:
+    """The states of Python's and numpy's global generators, as they are now."""
+
+    def __init__(self) -> None:
+        self._python = random.getstate()
+        self._numpy: Any = np.random.get_state()  # noqa: NPY002
+
+    def have_moved(self) -> bool:
+        now = GeneratorStates()
+        return now._python != self._python or not all(map(np.array_equal, now._numpy, self._numpy))
+
+    def restore(self) -> None:
+        random.setstate(self._python)
+        np.random.set_state(self._numpy)  # noqa: NPY002
+
+
 @contextmanager
 def pinned_randomness(seed: int) -> Iterator[None]:
     """Seeds the global generators, which unseeded splitters draw from, and restores them after."""
-    states = random.getstate(), np.random.get_state()  # noqa: NPY002
+    before = GeneratorStates()
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
     try:
         yield
     finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])  # noqa: NPY002
+        before.restore()

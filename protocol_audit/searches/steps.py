@@ -11,12 +11,13 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
 from protocol_audit.datasets import Indices
 from protocol_audit.searches.kinds import read_search
 from protocol_audit.searches.parts import last_step
+from protocol_audit.searches.rows import copy_rows, take_rows
 from protocol_audit.searches.seeding import pinned_randomness, seeded
 
 # Each holds a copy of all the rows. A search asks for one candidate's several times in a row, then moves on.
@@ -47,6 +48,7 @@ class Transformed:
 
     def transform(self, X: Any) -> Any:
         """New rows through the fitted steps. No sampler touches them."""
+        X = copy_rows(X)
         for step in self.steps:
             if not _is_sampler(step):
                 X = step.transform(X)
@@ -61,17 +63,18 @@ class Transformed:
 def fit_on_all_rows(steps: Sequence[Any], X: Any, y: Any, rows: Indices, seed: int) -> Transformed:
     """`rows` are the numbers by which the splits know the rows of `X`."""
     fitted = [seeded(step, seed) for step in steps if step not in (None, "passthrough")]
+    X = copy_rows(X)
     origin, made_up = rows, np.zeros(len(rows), dtype=bool)
     with pinned_randomness(seed):
         for step in fitted:
             if _is_sampler(step):
-                new_X, new_y = step.fit_resample(X, y)
+                new_X, new_y = step.fit_resample(copy_rows(X), y.copy())
                 source, is_new = _trace(X, y, new_X, np.asarray(new_y), seed)
                 X, y, origin, made_up = new_X, np.asarray(new_y), origin[source], made_up[source] | is_new
             elif hasattr(step, "fit_transform"):
-                X = step.fit_transform(X, y)  # which differs from fit and transform in a target encoder
+                X = step.fit_transform(X, y.copy())  # in a target encoder, not the same as fit and transform
             else:
-                X = step.fit(X, y).transform(X)
+                X = step.fit(X, y.copy()).transform(X)
     return Transformed(X.tocsr() if sparse.issparse(X) else X, y, origin, made_up, fitted)
 
 
@@ -205,14 +208,14 @@ class TunedOnAllRows(BaseEstimator):
         self.rows_ = self.early.fitted_as_in(self.pipeline)
         self.rest_ = clone(self.pipeline)[self.early.count :]
         learn = self.rows_.positions_of(X[:, 0])
-        self.rest_.fit(_safe_indexing(self.rows_.X, learn), self.rows_.y[learn])
+        self.rest_.fit(take_rows(self.rows_.X, learn), self.rows_.y[learn])
         return self
 
     def _features(self, X: Any) -> Any:
         # A search expects one prediction for each row that it gave, whatever a sampler has added or dropped.
         if any(map(_is_sampler, self.rows_.steps)):
-            return self.rows_.transform(_safe_indexing(self.early.rows.X, X[:, 0]))
-        return _safe_indexing(self.rows_.X, X[:, 0])
+            return self.rows_.transform(take_rows(self.early.rows.X, X[:, 0]))
+        return take_rows(self.rows_.X, X[:, 0])
 
     def predict(self, X: Any) -> Any:
         return self.rest_.predict(self._features(X))

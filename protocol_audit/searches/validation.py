@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric, MetricScorer
@@ -16,6 +15,7 @@ from protocol_audit.searches.adapter import Procedure, Selection
 from protocol_audit.searches.default_scoring import own_score
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.searches.kinds import Search, read_search
+from protocol_audit.searches.rows import take_rows
 
 
 def select_on_validation(
@@ -46,12 +46,12 @@ def select_on_validation(
         aimed = procedure.with_search_settings(cv=[(learn, validate)], scoring=scorer, refit=False)
         return replace(aimed, is_matched=False).select(X, y, groups, seed, refit=False)
 
-    rows = _safe_indexing(X, learn), y[learn], None if groups is None else groups[learn]
+    rows = take_rows(X, learn), y[learn], None if groups is None else groups[learn]
     selection = procedure.select(*rows, seed, None if times is None else times[learn])
     tried = [candidate.params for candidate in selection.candidates if not math.isnan(candidate.score)]
     tried = tried or [selection.params]
-    judged_on = _safe_indexing(X, validate), y[validate]
-    scores = [scorer(procedure.fit_with(params, *rows, seed), *judged_on) for params in tried]
+    models = (procedure.fit_with(params, *rows, seed) for params in tried)
+    scores = [scorer(model, take_rows(X, validate), y[validate]) for model in models]
     best = int(np.argmax(scores))
     fitted = read_search(selection.search)
     assert fitted is not None

@@ -12,6 +12,7 @@ from protocol_audit.datasets import Dataset, Rows, Split
 from protocol_audit.engine.tasks import Method, Outcome
 from protocol_audit.metrics import Metric
 from protocol_audit.searches.quiet import quietly
+from protocol_audit.searches.rows import copy_rows
 from protocol_audit.tuning.curve import Trace
 from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.measures import Measure, own_measure, score
@@ -103,8 +104,8 @@ def _tester(searched: Searched, train: Rows, test: Rows, metric: Metric, measure
     @cache
     def tester(candidate: int) -> tuple[float, float]:
         model = searched.fit(candidate, train)
-        retest = score(measure.scorer, model, test.X, test.y) if measure.scorer else np.nan
-        return metric(model, test.X, test.y), retest
+        retest = score(measure.scorer, model, copy_rows(test.X), test.y) if measure.scorer else np.nan
+        return metric(model, copy_rows(test.X), test.y), retest
 
     return tester
 

@@ -19,6 +19,7 @@ from protocol_audit.datasets import Rows
 from protocol_audit.errors import AuditError
 from protocol_audit.searches import Procedure, Selection
 from protocol_audit.searches.kinds import Search
+from protocol_audit.searches.rows import copy_rows
 from protocol_audit.tuning.estimates import Floats
 from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
 from protocol_audit.tuning.measures import score
@@ -72,7 +73,7 @@ class Searched:
         losses = np.full(len(self.scores), np.nan)
         for candidate in candidates:
             if not np.isnan(self.scores[candidate]):
-                losses[candidate] = -score(scoring, self.fit(candidate), final.X, final.y)
+                losses[candidate] = -score(scoring, self.fit(candidate), copy_rows(final.X), final.y)
         if np.isnan(losses).all():
             raise AuditError(
                 f"no candidate has a score on the {len(final.y)} final-selection rows. Set more rows aside."

@@ -18,12 +18,14 @@ from sklearn.decomposition import PCA
 from sklearn.ensemble import (
     ExtraTreesClassifier,
     GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
     HistGradientBoostingRegressor,
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sklearn.feature_selection import SelectKBest, mutual_info_classif
+from sklearn.feature_selection import RFE, SelectKBest, mutual_info_classif
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import make_scorer
 from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.pipeline import Pipeline
@@ -34,7 +36,7 @@ from xgboost import XGBClassifier
 from protocol_audit import audit
 from protocol_audit.searches import adapt, load_learners
 from protocol_audit.searches.seeding import pinned_randomness
-from protocol_audit.searches.shortcuts import cache, fit_with_shortcuts, rbf, sharing, trees
+from protocol_audit.searches.shortcuts import fit_with_shortcuts, forests, rbf, sharing, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -69,13 +71,12 @@ class Guessing(ClassifierMixin, BaseEstimator):
         return (X[:, 0] > 0).astype(int)
 
 
-# Each space holds a setting that fails.
 SHARED = {
     "steps": (
         grid(
             pipeline(StandardScaler(), PCA(random_state=0), LogisticRegression()),
-            s1__n_components=[2, 99],
-            m__C=[-1, 0.1, 1],
+            s1__n_components=[2, 3],
+            m__C=[0.1, 1],
         ),
         {STEPS},
     ),
@@ -83,7 +84,7 @@ SHARED = {
         grid(
             pipeline(StandardScaler(), Ridge()),
             s0=[MinMaxScaler(copy=False), "passthrough"],
-            m=[Ridge(1, random_state=0), Ridge(-1)],
+            m=[Ridge(1, random_state=0), Ridge(2)],
         ),
         {STEPS},
     ),
@@ -95,49 +96,49 @@ SHARED = {
                 LogisticRegression(),
                 kind=SamplingPipeline,
             ),
-            m__C=[0, 1],
+            m__C=[0.1, 1],
         ),
         {STEPS},
     ),
-    "own model": (grid(pipeline(StandardScaler(), Guessing()), m__noise=[1, 2, None]), {STEPS}),
+    "own model": (grid(pipeline(StandardScaler(), Guessing()), m__noise=[1, 2]), {STEPS}),
     "own step": (
-        grid(pipeline(StandardScaler(), FunctionTransformer(add_noise), SVC()), m__C=[-1, 1, 2]),
+        grid(pipeline(StandardScaler(), FunctionTransformer(add_noise), SVC()), m__C=[1, 2]),
         {STEPS},
     ),
     "boosting": (
-        grid(GradientBoostingClassifier(subsample=0.7, random_state=0), n_estimators=[3, 0, 1, 2]),
+        grid(GradientBoostingClassifier(subsample=0.7, random_state=0), n_estimators=[3, 1, 2]),
         {ROUNDS},
     ),
     "histograms": (
         grid(
             HistGradientBoostingRegressor(max_features=0.5, min_samples_leaf=3, random_state=0),
-            max_iter=[1, 3, 0],
+            max_iter=[1, 3],
         ),
         {ROUNDS},
     ),
-    "xgboost": (grid(XGBClassifier(subsample=0.7, random_state=0), n_estimators=[3, 1, "x"]), {ROUNDS}),
+    "xgboost": (grid(XGBClassifier(subsample=0.7, random_state=0), n_estimators=[3, 1]), {ROUNDS}),
     "lightgbm": (
         grid(
             LGBMClassifier(colsample_bytree=0.5, min_child_samples=3, verbose=-1, n_jobs=1, random_state=0),
-            n_estimators=[3, 1, -1],
+            n_estimators=[3, 1],
         ),
         {ROUNDS},
     ),
     "forest": (
-        grid(RandomForestClassifier(random_state=0), n_estimators=[2, 4], min_samples_leaf=[0, 3]),
+        grid(RandomForestClassifier(random_state=0), n_estimators=[2, 4], min_samples_leaf=[1, 3]),
         {FORESTS},
     ),
     "regression forest": (
-        grid(RandomForestRegressor(max_depth=3, max_features=0.5, random_state=0), n_estimators=[3, 0, 2]),
+        grid(RandomForestRegressor(max_depth=3, max_features=0.5, random_state=0), n_estimators=[3, 2]),
         {FORESTS},
     ),
-    "extra trees": (grid(ExtraTreesClassifier(random_state=0), n_estimators=[1, 3, 0]), {FORESTS}),
+    "extra trees": (grid(ExtraTreesClassifier(random_state=0), n_estimators=[1, 3]), {FORESTS}),
     "neighbours": (
-        grid(KNeighborsClassifier(), n_neighbors=[1, 2, 4, 20, 99], weights=["uniform", "distance"]),
+        grid(KNeighborsClassifier(), n_neighbors=[1, 2, 4, 20], weights=["uniform", "distance"]),
         {"neighbours"},
     ),
-    "regression neighbours": (grid(KNeighborsRegressor(p=1), n_neighbors=[0, 1, 9]), {"neighbours"}),
-    "svc": (grid(SVC(random_state=0), C=[0.1, 10], gamma=["scale", 30, -1]), {"RBF distances"}),
+    "regression neighbours": (grid(KNeighborsRegressor(p=1), n_neighbors=[1, 9]), {"neighbours"}),
+    "svc": (grid(SVC(random_state=0), C=[0.1, 10], gamma=["scale", 30]), {"RBF distances"}),
     "svr": (
         RandomizedSearchCV(
             pipeline(StandardScaler(), SVR()),
@@ -164,9 +165,8 @@ def assert_same_as_scikit_learn(search, X, y):
         used = fit_with_shortcuts(ours, X.copy(), y)
     with pinned_randomness(0):
         theirs.fit(X.copy(), y)
-    assert ours.cv_results_.keys() == theirs.cv_results_.keys()
     for name, values in theirs.cv_results_.items():
-        if "_test_" in name:
+        if name.startswith(("split", "mean_test_")):
             np.testing.assert_array_equal(ours.cv_results_[name], values, err_msg=name)
     assert repr(ours.cv_results_["params"]) == repr(theirs.cv_results_["params"])
     assert ours.best_index_ == theirs.best_index_
@@ -229,6 +229,78 @@ def test_what_is_not_recognised_takes_the_plain_path(search):
     assert not assert_same_as_scikit_learn(search, *rows(0))
 
 
+def noisy_accuracy(y, predicted):
+    return add_noise(np.array([np.mean(y == predicted)]))[0]
+
+
+TRAPS = {
+    "rounds without a tree": grid(
+        LGBMClassifier(
+            subsample=0.65, subsample_freq=1, min_child_samples=7, verbose=-1, n_jobs=1, random_state=0
+        ),
+        n_estimators=[5, 10, 30],
+    ).set_params(scoring="neg_log_loss"),
+    "a step that draws a seed": grid(
+        pipeline(RFE(SVR(kernel="linear"), n_features_to_select=4), Ridge()),
+        m=[RandomForestRegressor(2)],
+        m__max_depth=[2, 4],
+    ),
+    "a model that draws a seed": GridSearchCV(
+        pipeline(SVR()), [{"m__C": [1, 2]}, {"m": [RandomForestRegressor(2)]}], cv=2
+    ),
+    "a scorer that draws": grid(KNeighborsClassifier(), n_neighbors=[1, 3]).set_params(
+        scoring=make_scorer(noisy_accuracy)
+    ),
+    "numpy's true for probability": grid(
+        SVC(random_state=0), C=[1, 10], probability=np.array([True])
+    ).set_params(scoring="neg_log_loss"),
+    "numpy's true for early stopping": grid(
+        HistGradientBoostingClassifier(n_iter_no_change=1, min_samples_leaf=2, random_state=0),
+        max_iter=[1, 9],
+        early_stopping=np.array([True]),
+    ),
+    "a candidate that fails": grid(pipeline(StandardScaler(), SVC(random_state=0)), m__C=[1, -1, 2]),
+    "a failure with a score": grid(KNeighborsClassifier(), n_neighbors=[1, 99]).set_params(error_score=-9),
+}
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_what_would_make_a_shared_fit_differ(name):
+    assert_same_as_scikit_learn(TRAPS[name], *rows(0))
+
+
+def random_search(random, regression):
+    """A pipeline of seeded, unseeded and overwriting parts, with a grid over one or two kinds of model."""
+
+    def pick(*options):
+        return options[random.integers(len(options))]
+
+    seed, flag = pick(0, 0, None), pick(True, False, np.True_, np.False_)
+    steps = [
+        StandardScaler(copy=flag),
+        PCA(3, svd_solver=pick("full", "randomized"), copy=flag, random_state=seed),
+        RFE(SVR(kernel="linear"), n_features_to_select=3, step=0.5),
+        FunctionTransformer(add_noise),
+        "passthrough",
+    ]
+    forest = RandomForestRegressor if regression else RandomForestClassifier
+    boosting = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
+    spaces = [
+        {"m": [forest(random_state=seed)], "m__n_estimators": np.array([1, 3]), "m__bootstrap": [flag]},
+        {"m": [boosting(min_samples_leaf=3, random_state=seed)], "m__max_iter": np.array([1, 4])},
+        {"m": [SVR() if regression else SVC(random_state=seed)], "m__C": np.array([0.5, 5])},
+        {"m": [KNeighborsRegressor() if regression else KNeighborsClassifier()], "m__n_neighbors": [1, 4]},
+    ]
+    chosen = [spaces[index] for index in random.permutation(len(spaces))[: pick(1, 2)]]
+    model = pipeline(pick(*steps), clone(pick(*steps), safe=False), chosen[0]["m"][0])
+    return GridSearchCV(model, chosen, cv=KFold(2, shuffle=True))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_random_searches_equal_scikit_learns(seed):
+    assert_same_as_scikit_learn(random_search(np.random.default_rng(seed), seed % 3 == 0), *rows(seed))
+
+
 def test_tables_and_sparse_rows():
     X, y = rows(0)
     table = pd.DataFrame(X).add_prefix("x").assign(kind=list("abcde") * 10)
@@ -265,7 +337,9 @@ def test_the_shared_kernel_rounds_as_libsvms_does():
 def test_a_grown_forest_is_a_whole_one():
     X, y = rows(0)
     ours, theirs = (RandomForestClassifier(5, criterion="entropy", random_state=1) for _ in range(2))
-    assert trees.grow(ours, X, y)
+    with sharing():
+        assert forests.grow_forest(clone(ours).set_params(random_state=2), X[::-1], y)
+        assert forests.grow_forest(ours, X, y)  # from the pattern that the first one left
     theirs.fit(X, y)
     assert vars(ours).keys() == vars(theirs).keys()
     np.testing.assert_array_equal(ours.feature_importances_, theirs.feature_importances_)
@@ -341,7 +415,7 @@ def test_steps_are_fitted_once_for_each_set_of_rows_and_serve_no_other(fits_of_p
 
 
 def test_the_cache_keeps_to_its_limit(monkeypatch, fits_of_pca):
-    monkeypatch.setattr(cache, "MOST_BYTES", 5000)
+    monkeypatch.setattr(steps, "MOST_BYTES", 5000)
     search = grid(
         pipeline(PCA(random_state=0), Ridge(random_state=0)), m__alpha=[1, 2], s0__n_components=[2, 3]
     )

@@ -5,8 +5,6 @@ To support another library, write a subclass of `Search` and name it in `read_se
 
 from typing import Any
 
-from sklearn.model_selection._search import BaseSearchCV
-
 from protocol_audit.learners import KernelSearch
 from protocol_audit.searches.kinds.base import Candidate, Params, Search
 from protocol_audit.searches.kinds.kernel import KernelMachineSearch
@@ -25,8 +23,9 @@ def read_search(estimator: Any) -> Search | None:
         return KernelMachineSearch(estimator)
     if hasattr(type(estimator), "estimator_for"):
         return Search(estimator)
-    if isinstance(estimator, BaseSearchCV):
+    bases = {base.__name__ for base in type(estimator).__mro__}
+    if "BaseSearchCV" in bases:
         return ScikitSearch(estimator)
-    if any(base.__name__ == "OptunaSearchCV" for base in type(estimator).__mro__):
+    if "OptunaSearchCV" in bases:
         return OptunaIntegrationSearch(estimator)
     return None

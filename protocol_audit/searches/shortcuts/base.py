@@ -1,10 +1,23 @@
-"""What a shortcut for one kind of model consists of."""
+"""What a shortcut consists of, and which estimators may take one."""
 
-from collections.abc import Callable, Sequence
-from numbers import Integral
+from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral, Number
 from typing import Any, NamedTuple
 
+import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector
+from sklearn.feature_selection import chi2, f_classif, f_regression, r_regression
 from sklearn.utils import Tags, get_tags
+
+from protocol_audit.searches.parts import is_estimator
+
+_LIBRARIES = ("sklearn.", "imblearn.", "xgboost.sklearn", "lightgbm.sklearn")
+# Isomap draws from the global generator, and has no seed to say so.
+_UNSEEDED = ("sklearn.manifold",)
+# Mutual information is not among them, since it adds noise.
+_PURE_FUNCTIONS = (chi2, f_classif, f_regression, r_regression)
+_PLAIN_VALUES = (str, Number, np.generic, np.ufunc, np.dtype, slice, range, make_column_selector)
 
 
 class Shortcut(NamedTuple):
@@ -53,3 +66,37 @@ def from_probabilities(like: Any, probabilities: Any) -> Predictions:
 def is_count(value: Any) -> bool:
     """A model with anything else in place of a count is fitted alone, so that it fails as it should."""
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) > 0
+
+
+def is_repeatable(value: Any) -> bool:
+    """Whether an estimator's fit depends on nothing but its settings and its rows.
+
+    It must be a library's own, and seeded, through and through.
+    Nothing is known of a subclass or a function of the user's, which may count its calls or draw at random.
+    """
+    if value is None or isinstance(value, _PLAIN_VALUES):
+        return True
+    if isinstance(value, type):
+        return issubclass(value, np.generic | Number)  # a dtype
+    if isinstance(value, np.ndarray | pd.Index):
+        return value.dtype != object or is_repeatable(value.tolist())
+    if isinstance(value, list | tuple):
+        return all(map(is_repeatable, value))
+    if isinstance(value, Mapping):
+        return all(map(is_repeatable, value.values()))
+    if is_estimator(value):
+        return _is_repeatable_estimator(value)
+    if type(value).__module__ == "sklearn.model_selection._split":
+        return not getattr(value, "shuffle", True) or isinstance(getattr(value, "random_state", 0), Integral)
+    return any(value is function for function in _PURE_FUNCTIONS)
+
+
+def _is_repeatable_estimator(estimator: Any) -> bool:
+    module, settings = type(estimator).__module__, estimator.get_params(deep=False)
+    return (
+        module.startswith(_LIBRARIES)
+        and not module.startswith(_UNSEEDED)
+        and isinstance(settings.get("random_state", 0), Integral)
+        and not settings.get("sample_posterior")  # such an imputer draws anew whenever it transforms
+        and is_repeatable(settings)
+    )

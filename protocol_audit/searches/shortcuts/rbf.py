@@ -16,6 +16,7 @@ from sklearn import config_context
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
 
+from protocol_audit.searches.seeding import is_switched_on
 from protocol_audit.searches.shortcuts.base import Predictions, Shortcut
 
 # The matrices then take 100 MB, and libsvm, which computes only the columns that it needs, catches up.
@@ -24,12 +25,12 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 
 def _shared_over(model: Any) -> tuple[str, ...]:
-    if type(model) not in (SVC, SVR) or model.kernel != "rbf" or getattr(model, "probability", False) is True:
+    if type(model) not in (SVC, SVR) or model.kernel != "rbf":
         return ()
-    if not (
-        model.gamma in ("scale", "auto")
-        or (isinstance(model.gamma, int | float) and 0 < model.gamma < math.inf)
-    ):
+    if is_switched_on(getattr(model, "probability", False)):
+        return ()
+    is_number = isinstance(model.gamma, int | float) and 0 < model.gamma < math.inf
+    if not (is_number or model.gamma in ("scale", "auto")):
         return ()
     return ("C", "gamma", "class_weight", "epsilon")
 

@@ -14,6 +14,7 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
 )
 
+from protocol_audit.searches.seeding import is_switched_on
 from protocol_audit.searches.shortcuts.base import Predictions, Shortcut, is_count
 
 _CLASSIC = (GradientBoostingClassifier, GradientBoostingRegressor)
@@ -30,7 +31,7 @@ def _shared_over(model: Any) -> tuple[str, ...]:
     if type(model) in _CLASSIC:
         only_adds = model.n_iter_no_change is None
     elif type(model) in _HISTOGRAM:
-        only_adds = model.early_stopping is not True
+        only_adds = not is_switched_on(model.early_stopping)
     elif name in _XGBOOST:
         # Both libraries take further settings by many names, of which we know nothing.
         is_plain = model.booster in (None, "gbtree") and not getattr(model, "kwargs", None)
@@ -56,6 +57,9 @@ def _fit(models: Sequence[Any], X: Any, y: Any, X_test: Any) -> list[Any]:
     if type(longest) in _HISTOGRAM and longest.early_stopping and len(y) > _AUTO_STOPPING_ROWS:
         return [None] * len(models)
     longest.fit(X, y)
+    # LightGBM keeps no tree of a round that finds no split, and then round n is no longer tree n.
+    if type(longest).__name__ in _LIGHTGBM and longest.booster_.current_iteration() < _rounds(longest):
+        return [None] * len(models)
     return [_cut_to(longest, int(_rounds(model)), X_test) for model in models]
 
 

@@ -4,26 +4,75 @@ An entry's key is a digest of the very rows that were fitted, with the settings 
 whichever candidate, protocol or learner asks, nothing is ever shared between different rows.
 """
 
-import copy
 import pickle
+import threading
 import warnings
-from collections.abc import Hashable, Sequence
+from collections import OrderedDict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
 
-from protocol_audit.searches.shortcuts.cache import Cache
-from protocol_audit.searches.shortcuts.repeatable import is_repeatable
+from protocol_audit.searches.rows import copy_rows, take_rows
+from protocol_audit.searches.seeding import GeneratorStates
+from protocol_audit.searches.shortcuts.base import is_repeatable
 
-NAME = "pipeline steps"
+STEPS = "pipeline steps"
+
+# For each worker. It holds several steps' output for every fold of a search on a few million values.
+MOST_BYTES = 256 * 2**20
+
+
+class Cache:
+    """Keeps what was fitted for as long as a run lasts. When it is full, the entry used longest ago goes."""
+
+    def __init__(self, most_bytes: int) -> None:
+        self.most_bytes = most_bytes
+        self.n_bytes = 0
+        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+
+    def get(self, key: Hashable) -> Any:
+        """None if it is not there."""
+        if key not in self._entries:
+            return None
+        self._entries.move_to_end(key)
+        return self._entries[key][0]
+
+    def put(self, key: Hashable, value: Any, n_bytes: int) -> None:
+        if n_bytes > self.most_bytes or key in self._entries:
+            return
+        while self.n_bytes + n_bytes > self.most_bytes:
+            _, (_, freed) = self._entries.popitem(last=False)
+            self.n_bytes -= freed
+        self._entries[key] = value, n_bytes
+        self.n_bytes += n_bytes
+
+
+_thread = threading.local()
+
+
+@contextmanager
+def sharing() -> Iterator[Cache]:
+    """This thread's fits share one cache until the outermost such block ends."""
+    outer = getattr(_thread, "cache", None)
+    _thread.cache = outer or Cache(MOST_BYTES)
+    try:
+        yield _thread.cache
+    finally:
+        _thread.cache = outer
+
+
+def shared_cache() -> Cache:
+    """The cache of the `sharing` block that this thread is in."""
+    cache: Cache = _thread.cache
+    return cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +86,8 @@ class Rows:
     def take(self) -> tuple[Any, Any]:
         """Copies, which a step is free to overwrite."""
         if self.positions is None:
-            return _copy(self.X), self.y.copy()
-        is_array = type(self.X) is np.ndarray
-        X = self.X[self.positions] if is_array else _safe_indexing(self.X, self.positions)
-        return X, self.y[self.positions]
+            return copy_rows(self.X), self.y.copy()
+        return take_rows(self.X, self.positions), self.y[self.positions]
 
     @cached_property
     def digest(self) -> bytes:
@@ -96,8 +143,8 @@ def split_pipeline(estimator: Any) -> tuple[dict[int, Step], Any]:
 class Prefix:
     """These steps, fitted on these rows."""
 
-    def __init__(self, steps: Sequence[Step], rows: Rows, cache: Cache) -> None:
-        self._rows, self._cache = rows, cache
+    def __init__(self, steps: Sequence[Step], rows: Rows) -> None:
+        self._rows, self._cache = rows, shared_cache()
         self._fitted: Fitted | None = None
         for step in steps:
             self._fitted = self._followed_by(step)
@@ -122,15 +169,17 @@ class Prefix:
             for step in self.steps:
                 X = X if _is_sampler(step) else step.transform(X)
             self._cache.put(key, X, _size(X))
-        return _copy(X)
+        return copy_rows(X)
 
     def _followed_by(self, step: Step) -> Fitted:
         before = self._fitted.key if self._fitted else self._rows.digest
-        key, key_but_seed = (before, step.settings), (before, step.settings_but_seed)
+        key: Hashable = before, step.settings
+        key_but_seed = before, step.settings_but_seed
         found: Fitted | None = self._cache.get(key) or self._cache.get(key_but_seed)
         if found:
             return found
         estimator, (X, y) = clone(step.estimator), self.output()
+        generators = GeneratorStates()
         with warnings.catch_warnings(record=True, action="always") as caught:
             X, y = (
                 estimator.fit_resample(X, y) if _is_sampler(estimator) else (estimator.fit_transform(X, y), y)
@@ -138,6 +187,9 @@ class Prefix:
         # Each learner has a seed of its own, which PCA's exact solvers never use.
         if getattr(estimator, "_fit_svd_solver", "") in ("full", "covariance_eigh"):
             key = key_but_seed
+        # SVR, for one, draws a seed in every fit. Skipping that fit would change what is drawn after it.
+        if generators.have_moved():
+            key = object()
         fitted = Fitted(key, (*self.steps, estimator), X, y, tuple(each.message for each in caught))
         self._cache.put(key, fitted, _size((estimator, X, y)))
         return fitted
@@ -145,11 +197,6 @@ class Prefix:
 
 def _is_sampler(step: Any) -> bool:
     return hasattr(step, "fit_resample")
-
-
-def _copy(X: Any) -> Any:
-    # An array keeps its order in memory, on which the rounding of sums depends.
-    return X.copy(order="K") if isinstance(X, np.ndarray) else copy.deepcopy(X)
 
 
 def _pickled(value: Any) -> list[memoryview]:
