@@ -1,13 +1,13 @@
 """Kernel machines and the search that tunes them, as ordinary scikit-learn estimators."""
 
-from protocol_audit.learners.criteria.evidence import Evidence
-from protocol_audit.learners.criteria.holdout import CrossValidation, SplitSample, ValidationSet
-from protocol_audit.learners.criteria.leave_one_out import ApproximateLeaveOneOut
-from protocol_audit.learners.criteria.press import Press
-from protocol_audit.learners.criteria.regularised import Regularised
-from protocol_audit.learners.models.gaussian_process import EPGaussianProcessClassifier
-from protocol_audit.learners.models.logistic import KernelLogisticRegression
-from protocol_audit.learners.models.ridge import KernelRidgeClassifier, KernelRidgeRegressor
+from protocol_audit.learners.criteria import ApproximateLeaveOneOut, Evidence, Press, Regularised
+from protocol_audit.learners.holdout import CrossValidation, SplitSample, ValidationSet
+from protocol_audit.learners.models import (
+    EPGaussianProcessClassifier,
+    KernelLogisticRegression,
+    KernelRidgeClassifier,
+    KernelRidgeRegressor,
+)
 from protocol_audit.learners.names import BUILTIN_NAMES, builtin_learner
 from protocol_audit.learners.search import KernelSearch
 

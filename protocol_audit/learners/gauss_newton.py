@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import Bounds, brentq
 
-from protocol_audit.learners.arrays import Array
+from protocol_audit.learners.linalg import Array
 from protocol_audit.learners.optimisers import ROUNDING, Function, promises_little, steepest_slope
 
 # In logarithms, so the first step changes a hyperparameter by a factor of e at most, as L-BFGS-B's does.

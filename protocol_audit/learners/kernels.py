@@ -12,8 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from protocol_audit.learners.arrays import Array, Params
-from protocol_audit.learners.linalg import NumericalError
+from protocol_audit.learners.linalg import Array, NumericalError, Params
 
 # Beyond this squared norm, |a|² + |b|² − 2a·b has lost six digits and distances are taken pair by pair.
 _LARGEST_SAFE_NORM = 1e6

@@ -2,14 +2,20 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import blas, get_blas_funcs, get_lapack_funcs, lapack
 from threadpoolctl import ThreadpoolController
 
 from protocol_audit.errors import AuditError
-from protocol_audit.learners.arrays import Array
+
+Array: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.intp]
+Params: TypeAlias = dict[str, Any]
+"""Hyperparameters by name: each a float, or a vector for the widths of the ARD kernel."""
+
 
 SINGLE_EPSILON = float(np.finfo(np.float32).eps)
 

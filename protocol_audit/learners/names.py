@@ -3,11 +3,14 @@
 from typing import Any
 
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.learners.criteria.regularised import Regularised
+from protocol_audit.learners.criteria import Regularised
 from protocol_audit.learners.everyday import EVERYDAY_NAMES, everyday_learner
-from protocol_audit.learners.models.gaussian_process import EPGaussianProcessClassifier
-from protocol_audit.learners.models.logistic import KernelLogisticRegression
-from protocol_audit.learners.models.ridge import KernelRidgeClassifier, KernelRidgeRegressor
+from protocol_audit.learners.models import (
+    EPGaussianProcessClassifier,
+    KernelLogisticRegression,
+    KernelRidgeClassifier,
+    KernelRidgeRegressor,
+)
 from protocol_audit.learners.search import KernelSearch
 
 BUILTIN_NAMES = ("krr", "klr", "gpc", "krr-ard", "gpc-ard", "krr-br", "krr-ard-br")

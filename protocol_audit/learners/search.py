@@ -14,18 +14,19 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.learners.arrays import Array, Params
-from protocol_audit.learners.criteria.base import Criterion, Objective
-from protocol_audit.learners.criteria.evidence import Evidence
-from protocol_audit.learners.criteria.leave_one_out import ApproximateLeaveOneOut
-from protocol_audit.learners.criteria.press import Press
-from protocol_audit.learners.criteria.regularised import Regularised
-from protocol_audit.learners.descent import Trace, descend
+from protocol_audit.learners.criteria import (
+    ApproximateLeaveOneOut,
+    Criterion,
+    Evidence,
+    Objective,
+    Press,
+    Regularised,
+)
 from protocol_audit.learners.gauss_newton import gauss_newton
-from protocol_audit.learners.linalg import suitable_threads
-from protocol_audit.learners.models.base import KernelMachine
-from protocol_audit.learners.optimisers import OPTIMISERS, Optimiser
-from protocol_audit.learners.sample import Sample
+from protocol_audit.learners.linalg import Array, Params, suitable_threads
+from protocol_audit.learners.models import KernelMachine
+from protocol_audit.learners.optimisers import OPTIMISERS, Optimiser, Trace, descend
+from protocol_audit.learners.solvers import Sample
 
 _DEFAULT_CRITERIA = (Press(), ApproximateLeaveOneOut(), Evidence())
 

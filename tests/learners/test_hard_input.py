@@ -19,7 +19,7 @@ from protocol_audit.learners import (
     ValidationSet,
     builtin_learner,
 )
-from protocol_audit.learners.sample import WORKING_MATRICES
+from protocol_audit.learners.solvers import WORKING_MATRICES
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -9,10 +9,10 @@ from protocol_audit.learners import (
     KernelRidgeClassifier,
     KernelRidgeRegressor,
     KernelSearch,
+    models,
     names,
     search,
 )
-from protocol_audit.learners.models import gaussian_process, logistic, ridge
 
 MODELS = [
     KernelRidgeClassifier(),
@@ -34,7 +34,7 @@ def test_check_estimator(estimator):
     } == {}
 
 
-@pytest.mark.parametrize("module", [gaussian_process, logistic, names, ridge, search])
+@pytest.mark.parametrize("module", [models, names, search])
 def test_docstring_examples(module):
     outcome = doctest.testmod(module)
     assert outcome.attempted and not outcome.failed

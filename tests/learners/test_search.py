@@ -19,13 +19,11 @@ from protocol_audit.learners import (
     Regularised,
     builtin_learner,
 )
-from protocol_audit.learners.criteria.base import Evaluation
-from protocol_audit.learners.descent import descend
+from protocol_audit.learners.criteria import Evaluation, WarmStart
 from protocol_audit.learners.gauss_newton import gauss_newton
 from protocol_audit.learners.kernels import Range
 from protocol_audit.learners.linalg import NumericalError
-from protocol_audit.learners.optimisers import OPTIMISERS, Expansion
-from protocol_audit.learners.warm_start import WarmStart
+from protocol_audit.learners.optimisers import OPTIMISERS, Expansion, descend
 
 
 @pytest.mark.parametrize("name", ["krr", "klr", "gpc"])

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from protocol_audit.learners.criteria.holdout import CrossValidation, HoldOut, ValidationSet
-from protocol_audit.learners.criteria.regularised import Regularised
+from protocol_audit.learners.criteria import Regularised
+from protocol_audit.learners.holdout import CrossValidation, HoldOut, ValidationSet
 from protocol_audit.searches import inner_folds
 from protocol_audit.searches.kinds.base import Search
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr
 
 from protocol_audit.learners import linalg
-from protocol_audit.learners.arrays import Array
+from protocol_audit.learners.linalg import Array
 
 _MOST_SWEEPS = 200
 _MEAN_STEPS = 4

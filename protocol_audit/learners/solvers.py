@@ -1,13 +1,64 @@
-"""The linear system of kernel ridge regression, which is also each step of kernel logistic regression."""
+"""The numerical core of kernel ridge and kernel logistic regression: arrays in, arrays out.
+
+The linear system of the first is also each step of the second, which reweights its least squares.
+"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
+import psutil
 from scipy.linalg import get_blas_funcs
+from scipy.special import expit, log_expit
 
+from protocol_audit.errors import AuditError
 from protocol_audit.learners import linalg
-from protocol_audit.learners.arrays import Array
+from protocol_audit.learners.linalg import Array, NumericalError, Workspace
+
+WORKING_MATRICES = 6
+"""The most n × n matrices that a fit or a search holds at once."""
+_ALWAYS_FITS = 1000  # rows, or 48 MB: not worth asking the system about
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows, their targets (a column for each output or class) and how many copies each row stands for."""
+
+    X: Array
+    targets: Array
+    counts: Array
+
+    @property
+    def size(self) -> int:
+        return int(self.counts.sum())
+
+    def merged(self) -> "Sample":
+        """The same sample with each repeated (row, target) held once. Every solver treats counts exactly."""
+        table = np.ascontiguousarray(np.column_stack([self.X, self.targets]))
+        # Each row as one string of bytes, which sorts far faster than `np.unique(axis=0)` does.
+        rows = table.view(np.dtype((np.void, table.itemsize * table.shape[1]))).ravel()
+        _, first, group = np.unique(rows, return_index=True, return_inverse=True)
+        order = np.argsort(first)
+        kept = first[order]
+        counts = np.bincount(group, weights=self.counts).astype(np.float64)
+        return Sample(self.X[kept], self.targets[kept], counts[order])
+
+
+def require_memory(rows: int, matrices: int = WORKING_MATRICES) -> None:
+    """Refuse, before anything is allocated, a training set whose n × n matrices would not fit in memory."""
+    if rows <= _ALWAYS_FITS:
+        return
+    available, needed = psutil.virtual_memory().available, 8 * matrices * rows**2
+    if needed > available:
+        raise AuditError(
+            f"A kernel machine on {rows:,} training rows needs {needed / 1e9:,.1f} GB for its n × n "
+            f"matrices, and {available / 1e9:,.1f} GB is free: the limit here is "
+            f"{isqrt(available // (8 * matrices)):,} rows. Train on fewer rows, or use a learner that "
+            "approximates the kernel, such as scikit-learn's Nystroem."
+        )
+
 
 # With fewer rows, the casts cost more than single precision saves.
 _FEWEST_ROWS_FOR_SINGLE = 100
@@ -132,3 +183,64 @@ def _folded_square(inverse_factor: Array, bias_part: Array, weights: Array, floo
     folded: Array = syrk(2.0, scaled, c=inverse_factor, lower=True, overwrite_c=True)
     np.fill_diagonal(folded, folded.diagonal() / 2)
     return folded
+
+
+_SMALLEST_WEIGHT = 1e-12  # The ridge is divided by it.
+_MOST_FACTORISATIONS = 100
+_STEPS_PER_FACTORISATION = 8
+_MOST_HALVINGS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class LogisticFit:
+    alpha: Array
+    bias: float
+    latent: Array
+    weights: Array
+    """p(1 − p) as `system` holds it."""
+    system: RidgeSystem
+
+
+def fit_logistic(
+    space: Workspace, signs: Array, counts: Array, ridge: float, tolerance: float, guess: Array | None = None
+) -> LogisticFit:
+    """Minimise the summed cross-entropy plus (ridge/2)αᵀKα, with K in `space`.
+
+    A step costs O(n²) and a factorisation O(n³), so each factorisation serves several steps. The fit has
+    converged when a fresh one moves no logit by more than `tolerance`. `guess` is the logits of a similar fit
+    to the same rows.
+    """
+    gram = space.gram
+
+    def penalised_loss(alpha: Array, bias: float, latent: Array) -> float:
+        return float(ridge / 2 * (alpha @ (latent - bias)) - counts @ log_expit(signs * latent))
+
+    alpha, bias, latent = np.zeros(len(signs)), 0.0, np.zeros(len(signs))
+    loss = penalised_loss(alpha, bias, latent)
+    around = latent if guess is None else guess
+    for _ in range(_MOST_FACTORISATIONS):
+        weights = np.maximum(expit(around) * expit(-around), _SMALLEST_WEIGHT)
+        system = RidgeSystem(gram, ridge / (counts * weights), space.factor)
+        # Rows too certain to carry weight get more room.
+        importance = np.minimum(1.0, 1e3 * np.sqrt(weights))
+        for step in range(_STEPS_PER_FACTORISATION):
+            new_alpha, intercept = system.solve(around + signs * expit(-signs * around) / weights)
+            new_bias = float(intercept)
+            new_latent = gram @ new_alpha + new_bias
+            converged = np.max(importance * np.abs(new_latent - around)) < tolerance
+            if converged and step == 0:
+                return LogisticFit(new_alpha, new_bias, new_latent, weights, system)
+            # Far from the optimum a Newton step can overshoot, so it is halved until the loss does not rise.
+            for _ in range(_MOST_HALVINGS):
+                new_loss = penalised_loss(new_alpha, new_bias, new_latent)
+                if new_loss <= loss * (1 + 1e-9):
+                    alpha, bias, latent, loss = new_alpha, new_bias, new_latent, new_loss
+                    break
+                new_alpha, new_bias = (alpha + new_alpha) / 2, (bias + new_bias) / 2
+                new_latent = (latent + new_latent) / 2
+            around = latent
+            if converged:
+                break
+    raise NumericalError(
+        "Kernel logistic regression did not converge. Standardise the features, or raise `regularisation`."
+    )

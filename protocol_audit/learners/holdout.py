@@ -11,13 +11,10 @@ from sklearn.model_selection import GroupKFold, GroupShuffleSplit, KFold, Shuffl
 
 from protocol_audit.errors import AuditError
 from protocol_audit.learners import linalg
-from protocol_audit.learners.arrays import Array, Indices, Params
-from protocol_audit.learners.criteria.base import Criterion, Evaluation, Objective, squared_error_loss
-from protocol_audit.learners.gram import MovingGram
-from protocol_audit.learners.models.base import KernelMachine
-from protocol_audit.learners.models.ridge import RidgeMachine
-from protocol_audit.learners.sample import Sample, require_memory
-from protocol_audit.learners.solvers.ridge import RidgeSystem
+from protocol_audit.learners.criteria import Criterion, Evaluation, MovingGram, Objective, squared_error_loss
+from protocol_audit.learners.linalg import Array, Indices, Params
+from protocol_audit.learners.models import KernelMachine, RidgeMachine
+from protocol_audit.learners.solvers import RidgeSystem, Sample, require_memory
 
 
 class _Fold(NamedTuple):

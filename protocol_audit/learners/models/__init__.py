@@ -1,1 +1,0 @@
-"""Kernel machines at fixed hyperparameters, as scikit-learn estimators."""

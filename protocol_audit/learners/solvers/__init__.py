@@ -1,1 +1,0 @@
-"""The numerical core of each model: arrays in, arrays out."""
