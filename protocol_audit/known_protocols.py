@@ -40,6 +40,7 @@ PROTOCOLS = {
     "best-on-test": KnownProtocol("tuning on the test rows", {"validate_on": "test"}),
     "best-seed": KnownProtocol("reporting the best seed", {"seeds": 5}, "seeds"),
     "best-cv-score": KnownProtocol("reporting the search's own best score", {"report": "selection-score"}),
+    "threshold-on-test": KnownProtocol("picking the threshold on the test rows", {"threshold_on": "test"}),
 }
 
 

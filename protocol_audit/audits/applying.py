@@ -8,6 +8,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.datasets import Dataset
 from protocol_audit.engine.tasks import Method
+from protocol_audit.engine.thresholds import criterion_for
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.metrics import Metric
 from protocol_audit.protocols import INTERNAL, Protocol, as_split_by, plan_for
@@ -24,10 +25,14 @@ _OF_THE_SEARCH = ("select_on", "selections", "validate_on", "holdout", "combine"
 
 @dataclass(eq=False)
 class Applicability:
-    """`left_out` gathers the reason for each protocol that `all` passes over."""
+    """`left_out` gathers the reason for each protocol that `all` passes over.
+
+    `has_thresholds` holds where a protocol that was named makes every model pick a decision threshold.
+    """
 
     methods: Mapping[Dataset, Methods]
     seed: int
+    has_thresholds: bool
     left_out: dict[str, str] = field(default_factory=dict)
 
     def check(self, protocol: Protocol) -> None:
@@ -35,6 +40,13 @@ class Applicability:
         for dataset, methods in self.methods.items():
             plan_for(protocol, as_split_by(protocol, dataset, self.seed), self.seed)
             _check_selection_score(protocol, methods)
+            if protocol.threshold_on == "test":
+                _check_threshold(protocol, as_split_by(protocol, dataset, self.seed), methods)
+        if self.has_thresholds and protocol.report == "selection-score":
+            raise AuditError(
+                f"{protocol.name} reports a score from before any threshold is picked, so it cannot stand"
+                " beside threshold-on-test. Audit the two in separate runs."
+            )
         if protocol.before_split:
             self._check_steps(protocol)
 
@@ -67,6 +79,10 @@ class Applicability:
         )
 
     def _check_has_effect(self, protocol: Protocol) -> None:
+        if protocol.threshold_on == "test" and not self.has_thresholds:
+            raise AuditError(
+                f"{protocol.name} makes the honest protocol pick a threshold too, so it runs only when named."
+            )
         if not any(can_change(protocol, *pair) for pair in self._procedures()):
             lack = "is random" if protocol.seeds > 1 else "has a search"
             raise AuditError(f"No learner {lack}, so {protocol.name} would change nothing.")
@@ -78,6 +94,11 @@ class Applicability:
                         f"Some test sets of {dataset.name!r} have no {metric.name} for {protocol.name} to"
                         " pick by."
                     )
+
+
+def picks_thresholds(protocols: Sequence[Protocol]) -> bool:
+    """Whether every model picks its threshold. Against a fixed one, a fair gain would pass for flattery."""
+    return any(protocol.threshold_on == "test" for protocol in protocols)
 
 
 def early_steps(protocol: Protocol, dataset: Dataset, procedure: Procedure) -> int | None:
@@ -115,6 +136,21 @@ def _check_selection_score(protocol: Protocol, methods: Methods) -> None:
                     check_claims_metric(search, method.metric)
             except AuditError as error:
                 raise AuditError(f"{protocol.name} cannot audit {name!r}: {error}") from error
+
+
+def _check_threshold(protocol: Protocol, dataset: Dataset, methods: Methods) -> None:
+    if dataset.regression or len(np.unique(dataset.y)) != 2:
+        raise AuditError(f"{protocol.name} is for a target of two classes, which {dataset.name!r} lacks.")
+    if criterion_for(next(iter(methods.values())).metrics) is None:
+        raise AuditError(
+            f"{protocol.name} would change nothing, since no --scoring depends on a threshold. Add one that"
+            " does, such as sensitivity."
+        )
+    if any(len(np.unique(dataset.y[split.test])) < 2 for split in dataset.splits):
+        raise AuditError(
+            f"Some test sets of {dataset.name!r} hold one class, so {protocol.name} has nothing to pick by."
+            " Use larger test sets (--cv)."
+        )
 
 
 def _scores_every_split(metric: Metric, dataset: Dataset) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from protocol_audit.audits.applying import Methods, can_change, early_steps, felt_by
+from protocol_audit.audits.applying import Methods, can_change, early_steps, felt_by, picks_thresholds
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset, Split
 from protocol_audit.datasets.resampling import in_random_order, with_hidden_rows
@@ -26,6 +26,7 @@ from protocol_audit.protocols import (
     plan_for,
     redrawn_plans,
 )
+from protocol_audit.protocols.protocol import ThresholdOn
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.seeds import derive_seed
 
@@ -53,6 +54,7 @@ class _Rows(NamedTuple):
 
     dataset: Dataset
     early_steps: int | None
+    threshold_on: ThresholdOn | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +150,10 @@ class Layout:
 
     def _cells(self, within: _Round, name: str, method: Method, plans: Sequence[Plan]) -> Iterator[Cell]:
         by_rows: dict[_Rows, list[Plan]] = {}
+        has_threshold = picks_thresholds(self.protocols) and within.role != "baseline"
         for plan in plans:
-            rows = _Rows(plan.dataset, early_steps(plan.protocol, self.dataset, method.procedure))
+            steps = early_steps(plan.protocol, self.dataset, method.procedure)
+            rows = _Rows(plan.dataset, steps, plan.protocol.threshold_on if has_threshold else None)
             by_rows.setdefault(rows, []).append(plan)
         # A test set may be too small to score where predictions are pooled, or a repeat can do without it.
         keeps_predictions = self.verdict_per_dataset and not within.repeat
@@ -161,6 +165,7 @@ class Layout:
                 seed=derive_seed(within.seed, self.dataset.name, name, "before-split"),
                 keeps_predictions=keeps_predictions,
                 strict=not lenient,
+                threshold_on=rows.threshold_on,
             )
             yield Cell(
                 name,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from protocol_audit.audits.applying import Applicability, Methods
+from protocol_audit.audits.applying import Applicability, Methods, picks_thresholds
 from protocol_audit.audits.cells import Layout
 from protocol_audit.audits.methods import dummy_for, last_value_for, methods_of
 from protocol_audit.audits.settings import Settings, check_settings
@@ -11,6 +11,7 @@ from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
 from protocol_audit.datasets.source import DATA_SETTINGS, Task
 from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.thresholds import criterion_for
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, warning
 from protocol_audit.metrics import Metric, resolve_metrics
@@ -56,6 +57,12 @@ class Design:
         return list(dict.fromkeys(cell.name for cell in self.audited))
 
     @property
+    def threshold_by(self) -> str | None:
+        """What the models pick their decision threshold by, where they pick one."""
+        criterion = criterion_for(self.metrics) if picks_thresholds(self.protocols) else None
+        return None if criterion is None else criterion.label
+
+    @property
     def n_selections(self) -> int:
         return sum(len(cell.selections()) for cell in self.cells if cell.has_search)
 
@@ -82,7 +89,7 @@ def design_of(study: Settings) -> Design:
     metrics = resolve_metrics(study.scoring, datasets[0].regression)
     methods = methods_of(study, datasets, metrics)
     names = list(methods[datasets[0]])
-    applicability = Applicability(methods, study.seed)
+    applicability = Applicability(methods, study.seed, picks_thresholds(named))
     for protocol in named:
         applicability.check(protocol)
     protocols = resolve_protocols(given, applicability.applies)

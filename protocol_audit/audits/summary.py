@@ -19,6 +19,11 @@ def summary_of(design: Design) -> str:
             lines.append(f"  {fits:,} of the fits are for {repeats}, which --lockbox 0 turns off.")
     for name in {cell.name: None for cell in design.audited if cell.method.key.startswith(UNREPEATABLE)}:
         lines.append(f"  {name} uses an object that cannot be pickled, so no stored result of it is reused.")
+    if design.threshold_by:
+        lines.append(
+            f"  Each model's threshold is picked for the best {design.threshold_by}; the honest protocol does"
+            " so within the training rows."
+        )
     notes: dict[str, list[str]] = {}
     for dataset in design.datasets:
         for note in dataset.notes:

@@ -1,13 +1,14 @@
 """What sets a task apart from the same task in the honest protocol on all the rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
 import joblib
 
 from protocol_audit.datasets import Dataset, Indices
+from protocol_audit.protocols.protocol import ThresholdOn
 
 _CHANGEABLE = ("hidden", "groups", "time", "preparation")
 
@@ -18,6 +19,7 @@ class Conditions:
 
     `early_steps` counts the pipeline's steps that are fitted, with the preparation, on all rows and with
     `seed`. It is None where nothing is. Unless `strict`, a score may be undefined on the test rows.
+    `threshold_on` names the rows that pick the decision threshold. With None, the model keeps its own.
     """
 
     changes: Mapping[str, Any] = field(default_factory=dict)
@@ -25,12 +27,11 @@ class Conditions:
     seed: int = 0
     keeps_predictions: bool = False
     strict: bool = True
+    threshold_on: ThresholdOn | None = None
 
     @cached_property
     def key(self) -> str:
-        return str(
-            joblib.hash([self.changes, self.early_steps, self.seed, self.keeps_predictions, self.strict])
-        )
+        return str(joblib.hash([getattr(self, each.name) for each in fields(self)]))
 
     @property
     def needs_model(self) -> bool:

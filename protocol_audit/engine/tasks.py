@@ -17,8 +17,9 @@ from sklearn.exceptions import UndefinedMetricWarning
 
 from protocol_audit.datasets import Dataset, Indices, Rows, Split
 from protocol_audit.engine.conditions import Conditions, hidden_beside
-from protocol_audit.engine.handover import AfterSplit, BeforeSplit, Handover
+from protocol_audit.engine.handover import AfterSplit, BeforeSplit, Handover, Trial
 from protocol_audit.engine.predictions import pack, predictions_of
+from protocol_audit.engine.thresholds import AtThreshold, criterion_for, threshold_on, threshold_within
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric
 from protocol_audit.protocols import Sample
@@ -162,12 +163,13 @@ class Select:
             procedure, *both, len(learn.y), metric, self.seed, times=handover.times(sample.seen)
         )
         found: dict[str, Any] = {}
-        if self.conditions.needs_model or method.further_metrics:
+        if self.conditions.needs_model or self.conditions.threshold_on or method.further_metrics:
             model = procedure.fit_with(winner.params, *learn, self.seed)
             found = _measured(model, handover, sample.learn, sample.validate, method, self.conditions)
         # The very score that won, which a second fit of an unseeded winner would not repeat.
         assert winner.score is not None
-        found["score"] = winner.score if metric.higher_is_better else abs(winner.score)
+        if self.conditions.threshold_on is None:
+            found["score"] = winner.score if metric.higher_is_better else abs(winner.score)
         return _found(winner, method) | found
 
 
@@ -259,8 +261,12 @@ def _measured(
 ) -> dict[str, Any]:
     """The fields of an `Outcome` that tell how a model did on the test rows, and on the hidden ones."""
     found: dict[str, Any] = {}
+    threshold = None
     if test is not None:
         trial = handover.on_test_rows(model, test)
+        if conditions.threshold_on is not None:
+            threshold = _threshold(model, handover, learn, trial, method, conditions)
+            trial = trial._replace(model=AtThreshold(trial.model, threshold))
         scorers = [metric if conditions.strict else metric.raw for metric in method.metrics]
         found["score"], *further = (scorer(trial.model, trial.X, trial.y) for scorer in scorers)
         found["further_scores"] = tuple(further)
@@ -270,8 +276,22 @@ def _measured(
             found["predictions"] = pack(predictions_of(trial, handover.dataset.sorted_classes))
     if (hidden := hidden_beside(handover.dataset, test)) is not None:
         trial = handover.on_hidden_rows(model, hidden)
+        if threshold is not None:
+            trial = trial._replace(model=AtThreshold(trial.model, threshold))
         found["hidden_scores"] = tuple(metric.raw(trial.model, trial.X, trial.y) for metric in method.metrics)
     return found
+
+
+def _threshold(
+    model: Any, handover: Handover, learn: Indices, trial: Trial, method: Method, conditions: Conditions
+) -> float:
+    criterion = criterion_for(method.metrics)
+    assert criterion is not None
+    if conditions.threshold_on == "test":
+        return threshold_on(trial.model, trial.X, trial.y, criterion)
+    return threshold_within(
+        model, handover.take(learn), handover.times(learn), handover.dataset.gap, criterion
+    )
 
 
 def _found(selection: Selection, method: Method) -> dict[str, Any]:

@@ -62,7 +62,9 @@ class Plan:
     @cached_property
     def exposure(self) -> float:
         """The share of the rows behind a reported score that took part in choosing what was scored."""
-        if self.protocol.report == "selection-score" or self.protocol.seeds > 1 or self.protocol.before_split:
+        protocol = self.protocol
+        picks_by_score = protocol.report == "selection-score" or protocol.seeds > 1
+        if picks_by_score or protocol.before_split or protocol.threshold_on == "test":
             return 1.0
         shares = []
         for split, samples in zip(self.dataset.splits, self.samples, strict=True):

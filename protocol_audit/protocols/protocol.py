@@ -10,10 +10,17 @@ SelectOn = Literal["own-training", "first-splits", "all-rows", "holdout", "fresh
 ValidateOn = Literal["inner", "test"]
 Combine = Literal["median", "mode", "best"]
 Report = Literal["test-score", "selection-score"]
+ThresholdOn = Literal["training", "test"]
 
 MOST_REPEATS = 1000
 
-_CHOICES = {"select_on": SelectOn, "validate_on": ValidateOn, "combine": Combine, "report": Report}
+_CHOICES = {
+    "select_on": SelectOn,
+    "validate_on": ValidateOn,
+    "combine": Combine,
+    "report": Report,
+    "threshold_on": ThresholdOn,
+}
 _COMBINED = {
     "median": "each hyperparameter's median",
     "mode": "the commonest choice",
@@ -50,6 +57,9 @@ class Protocol:
         splits the result. A step's name does so up to and including that step.
     ignore_groups, ignore_time
         Split the rows at random, where the honest protocol keeps groups whole or runs forwards in time.
+    threshold_on
+        ``"test"`` picks a classifier's decision threshold on the rows that score it. The audit's other
+        protocols then pick theirs within the ``"training"`` rows. In any other audit, models keep their own.
 
     Examples
     --------
@@ -69,6 +79,7 @@ class Protocol:
     before_split: bool | str = False
     ignore_groups: bool = False
     ignore_time: bool = False
+    threshold_on: ThresholdOn = "training"
 
     def __post_init__(self) -> None:
         if problem := self._problem():
@@ -109,6 +120,8 @@ class Protocol:
             sentences.append(f"The preparation and {steps} are fitted on all the rows, before the split.")
         if self.changes_selection or not self.changes_rows:
             sentences.append(self._describe_selection())
+        if self.threshold_on == "test":
+            sentences.append("The decision threshold is the one that does best on each split's test rows.")
         if self.report == "selection-score":
             sentences.append("The score that won the search is reported.")
         if self.seeds > 1:
@@ -161,4 +174,6 @@ class Protocol:
             return f"{self.select_on!r} has no test side to validate on. Set select_on to 'holdout'."
         if self.report == "selection-score" and max(self.seeds, self.selections) > 1:
             return "a selection score comes from one search. Leave out seeds and selections."
+        if self.report == "selection-score" and self.threshold_on == "test":
+            return "a selection score has no test rows to pick a threshold on. Audit the two apart."
         return None
