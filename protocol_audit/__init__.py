@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from protocol_audit.findings import Finding
     from protocol_audit.protocols import Protocol
     from protocol_audit.report.result import Result
+    from protocol_audit.reviews.api import Review, review
     from protocol_audit.searches.optuna_search import OptunaSearch
     from protocol_audit.simulations.api import simulate
     from protocol_audit.tuning.curve_api import tuning_curve
@@ -35,6 +36,7 @@ __all__ = [
     "OptunaSearch",
     "Protocol",
     "Result",
+    "Review",
     "Simulation",
     "Study",
     "TuningCurve",
@@ -46,6 +48,7 @@ __all__ = [
     "corrected_score",
     "load_audit",
     "mark_reported",
+    "review",
     "simulate",
     "tuning_curve",
 ]
@@ -75,6 +78,8 @@ _HOMES = {
     "Protocol": "protocols",
     "OptunaSearch": "searches.optuna_search",
     "Finding": "findings",
+    "Review": "reviews.api",
+    "review": "reviews.api",
 }
 
 

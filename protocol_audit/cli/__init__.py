@@ -14,6 +14,7 @@ from protocol_audit import __version__
 from protocol_audit.cli.check import check
 from protocol_audit.cli.compare import compare
 from protocol_audit.cli.report import report
+from protocol_audit.cli.review import review
 from protocol_audit.cli.run import run
 from protocol_audit.cli.simulate import simulate
 from protocol_audit.cli.tuning import tuning
@@ -99,6 +100,7 @@ def main() -> None:
 main.add_command(run)
 main.add_command(compare)
 main.add_command(check)
+main.add_command(review)
 main.add_command(report)
 main.add_command(tuning)
 main.add_command(simulate)

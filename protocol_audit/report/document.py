@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import platform
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from importlib.metadata import version
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
+from protocol_audit import __version__
+from protocol_audit.findings import Finding
 from protocol_audit.findings import Tone as Tone
 from protocol_audit.report.terminal import render_text
 
@@ -172,6 +176,19 @@ class Document:
 
     def __str__(self) -> str:
         return render_text(self)
+
+
+def record(findings: Iterable[Finding], settings: Mapping[str, Any], **own: Any) -> dict[str, Any]:
+    """The content of `report.json`, with the keys that every command's has."""
+    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
+    return {
+        **own,
+        "findings": [finding.to_dict() for finding in findings],
+        "comparisons": [],
+        "bias": [],
+        "settings": settings,
+        "versions": {"protocol-audit": __version__, "Python": platform.python_version(), **libraries},
+    }
 
 
 def _warnings(warnings: Sequence[str]) -> list[Block]:

@@ -38,7 +38,7 @@ class Chart(NamedTuple):
 
     rows: Sequence[Row]
     axis: str
-    honest: float
+    honest: float | None
 
     def as_figure(self, name: str, caption: str) -> document.Figure:
         return document.Figure(name, caption, self.figure, partial(self.figure, narrow=True))
@@ -72,7 +72,8 @@ class Chart(NamedTuple):
             # In a column of their own, the figures can run into nothing.
             beside = ax.get_yaxis_transform()
             ax.annotate(row.note, (1, y), (8, 0), beside, "offset points", va="center", **LITERAL)
-        ax.axvline(self.honest, color=BLUE, linewidth=0.8, linestyle=(0, (3, 3)), zorder=0.8)
+        if self.honest is not None:
+            ax.axvline(self.honest, color=BLUE, linewidth=0.8, linestyle=(0, (3, 3)), zorder=0.8)
         ax.set_yticks(range(len(rows)), ["\n".join(lines_of(row.name, letters)) for row in rows], **LITERAL)
         for text, row in zip(ax.get_yticklabels(), rows, strict=True):
             text.set(color=INK, fontsize="medium", fontweight="bold" if row.low is None else "normal")

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from protocol_audit.findings import Finding
-from protocol_audit.report.document import Block, Code, Document, Paragraph, Section, Table
+from protocol_audit.report.document import Block, Code, Document, Paragraph, Section, Table, record
 from protocol_audit.simulations.report.claims import Claim
-from protocol_audit.tuning.report.common import record
 
 
 @dataclass(frozen=True, kw_only=True)

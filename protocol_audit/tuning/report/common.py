@@ -1,14 +1,8 @@
 """What every report on tuning shares: the wording of estimates, and the keys of `report.json`."""
 
 import math
-import platform
-from collections.abc import Iterable, Mapping
 from dataclasses import astuple
-from importlib.metadata import version
-from typing import Any
 
-from protocol_audit import __version__
-from protocol_audit.findings import Finding
 from protocol_audit.report.phrases import fixed
 from protocol_audit.stats import Estimate, Interval
 from protocol_audit.tuning.curve import Scale
@@ -70,19 +64,6 @@ def estimate_record(estimate: Estimate | None) -> dict[str, float] | None:
         return None
     low, high = astuple(estimate.interval) if estimate.interval else (math.nan, math.nan)
     return {"mean": estimate.mean, "low": low, "high": high}
-
-
-def record(findings: Iterable[Finding], settings: Mapping[str, Any], **own: Any) -> dict[str, Any]:
-    """The content of `report.json`, with the keys that every command's has."""
-    libraries = {name: version(name) for name in ("numpy", "scipy", "scikit-learn")}
-    return {
-        **own,
-        "findings": [finding.to_dict() for finding in findings],
-        "comparisons": [],
-        "bias": [],
-        "settings": settings,
-        "versions": {"protocol-audit": __version__, "Python": platform.python_version(), **libraries},
-    }
 
 
 def _texts(estimate: Estimate) -> list[str]:

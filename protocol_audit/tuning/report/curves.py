@@ -8,13 +8,23 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from protocol_audit.findings import Finding
-from protocol_audit.report.document import Block, Bullets, Document, Figure, Paragraph, Section, Table, Tone
+from protocol_audit.report.document import (
+    Block,
+    Bullets,
+    Document,
+    Figure,
+    Paragraph,
+    Section,
+    Table,
+    Tone,
+    record,
+)
 from protocol_audit.report.run_warnings import warnings_of, with_messages
 from protocol_audit.report.wording import listed
 from protocol_audit.tuning.picks import PICKS, SHUFFLES
 from protocol_audit.tuning.profiles import Contest, Profile
 from protocol_audit.tuning.report import curve_verdict
-from protocol_audit.tuning.report.common import cell, limits, record, score_text
+from protocol_audit.tuning.report.common import cell, limits, score_text
 from protocol_audit.tuning.report.curve_record import contest_record, profile_record
 from protocol_audit.tuning.report.drawing import Painter, draw_curve, draw_picks, draw_race, panels
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from protocol_audit.findings import Finding
 from protocol_audit.report import style
-from protocol_audit.report.document import Document, Figure, Paragraph, Quote, Section, Table
+from protocol_audit.report.document import Document, Figure, Paragraph, Quote, Section, Table, record
 from protocol_audit.report.phrases import fixed, yes_or_no
 from protocol_audit.report.wording import count, sentences
 from protocol_audit.tuning.correction import DRAWS, Correction
 from protocol_audit.tuning.logs import FoldLog, Log
 from protocol_audit.tuning.picks import Indices
-from protocol_audit.tuning.report.common import decimals, record, scored, unit
+from protocol_audit.tuning.report.common import decimals, scored, unit
 from protocol_audit.tuning.report.drawing import panels
 
 if TYPE_CHECKING:
