@@ -4,6 +4,7 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -71,6 +72,7 @@ def check(
     packages: Sequence[str] | None = None,
     max_rows: int | None = None,
     trace_only: bool | None = None,
+    size: bool | None = None,
     timeout: float | None = None,
     fail_on_warning: bool | None = None,
     baseline: StrPath | None = None,
@@ -92,6 +94,7 @@ def check(
         packages: Installed packages to look inside.
         max_rows: Sample each table down to this many rows as it is loaded.
         trace_only: Run once, without changing any label. That finds fewer leaks.
+        size: Whether to repair a leaking script from outside, to find its further leaks and its honest score.
         timeout: Seconds for each script.
         fail_on_warning: Whether a warning makes `exit_status` 1.
         baseline: A file of known findings, which do not gate.
@@ -105,6 +108,7 @@ def check(
         packages=tuple(packages) if packages else None,
         max_rows=max_rows,
         trace_only=trace_only,
+        size=size,
         timeout=timeout,
         fail_on_warning=fail_on_warning,
         baseline=Path(baseline) if baseline else None,
@@ -132,13 +136,14 @@ def check_function(
     groups: str | None = None,
     time: str | None = None,
     max_rows: int | None = None,
+    size: bool | None = None,
     timeout: float | None = None,
 ) -> CheckResult:
     """Check `evaluate(X, y)`, which splits, fits and scores with any framework.
 
     It returns its score, or ``(y_true, y_pred)`` for the scored rows, or a list of such pairs, one for
     each fold. It is called several times, in other processes, on copies of the data. `groups` and `time`
-    name columns of `X`; `max_rows` and `timeout` are as for `check`.
+    name columns of `X`; `max_rows`, `size` and `timeout` are as for `check`.
     """
     if not callable(evaluate):
         raise AuditError(
@@ -148,7 +153,7 @@ def check_function(
         raise AuditError(
             f"X has {length(X)} rows and y has {length(y) or 'no'} labels. Give one label for each row."
         )
-    settings = load_settings(max_rows=max_rows, timeout=timeout)
+    settings = load_settings(max_rows=max_rows, size=size, timeout=timeout)
     # These settings describe the project's scripts, and say nothing about a function.
     settings = replace(
         settings, target=None, groups=groups, time=time, metric=None, trace_only=False, fail_on_warning=False
@@ -165,6 +170,7 @@ def assert_no_leak(
     time: str | None = None,
     fail_on_warning: bool = False,
     max_rows: int | None = None,
+    size: bool | None = None,
     timeout: float | None = None,
 ) -> None:
     """Fail a test, with the explanation, unless `check_function` verifies `evaluate` and finds no leak.
@@ -172,7 +178,9 @@ def assert_no_leak(
     With `fail_on_warning`, a warning fails it too. The other arguments are those of `check_function`.
     """
     __tracebackhide__ = True
-    result = check_function(evaluate, X, y, groups=groups, time=time, max_rows=max_rows, timeout=timeout)
+    result = check_function(
+        evaluate, X, y, groups=groups, time=time, max_rows=max_rows, size=size, timeout=timeout
+    )
     if CheckResult(result.scripts, fail_on_warning).exit_status:
         raise AssertionError(str(result))
 
@@ -189,8 +197,10 @@ def _check(programs: list[Program], settings: Settings, baseline: set[str] | Non
 
     with Runner() as runner, progress:
         for program in programs:
-            progress.set_description(Path(program.name).name, refresh=False)
-            checked.append(worded(check_program(program, settings, runner, baseline, on_run)))
+            name = Path(program.name).name
+            progress.set_description(name, refresh=False)
+            on_sizing = partial(progress.set_description, f"{name} leaks; finding its honest score", False)
+            checked.append(worded(check_program(program, settings, runner, baseline, on_run, on_sizing)))
             progress.update()
     return CheckResult(tuple(checked), settings.fail_on_warning)
 

@@ -7,17 +7,20 @@ import tokenize
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from protocol_audit.checks import exemptions, notebooks
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue, Note
-from protocol_audit.checks.outcome import Outcome, is_exempt
+from protocol_audit.checks.outcome import Outcome, Score, Step, is_exempt
 from protocol_audit.checks.records import Program, RunPlan, Site, Trace
 from protocol_audit.checks.rules import RULES
 from protocol_audit.checks.run.runner import OutOfTime, Runner
 from protocol_audit.checks.settings import Settings
 from protocol_audit.findings import Finding, gravity
+
+if TYPE_CHECKING:
+    from protocol_audit.checks.sizing.course import Sizing
 
 _EXCUSES = ("suppressed", "suppressed_in", "baseline")
 
@@ -28,6 +31,7 @@ def check_program(
     runner: Runner,
     baseline: set[str] | None,
     on_run: Callable[[], object],
+    on_sizing: Callable[[], object] = lambda: None,
 ) -> Outcome:
     start, runs = time.monotonic(), 0
 
@@ -45,6 +49,11 @@ def check_program(
     except OutOfTime:
         facts = {"timeout": settings.timeout, "run": runs + 1}
         inquiry.issues.append(Issue("out-of-time", "out-of-time", facts=facts))
+    sizing = None
+    if settings.size and not settings.trace_only and any(RULES[i.rule] == "leak" for i in inquiry.issues):
+        on_sizing()
+        sizing = _sized(inquiry, settings)
+        inquiry.issues += [leak.issue for leak in sizing.leaks]
     trace, findings = inquiry.trace, _findings(program, inquiry, settings, baseline)
     passed = all(finding.kind == "warning" for finding in findings)
 
@@ -56,18 +65,52 @@ def check_program(
         _shown(program.name),
         findings,
         verified=placed(result + inquiry.verified) if passed else (),
-        skipped=placed(_skipped(trace, settings, findings)),
+        skipped=placed(_skipped(trace, settings, findings, sizing)),
         blind_spots=placed(inquiry.blind_spots) if passed else (),
         runs=runs,
         seconds=time.monotonic() - start,
+        score=None if sizing is None else _score(sizing, program),
+        sizing=() if sizing is None else tuple(sizing.notes()),
     )
 
 
-def _skipped(trace: Trace, settings: Settings, findings: tuple[Finding, ...]) -> list[Note]:
+def _sized(inquiry: Inquiry, settings: Settings) -> "Sizing":
+    """Whatever goes wrong here loses the number alone, never the verdict."""
+    # Only a script that leaks waits for scikit-learn's metrics to be imported.
+    from protocol_audit.checks.sizing.course import Sizing
+    from protocol_audit.checks.sizing.repairs import NoNumber
+
+    sizing = Sizing(inquiry)
+    try:
+        sizing.conduct()
+    except OutOfTime:
+        sizing.obstacle = sizing.obstacle or NoNumber("out-of-time", timeout=settings.timeout)
+    except Exception as error:
+        sizing.obstacle = sizing.obstacle or NoNumber("sizing-failed", error=repr(error))
+    return sizing
+
+
+def _score(sizing: "Sizing", program: Program) -> Score:
+    steps = []
+    for leak in sizing.leaks:
+        site = sizing.inquiry.trace.sites[leak.issue.site]
+        steps.append(Step(leak.issue.rule, _shown(site.file or program.name), site.line or None, leak.score))
+    if sizing.honest is None:
+        return Score(sizing.metric, sizing.reported, steps=tuple(steps))
+    return Score(
+        sizing.metric, sizing.reported, sizing.honest.mean, sizing.honest.interval, steps=tuple(steps)
+    )
+
+
+def _skipped(
+    trace: Trace, settings: Settings, findings: tuple[Finding, ...], sizing: "Sizing | None"
+) -> list[Note]:
+    leaks = any(finding.kind == "leak" for finding in findings)
     applies = {
         "trace-only": settings.trace_only,
         "max-rows": trace.sampled,
-        "known-leak": any(finding.kind == "leak" and is_exempt(finding) for finding in findings),
+        "no-size": leaks and not settings.size,
+        "hidden-leaks": sizing is not None and not sizing.saw_all,
         "faults": bool(trace.faults),
         "unguarded": not trace.guarded,
     }
@@ -129,18 +172,9 @@ def _finding(
     evidence["fingerprint"] = hashlib.sha256(identity.encode(errors="replace")).hexdigest()[:16]
     if issue.entry is not None:
         evidence["reported_at"] = _place(trace.sites[issue.entry.output.site])
-        evidence |= _data(trace, issue.entry.number)
     if site.line and notebooks.is_notebook(site.file):
         evidence |= _cell(site) | {"file_line": notebooks.line_in_file(site.file, site.line)}
     return Finding(RULES[issue.rule], file=_shown(site.file), line=site.line or None, evidence=evidence)
-
-
-def _data(trace: Trace, number: int) -> dict[str, str]:
-    """The file and column of the labels, for the command that measures a leak."""
-    columns = trace.evaluations[number].labels.columns
-    if len(columns) != 1 or not columns[0].name or not os.path.isfile(columns[0].origin):  # noqa: PTH113
-        return {}
-    return {"data": _shown(columns[0].origin), "target": columns[0].name}
 
 
 def _placed(facts: dict[str, Any], trace: Trace) -> dict[str, Any]:

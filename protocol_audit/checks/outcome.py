@@ -1,10 +1,13 @@
 """What the check of one script found."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 from protocol_audit.checks.judge.issue import Note
 from protocol_audit.findings import Finding
+
+if TYPE_CHECKING:
+    from protocol_audit.stats import Interval
 
 
 def is_exempt(finding: Finding) -> bool:
@@ -12,8 +15,40 @@ def is_exempt(finding: Finding) -> bool:
 
 
 @dataclass(frozen=True)
+class Step:
+    """One leak, and the score without it and the leaks before it.
+
+    The score is None where it is not known apart from that of the next step.
+    """
+
+    rule: str
+    file: str | None
+    line: int | None
+    score: float | None
+
+
+@dataclass(frozen=True)
+class Score:
+    """What a leaking script reports, and what it scores without its leaks, in its own metric and units."""
+
+    metric: str | None
+    reported: float | None
+    honest: float | None = None
+    """None if it cannot be had, for the `reason`."""
+    interval: "Interval | None" = None
+    """The 95% interval of the honest score, for the luck of which rows were scored."""
+    method: str | None = None
+    """How the honest score was obtained."""
+    steps: tuple[Step, ...] = ()
+    reason: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
 class Outcome:
-    """A check as data. `report.leakage_wording.worded` makes a `ScriptCheck` of it."""
+    """A check as data. `report.wording.worded` makes a `ScriptCheck` of it."""
 
     name: str
     findings: tuple[Finding, ...]
@@ -22,6 +57,9 @@ class Outcome:
     blind_spots: tuple[Note, ...]
     runs: int
     seconds: float
+    score: Score | None = None
+    sizing: tuple[Note, ...] = ()
+    """The repairs that gave the honest score, or the reason why there is none."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +75,8 @@ class ScriptCheck:
     seconds: float
     blind_spots: tuple[str, ...] = ()
     """What the check could not rule out in this script."""
+    score: Score | None = None
+    """The honest score of a script that leaks. None if no leak was found, or sizing was turned off."""
 
     @property
     def status(self) -> Literal["leak", "unverified", "warning", "exempt", "clean"]:

@@ -183,6 +183,8 @@ class Claim:
     """Where it was taken as the best of several values."""
     label: str = ""
     """The words just before it, or its key."""
+    mean: float | None = None
+    """That of a short table, such as the scores of all folds."""
 
 
 @dataclass
@@ -281,6 +283,8 @@ class Trace:
     loaded_model: int | None = None
     sampled: bool = False
     exaggerated: int = 0
+    repaired: set[int] = field(default_factory=set)
+    """The sites at which a repair took effect."""
     faults: list[str] = field(default_factory=list)
     """Operations that the observer failed to follow."""
     error: str | None = None
@@ -301,6 +305,35 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Order:
+    """A place for each row, along which a splitter is to cut. Rows that share a place stay together."""
+
+    rows: Rows
+    """In rising order."""
+    places: Array
+    forwards: bool
+    """The places are times, so models may learn from earlier ones only."""
+
+    def at(self, rows: Rows) -> Array:
+        found = np.searchsorted(self.rows, rows).clip(max=len(self.rows) - 1)
+        return np.where(self.rows[found] == rows, self.places[found], np.nan)
+
+
+@dataclass(frozen=True)
+class Repairs:
+    """How a run closes the script's leaks from outside. The sets hold the sites of calls."""
+
+    order: Order | None = None
+    nested: frozenset[int] = frozenset()
+    """Searches that are also scored as a whole, on outer folds."""
+    deferred: frozenset[int] = frozenset()
+    """Samplers that wait until a model is fitted, and then get its training rows alone."""
+    withheld: frozenset[int] = frozenset()
+    """Fits that do not get `rows`."""
+    rows: Rows | None = None
+
+
+@dataclass(frozen=True)
 class RunPlan:
     target: str | None = None
     max_rows: int | None = None
@@ -314,6 +347,7 @@ class RunPlan:
     """Scale the numbers that the changes moved: +1 favours later ones, -1 earlier ones."""
     hold_training: bool = False
     """Each fold of a library's cross-validation is fitted on the unchanged labels."""
+    repairs: Repairs | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ SECTION = "[tool.protocol-audit.check]"
 FEWEST_ROWS = 50
 _TYPES: dict[str, tuple[Any, str]] = {
     **dict.fromkeys(("target", "groups", "time", "metric", "baseline"), (str, "a string")),
-    **dict.fromkeys(("trace_only", "fail_on_warning"), (bool, "true or false")),
+    **dict.fromkeys(("trace_only", "size", "fail_on_warning"), (bool, "true or false")),
     **dict.fromkeys(("scripts", "packages"), (list, "a list of strings")),
     "max_rows": (int, "a whole number"),
     "timeout": (int | float, "a number of seconds"),
@@ -41,6 +41,7 @@ class Settings:
     packages: tuple[str, ...] = ()
     max_rows: int | None = None
     trace_only: bool = False
+    size: bool = True
     timeout: float = 1800
     fail_on_warning: bool = False
     baseline: Path | None = None

@@ -31,7 +31,7 @@ class _WithScriptArguments(options.Command):
     groups={
         "Usual options": "--groups --time --out --module",
         "If it cannot verify": "--target --metric --package",
-        "For long scripts": "--max-rows --trace-only --timeout",
+        "For long scripts": "--no-size --max-rows --trace-only --timeout",
         "In CI": "--fail-on-warning --baseline --update-baseline --format --sarif-suppressed",
     },
 )
@@ -46,6 +46,7 @@ class _WithScriptArguments(options.Command):
 )
 @click.option("--max-rows", type=int, metavar="N", help="Sample each table down to N rows as it is loaded.")
 @click.option("--trace-only/--probe", default=None, help="Run once, without probes. Finds fewer leaks.")
+@click.option("--size/--no-size", default=None, help="Find every leak and the honest score.  [default: size]")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Limit for each script.  [default: 1800]")
 @click.option("--fail-on-warning/--no-fail-on-warning", default=None, help="Exit with status 1 on a warning.")
 @click.option(

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.leaks import overlap, stops_on
-from protocol_audit.checks.judge.optimism import of_choice
 from protocol_audit.checks.judge.probes import rivals
 from protocol_audit.checks.judge.reported import Reading, Reported, share
 from protocol_audit.checks.judge.splits import splits_by_result, splitting_site
@@ -119,8 +118,7 @@ class _Causes:
             return Issue("depends-on-scored-labels", "labels-reach-model", site, self.entry)
         if not (self.choices or candidates):  # the earlier score may be a training loss
             return Issue("depends-on-scored-labels", "labels-reach-model", sites[0], self.entry)
-        facts = {"optimism": of_choice(self.reading, self.entry.number)}
-        return Issue("chosen-on-scored-rows", "choice", sites[0], self.entry, facts)
+        return Issue("chosen-on-scored-rows", "choice", sites[0], self.entry)
 
     def lead(self) -> Issue | None:
         step = leading_step(self.trace, self.probed, self.own)

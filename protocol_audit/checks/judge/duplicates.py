@@ -40,6 +40,12 @@ def copies(trace: Trace, splits: list[Split]) -> list[Array] | None:
     return found if _share_labels(trace, splits, found, content) else None
 
 
+def contents(trace: Trace, splits: list[Split]) -> RowValues:
+    """A number for each row, which its copies share."""
+    features = _features(trace, splits)
+    return RowValues(np.concatenate([rows for rows, _ in features[0]]), _contents(features))
+
+
 def _has_twin(content: RowValues, split: Split) -> Array:
     """A row that itself stands on both sides is a leak of another kind, which the probes name."""
     scored, training = split.scored.rows, split.training.rows

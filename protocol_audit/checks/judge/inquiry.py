@@ -10,19 +10,14 @@ from protocol_audit.checks.judge.blame import blame, blame_choice
 from protocol_audit.checks.judge.blind_spots import blind_spots
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.probing import LEAST_PROBED, Probing, later_tests
-from protocol_audit.checks.judge.reported import Reading, Reported
+from protocol_audit.checks.judge.reported import Reading, Reported, share
 from protocol_audit.checks.judge.results import find_results, has_unseen_test, is_held_out
 from protocol_audit.checks.judge.splits import Split, splits_by_result
 from protocol_audit.checks.judge.trial import Hit, Trials
-from protocol_audit.checks.records import Change, RunPlan, Trace
+from protocol_audit.checks.records import Change, Rows, RunPlan, Trace
 from protocol_audit.checks.rules import RULES
 
 _DOUBTS = {"unrepeatable": "not-repeatable", "ambiguous": "result-unclear"}
-# The other causes come with a share or an optimism already.
-_MEASURED_ON_NOISE = {
-    *("fitted-on-labels", "step-uses-labels", "column-from-label", "labels-reach-model"),
-    *("search", "stopping"),
-}
 
 
 @dataclass
@@ -39,34 +34,43 @@ class Inquiry:
     verified: list[Note] = field(default_factory=list)
     blind_spots: list[Note] = field(default_factory=list)
     _control: Trace | None = None
+    _within: Rows | None = None
 
     def conduct(self) -> None:
         self.trace = self.run(self.plan)
         found = find_results(self.trace, self.plan, self.metric, None if self.trace_only else self._rerun)
         if isinstance(found, Issue):
             return self._note(found)
-        self.results, self.reading = found, Reading(self.trace)
         try:
-            pending = self._examine_splits(self._read_trace())
+            pending = self._find_leaks(found)
         except declared.Unreadable as error:
             facts = {"column": self.plan.time, "example": str(error)}
             return self._note(Issue("column-unknown", "unreadable-times", facts=facts))
-        if not self.trace_only:
-            self._probe(pending)
-        kept = set(self.results)
-        pending = [entry for entry in pending if entry in kept]
         splits = splits_by_result(self.reading, pending)
-        if not self.issues and not self.trace_only:
-            self._look_ahead(splits)
         if self._passes():
             self._require_evidence(pending, splits)
         if self._passes():
             self._examine_columns(splits)
-        elif not self.trace_only:
-            self._measure(self.issues[0])
         for entry in pending:
             self.issues += leaks.preparation_warnings(self.reading, entry)
         return None
+
+    def look_again(self, trace: Trace, results: list[Reported], within: Rows | None) -> None:
+        """Look for leaks alone, in a repaired run. A repair may hold only `within` some scored rows."""
+        self.trace, self._within = trace, within
+        self._find_leaks(results)
+
+    def _find_leaks(self, results: list[Reported]) -> list[Reported]:
+        """Note the leaks, and return the results that neither the trace nor the splits have condemned."""
+        self.results, self.reading = results, Reading(self.trace)
+        pending = self._examine_splits(self._read_trace())
+        if not self.trace_only:
+            self._probe(pending)
+        kept = set(self.results)
+        pending = [entry for entry in pending if entry in kept]
+        if not self.issues and not self.trace_only:
+            self._look_ahead(splits_by_result(self.reading, pending))
+        return pending
 
     def _passes(self) -> bool:
         return all(RULES[issue.rule] == "warning" for issue in self.issues)
@@ -91,22 +95,25 @@ class Inquiry:
         reading, pending = self.reading, []
         only_in_sample = self.metric is None and not any(is_held_out(reading, e) for e in self.results)
         for entry in self.results:
-            issue = leaks.from_trace(reading, entry)
-            if issue is None:
+            is_judged = self._within is None or share(reading.rows(entry.number), self._within) == 1
+            issues = leaks.from_trace(reading, entry) if is_judged else []
+            if not issues:
                 pending.append(entry)
             elif only_in_sample and has_unseen_test(reading, entry):
                 self._note(Issue("no-evaluation", "training-score-only", reading[entry.number].site))
             elif only_in_sample and entry.output.drawn:
-                cause = "best-drawn" if issue.cause == "best-of-search" else "training-fit-drawn"
+                cause = "best-drawn" if issues[0].cause == "best-of-search" else "training-fit-drawn"
                 self._note(Issue("no-evaluation", cause, entry.output.site))
             elif not any(later_tests(reading, self.results, entry)):
-                self._note(issue)
+                self.issues += issues
         return pending
 
     def _examine_splits(self, pending: list[Reported]) -> list[Reported]:
         """Note kin on both sides of a split, and return the results that have none."""
         failed = set()
-        for splits in splits_by_result(self.reading, pending):
+        # The best of many candidates may have kin in training too.
+        chosen = [issue.entry for issue in self.issues if issue.entry and issue.cause.startswith("best-of")]
+        for splits in splits_by_result(self.reading, pending + chosen):
             # A validation score beside a test score may be split as it likes.
             if any(later_tests(self.reading, self.results, splits[-1].entry)):
                 continue
@@ -116,7 +123,9 @@ class Inquiry:
         return [entry for entry in pending if self.reading.place(entry) not in failed]
 
     def _probe(self, pending: list[Reported]) -> None:
-        probing = Probing(self.reading, self.results, pending, Trials(self.reading, self._rerun))
+        probing = Probing(
+            self.reading, self.results, pending, Trials(self.reading, self._rerun), self._within
+        )
         for scored, verdict in probing.failures():
             entry = verdict.hit.entry if verdict.hit else scored.members[-1]
             if verdict.hit is not None and verdict.status == "leak":
@@ -190,9 +199,3 @@ class Inquiry:
         if splits and not self.trace_only:
             self.issues += columns.proxies(self.trace, splits[-1], self._rerun, skip=warned)
         self.blind_spots += blind_spots(self.trace, self.plan, splits, warned)
-
-    def _measure(self, issue: Issue) -> None:
-        """Shuffled labels would say nothing about a series, whose features they destroy too."""
-        entry = issue.entry
-        if entry and issue.cause in _MEASURED_ON_NOISE and not self.reading[entry.number].from_neighbours:
-            issue.facts |= shuffling.score_on_noise(self.reading, entry, self._rerun)

@@ -9,7 +9,6 @@ import numpy as np
 from protocol_audit.checks.judge import declared, duplicates
 from protocol_audit.checks.judge.experiments import Run, contrary, moves, positions_in
 from protocol_audit.checks.judge.issue import Issue
-from protocol_audit.checks.judge.optimism import of_overlap
 from protocol_audit.checks.judge.splits import RowValues, Split, label_columns, splitting_site
 from protocol_audit.checks.records import Array, Change, RunPlan, Trace, Windows
 
@@ -37,14 +36,12 @@ def find(trace: Trace, splits: list[Split], plan: RunPlan, run: Run | None) -> I
         found = [pair for pair in zip(splits, kinship.scored, strict=True) if pair[1].any()]
         if not found:
             continue
-        split, scored = found[-1]
+        split, _ = found[-1]
         learned = split.certain or (None if run is None else _learns_from(trace, split, kinship, run))
         facts, site = kinship.facts | kinship.counts(), splitting_site(trace, split)
         if learned is None:
             return Issue("suspected", "kin-unsettled", site, split.entry, facts)
         if learned:
-            seen = np.isin(split.evaluation.labels.rows, split.scored.label_rows[scored])
-            facts["optimism"] = of_overlap(split.evaluation, seen) if len(splits) == 1 else None
             return Issue(kinship.rule, kinship.rule, site, split.entry, facts)
     return None
 

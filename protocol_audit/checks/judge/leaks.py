@@ -7,33 +7,37 @@ import numpy as np
 
 from protocol_audit.checks.judge.comparison import is_one_fold, is_part_of_a_summary
 from protocol_audit.checks.judge.issue import Issue
-from protocol_audit.checks.judge.optimism import of_choice, of_overlap
 from protocol_audit.checks.judge.probes import rivals
 from protocol_audit.checks.judge.reported import Reading, Reported, share, union
 from protocol_audit.checks.records import Array, Cut, Fit, Rows, Trace, bits, known
 
 
-def from_trace(reading: Reading, entry: Reported) -> Issue | None:
-    number, evaluation = entry.number, reading[entry.number]
-    if evaluation.predictions is None:
-        return _search_score(reading, entry)
-    for fit in reading.fits(evaluation.fits):
+def from_trace(reading: Reading, entry: Reported) -> list[Issue]:
+    """Every step that was fitted on scored labels or, failing that, the one other leak that shows."""
+    number, steps = entry.number, []
+    if reading[number].predictions is None:
+        return list(filter(None, [_search_score(reading, entry)]))
+    for fit in reading.fits(reading[number].fits):
         if fit.kind in ("sampler", "supervised") and (count := _labels_used(fit, reading, number)):
             rule = "resampled-before-split" if fit.kind == "sampler" else "features-from-scored-labels"
             facts = {"name": fit.name, "rows": count, "scored": len(reading.rows(number))}
-            return Issue(rule, "fitted-on-labels", fit.site, entry, facts)
+            steps.append(Issue(rule, "fitted-on-labels", fit.site, entry, facts))
+    return steps or list(filter(None, [_of_the_model(reading, entry)]))
+
+
+def _of_the_model(reading: Reading, entry: Reported) -> Issue | None:
+    number, evaluation = entry.number, reading[entry.number]
     if (seen := reading.seen(number)).any():
         return overlap(reading, entry, seen)
     if (cut := _filter_by_errors(reading, number)) is not None:
         return Issue("chosen-on-scored-rows", "filtered-by-errors", cut.site, entry)
-    if entry.claim.picked_at is not None and evaluation.chosen:
-        facts = {"candidates": len(rivals(reading, number)) or None, "optimism": of_choice(reading, number)}
+    if entry.claim.picked_at is None or not (evaluation.chosen or _is_best_of_many(reading, entry)):
+        return None
+    facts = {"candidates": len(rivals(reading, number)) or None}
+    if evaluation.chosen:
         alias = ("chosen-on-scored-rows", evaluation.site)
         return Issue("search-score-reported", "best-of-search", entry.claim.picked_at, entry, facts, alias)
-    if entry.claim.picked_at is not None and _is_best_of_many(reading, entry):
-        facts = {"candidates": len(rivals(reading, number)) or None, "optimism": of_choice(reading, number)}
-        return Issue("chosen-on-scored-rows", "best-of-many", entry.claim.picked_at, entry, facts)
-    return None
+    return Issue("chosen-on-scored-rows", "best-of-many", entry.claim.picked_at, entry, facts)
 
 
 def _labels_used(fit: Fit, reading: Reading, number: int) -> int:
@@ -66,7 +70,7 @@ def overlap(reading: Reading, entry: Reported, seen: Array) -> Issue:
     fits = [fit for fit in reading.fits(evaluation.models) if fit.labels is not None]
     fit = max(fits, key=lambda fit: share(rows, fit.label_rows))
     facts: dict[str, Any] = {"name": fit.name, "rows_in_training": int(seen.sum()), "scored": len(seen)}
-    facts |= {"share": float(seen.mean()), "optimism": of_overlap(evaluation, seen)}
+    facts |= {"share": float(seen.mean())}
     at_fit = Issue("scored-rows-in-training", "fitted-on-scored", fit.site, entry, facts)
     alias = (at_fit.rule, at_fit.site)
     if fit.copied_at is not None and not reading.is_training_score(entry.number):
@@ -96,8 +100,6 @@ def _search_score(reading: Reading, entry: Reported) -> Issue | None:
     if not (evaluation.chosen or entry.claim.picked_at or one_of_table):
         return None
     facts: dict[str, Any] = {"candidates": None if candidates is None else len(candidates)}
-    if candidates is not None and np.isfinite(candidates).any():
-        facts["lead_over_median"] = float(np.nanmax(candidates) - np.nanmedian(candidates))
     return Issue("search-score-reported", "best-of-search", evaluation.site, entry, facts)
 
 

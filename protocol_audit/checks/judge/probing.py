@@ -10,7 +10,7 @@ from protocol_audit.checks.judge.comparison import Comparison, prediction_change
 from protocol_audit.checks.judge.probes import ScoredSet, all_sets, chosen_sets, is_helpers_fold
 from protocol_audit.checks.judge.reported import Reading, Reported, is_average, share, union
 from protocol_audit.checks.judge.trial import Hit, Trials, Verdict
-from protocol_audit.checks.records import Rows, bits, known
+from protocol_audit.checks.records import Rows, among, bits, known
 
 LEAST_PROBED = 0.05
 """A pass needs probes of this share of the scored rows. Folds run the same code, so a few speak for the
@@ -84,10 +84,15 @@ class Probing:
         results: list[Reported],
         pending: list[Reported],
         trials: Trials,
+        within: Rows | None = None,
     ) -> None:
+        """With `within`, only these of the scored rows are probed."""
         self.reading, self.results, self.trials = reading, results, trials
         self.cleared: list[tuple[ScoredSet, Verdict]] = []
         self.sets = all_sets(reading, pending)
+        if within is not None:
+            narrowed = (replace(scored, rows=scored.rows[among(scored.rows, within)]) for scored in self.sets)
+            self.sets = [scored for scored in narrowed if len(scored.rows)]
         self._failed: set[tuple[object, ...]] = set()
         self._verdicts: dict[bytes, Verdict] = {}
 

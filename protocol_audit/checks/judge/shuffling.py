@@ -1,46 +1,10 @@
 """Runs in which all labels are shuffled, so that nothing can be learned honestly."""
 
-import numpy as np
-
 from protocol_audit.checks.judge.blame import moved_steps
 from protocol_audit.checks.judge.experiments import Run, shuffle
 from protocol_audit.checks.judge.issue import Issue, Note
-from protocol_audit.checks.judge.reported import Reading, Reported, claims_beside
-from protocol_audit.checks.judge.splits import label_columns
-from protocol_audit.checks.records import Evaluation, Trace, bits
-
-
-def score_on_noise(reading: Reading, entry: Reported, run: Run) -> dict[str, float]:
-    """What the script still reports on shuffled labels, and what chance gives where that is known."""
-    own = reading[entry.number]
-    if entry.claim.value is None or not own.labels.columns:
-        return {}
-    trace = run(tuple(shuffle(column) for column in label_columns(reading.trace, own.labels)))
-    before, after = (claims_beside(entry, t) for t in (reading.trace, trace))
-    at = next(at for at, claim in enumerate(before) if claim is entry.claim)
-    value = after[at].value if len(after) == len(before) else None
-    if value is None or not np.isfinite([value, entry.claim.value]).all():
-        return {}
-    facts = {"score": entry.claim.value, "shuffled_score": value}
-    chance = _chance([trace.evaluations[number] for number in bits(after[at].scores)], value)
-    return facts if chance is None else facts | {"chance": chance}
-
-
-def _chance(evaluations: list[Evaluation], value: float) -> float | None:
-    """Known for the area under the ROC curve, and for a number that turns out to be an accuracy."""
-    if all("roc_auc" in evaluation.name for evaluation in evaluations):
-        return 0.5
-    pairs = [(e.labels.values, p) for e in evaluations if (p := e.predictions) is not None]
-    if any(labels.shape != p.shape or labels.dtype.kind != p.dtype.kind for labels, p in pairs):
-        return None
-    if (
-        not pairs
-        or not value
-        or not np.isclose(np.mean([(labels == p).mean() for labels, p in pairs]), value)
-    ):
-        return None
-    expected = [sum((labels == c).mean() * (p == c).mean() for c in np.unique(p)) for labels, p in pairs]
-    return float(np.mean(expected))
+from protocol_audit.checks.judge.reported import Reading, Reported
+from protocol_audit.checks.records import Trace
 
 
 def of_search_table(reading: Reading, entry: Reported, run: Run) -> Issue | Note | None:

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from protocol_audit.checks.outcome import ScriptCheck, is_exempt
+from protocol_audit.checks.report import scores
 from protocol_audit.checks.report.rules import RULES
 from protocol_audit.checks.report.sarif import LEVELS, line_of, render_sarif
 from protocol_audit.findings import Finding, gravity
@@ -29,7 +31,7 @@ _STATUS = {
 _TONES: tuple[Tone, ...] = ("good", "bad", "caution")
 _NO_SANDBOX = "The check runs your code several times and is no sandbox."
 # The table lists every finding. Beyond these few, their evidence is left to the page.
-_MOST_EXPLAINED = 2
+_MOST_EXPLAINED = 3
 _CODE_WIDTH = 96
 
 
@@ -37,28 +39,33 @@ def document(scripts: Sequence[ScriptCheck], exit_status: int, sarif_suppressed:
     findings = [finding for script in scripts for finding in script.findings]
     open_findings = sorted((f for f in findings if not is_exempt(f)), key=lambda f: gravity(f.kind))
     warnings = [finding for finding in open_findings if finding.kind == "warning"]
-    keys = ("name", "status", "verified", "skipped", "blind_spots", "runs", "seconds")
     data = {
         "exit_status": exit_status,
         "comparisons": [],
         "bias": [],
         "findings": [finding.to_dict() for finding in findings],
-        "scripts": [{key: getattr(script, key) for key in keys} for script in scripts],
+        "scripts": [_as_data(script) for script in scripts],
         "limits": _NO_SANDBOX,
     }
     return Document(
         "Leakage check",
         [_answer(scripts, open_findings), *_explanations(scripts, open_findings)],
-        [*map(_section, scripts), Section("Limits", [Paragraph(_NO_SANDBOX)], in_markdown=False)],
+        [
+            *(_section(script, at) for at, script in enumerate(scripts)),
+            Section("Limits", [Paragraph(_NO_SANDBOX)], in_markdown=False),
+        ],
         data,
         files={"report.sarif": render_sarif(scripts, sarif_suppressed)},
         tone="caution" if warnings and not exit_status else _TONES[exit_status],
         table=_table(scripts),
         warnings=[f"{_place(finding)}: {finding.message}" for finding in warnings],
-        next_step=" ".join([open_findings[0].evidence["fix"], *_measuring(open_findings[0])])
-        if open_findings
-        else "",
+        next_step=open_findings[0].evidence["fix"] if open_findings else "",
     )
+
+
+def _as_data(script: ScriptCheck) -> dict[str, Any]:
+    keys = ("name", "status", "verified", "skipped", "blind_spots", "runs", "seconds")
+    return {key: getattr(script, key) for key in keys} | {"score": script.score and script.score.to_dict()}
 
 
 def _answer(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> str:
@@ -69,10 +76,13 @@ def _answer(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> str:
         )
         return f"{len(scripts)} scripts. {summary.capitalize()}."
     name, status = scripts[0].name, scripts[0].status
+    if status == "leak" and sum(finding.kind == "leak" for finding in findings) > 1:
+        return " ".join([f"Leaks in {name}.", *scores.answer(scripts[0].score)])
     if status in ("leak", "unverified"):
         title = RULES[findings[0].evidence["rule"]].title
         opening = "Leak in" if status == "leak" else "Could not verify"
-        return f"{opening} {name}: {title[0].lower()}{title[1:]}."
+        sized = scores.answer(scripts[0].score) if status == "leak" else []
+        return " ".join([f"{opening} {name}: {title[0].lower()}{title[1:]}.", *sized])
     if status == "warning":
         count = "a warning" if len(findings) == 1 else f"{len(findings)} warnings"
         return f"No leak found in {name}, with {count}."
@@ -83,10 +93,12 @@ def _table(scripts: Sequence[ScriptCheck]) -> Table | None:
     """One row for each finding, which begins with its place so that an editor can jump there."""
     rows = []
     for script in scripts:
-        rows += [[_place(finding), _label(finding)] for finding in script.findings]
+        rows += [[_place(finding), _label(finding), step] for finding, step in scores.in_steps(script)]
         if not script.findings and len(scripts) > 1:
-            rows.append([script.name, _STATUS[script.status]])
-    return Table(["Place", "Finding"], rows) if rows else None
+            rows.append([script.name, _STATUS[script.status], ""])
+    if any(step for *_, step in rows):
+        return Table(["Place", "Finding", "Score"], rows, is_prose=True)
+    return Table(["Place", "Finding"], [row[:2] for row in rows]) if rows else None
 
 
 def _label(finding: Finding) -> str:
@@ -109,16 +121,14 @@ def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> It
         yield finding.message
     if len(gating) > _MOST_EXPLAINED:
         yield f"The report that --out writes explains all {len(gating)} findings."
+    if len(scripts) == 1 and scripts[0].status == "leak":
+        yield from scores.how(scripts[0].score)
     if len(scripts) == 1 and scripts[0].verified:
         yield " ".join(scripts[0].verified)
     if len(scripts) == 1 and scripts[0].blind_spots:
         yield " ".join(["Not checked:", *scripts[0].blind_spots])
     if skipped := dict.fromkeys(line for script in scripts for line in script.skipped):
         yield " ".join(["Skipped:", *skipped])
-
-
-def _measuring(finding: Finding) -> list[str]:
-    return [f"To measure the bias: {finding.evidence['command']}"] if "command" in finding.evidence else []
 
 
 def _place(finding: Finding) -> str:
@@ -133,11 +143,14 @@ def _notes(finding: Finding) -> list[str]:
     if is_exempt(finding):
         return [f"Suppressed: {evidence['suppressed']}" if "suppressed" in evidence else "In the baseline."]
     reported = [f"The score is reported at {evidence['reported_at']}."] if "reported_at" in evidence else []
-    return [*reported, f"Fix: {evidence['fix']}", *_measuring(finding)]
+    return [*reported, f"Fix: {evidence['fix']}"]
 
 
-def _section(script: ScriptCheck) -> Section:
+def _section(script: ScriptCheck, number: int) -> Section:
     blocks: list[Block] = []
+    if script.score is not None:
+        blocks.append(Paragraph(" ".join([*scores.answer(script.score), *scores.how(script.score)])))
+        blocks += scores.waterfall(script, f"waterfall-{number + 1}" if number else "waterfall")
     for finding in script.findings:
         tone: Tone | None = "neutral" if is_exempt(finding) else None
         blocks.append(Callout(finding.kind, f"{_place(finding)}: {finding.message}", _notes(finding), tone))

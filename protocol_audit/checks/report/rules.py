@@ -1,4 +1,4 @@
-"""For each rule of the check: its title, its remedy, and the protocol of `run` that measures its size."""
+"""For each rule of the check: its title and its remedy."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,6 @@ from protocol_audit.checks.marker import MARKER_LINE
 class Rule:
     title: str
     fix: str
-    protocol: str | None = None
 
 
 _MARK = f"add this line where the reported score is computed: {MARKER_LINE}"
@@ -21,17 +20,14 @@ RULES = {
     "resampled-before-split": Rule(
         "Rows are resampled before the split",
         "Split first and resample the training rows only, for example in an imbalanced-learn Pipeline.",
-        "before-split",
     ),
     "features-from-scored-labels": Rule(
         "Features are chosen or built with the scored labels",
         "Do this step on the training rows only; in cross-validation, put it in the Pipeline.",
-        "before-split",
     ),
     "chosen-on-scored-rows": Rule(
         "A choice is made on the scored rows",
         "Choose on validation rows or inner folds of the training data, then score the winner once.",
-        "best-on-test",
     ),
     "stopped-on-scored-rows": Rule(
         "Early stopping watches the scored rows",
@@ -40,7 +36,6 @@ RULES = {
     "search-score-reported": Rule(
         "A search's best score is the result",
         "Score the winner on held-out rows, or nest the search: cross_val_score(search, X, y).",
-        "best-cv-score",
     ),
     "depends-on-scored-labels": Rule(
         "Predictions depend on the scored labels",
@@ -53,17 +48,14 @@ RULES = {
     "overlapping-windows": Rule(
         "Windows overlap across the split",
         "Split the series in time or by recording, without shuffling, and then cut the windows.",
-        "ignore-time",
     ),
     "groups-on-both-sides": Rule(
         "A group stands on both sides of the split",
         "Split by group, with GroupKFold or GroupShuffleSplit.",
-        "ignore-groups",
     ),
     "trained-on-later-rows": Rule(
         "The model is trained on rows later than the scored ones",
         "Sort by time and train on earlier rows only, as TimeSeriesSplit does.",
-        "ignore-time",
     ),
     "look-ahead": Rule(
         "A feature looks ahead in time",
@@ -72,12 +64,10 @@ RULES = {
     "prepared-on-scored-rows": Rule(
         "Preprocessing is fitted on scored rows",
         "Fit it on the training rows only; in cross-validation, put it in the Pipeline.",
-        "before-split",
     ),
     "possible-groups": Rule(
         "A column looks like groups that the split ignores",
         "If these rows belong together, split by group, with GroupKFold or GroupShuffleSplit.",
-        "ignore-groups",
     ),
     "proxy-feature": Rule(
         "A feature is a proxy for the target",
@@ -117,16 +107,16 @@ RULES = {
     "suspected": Rule("A leak is possible but not shown", "Keep the scored rows' labels out of this step."),
 }
 
-# The remedy and the protocol, where one cause needs others than its rule gives.
-BY_CAUSE: dict[str, tuple[str, str | None]] = {
-    "overlapping-cuts": ("Take these rows from those that the other side has left.", None),
-    "copied": ("Split first, then copy or augment the training rows only.", "before-split"),
-    "filtered-by-errors": ("Split first, and drop rows from the training side only.", None),
-    "column-from-label": ("Leave this column out of the features, or make it without the target.", None),
-    "search": ("Search on the training rows only, or nest it: cross_val_score(search, X, y).", "tune-once"),
-    "refused": ("Write inside the script's folder, or skip the write when PROTOCOL_AUDIT is set.", None),
-    "unreadable-times": ("Convert the column to dates in the script, or write it as year-month-day.", None),
-    "labels-from-feature": ("Pass the features and labels to protocol_audit.check_function.", None),
-    "needs-probes": ("Run without --trace-only.", None),
-    "kin-unsettled": ("Keep related rows on one side of the split.", None),
+# The remedy, where one cause needs another than its rule gives.
+BY_CAUSE = {
+    "overlapping-cuts": "Take these rows from those that the other side has left.",
+    "copied": "Split first, then copy or augment the training rows only.",
+    "filtered-by-errors": "Split first, and drop rows from the training side only.",
+    "column-from-label": "Leave this column out of the features, or make it without the target.",
+    "search": "Search on the training rows only, or nest it: cross_val_score(search, X, y).",
+    "refused": "Write inside the script's folder, or skip the write when PROTOCOL_AUDIT is set.",
+    "unreadable-times": "Convert the column to dates in the script, or write it as year-month-day.",
+    "labels-from-feature": "Pass the features and labels to protocol_audit.check_function.",
+    "needs-probes": "Run without --trace-only.",
+    "kin-unsettled": "Keep related rows on one side of the split.",
 }

@@ -1,11 +1,11 @@
 """Puts the findings and notes of `check` into sentences. Templates are filled from their evidence."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from protocol_audit.checks.outcome import Outcome, ScriptCheck
+from protocol_audit.checks.outcome import Outcome, Score, ScriptCheck
 from protocol_audit.checks.report.rules import BY_CAUSE, RULES
 from protocol_audit.errors import suggest
 from protocol_audit.findings import Finding
@@ -86,7 +86,8 @@ NOTES = {
     "time-in-order": "By {column!r}, no model learned from rows later than those it is scored on.",
     "trace-only": "All probes (--trace-only): a leak through features or choices can go unseen.",
     "max-rows": "All but {rows} rows of each table (--max-rows).",
-    "known-leak": "Other leaks into the same score: the known one would hide them.",
+    "no-size": "The honest score, and further leaks that this one may hide (--no-size).",
+    "hidden-leaks": "Further leaks into the same score: one that is left open would hide them.",
     "faults": "Operations that could not be followed, the first at {fault}",
     "unguarded": "The kernel's guard, which this system lacks. Compiled code and other programs could "
     "write to your files by absolute paths, or to very large ones.",
@@ -100,6 +101,36 @@ NOTES = {
     "order-unknown": "Features that look ahead: the order of the rows in time is unknown without --time.",
     "look-ahead": "Features that look ahead: later values could not be changed with the split kept.",
 }
+REPAIRS = {
+    "nest": "the whole search was scored on outer folds",
+    "defer": "{name} was given each model's training rows only",
+    "copies": "copies of a row were kept on one side of each split, and scored once",
+    "kin": "its splitter was handed splits of the same sizes that keep related rows together",
+    "forwards": "its splitter was handed splits that run forwards in time",
+    "withhold": "the scored rows were withheld from {name}",
+    "blind": "the scored rows were given false labels, in {parts} parts, and their predictions were scored "
+    "against the true ones",
+}
+NO_NUMBER = {
+    "future-feature": "A feature holds values from the future, and only you can say what should replace it.",
+    "label-is-feature": "A feature is made from each row's own label, and only you can say what should "
+    "replace it.",
+    "labels-are-lags": "The scored labels are also the past of later forecasts, so they cannot be hidden.",
+    "rows-chosen": "The scored labels decide which rows are scored, so no fixed rows can be kept apart.",
+    "made-up-rows": "The script makes up rows in its own code, and they cannot be kept out of the split.",
+    "no-predictions": "The result comes out of a library, without the predictions that are behind it.",
+    "no-held-out-period": "No period of the series is held out, and which one to hold out is your choice.",
+    "rows-lost": "The scored rows could not be followed back to loaded data.",
+    "unknown-metric": "The reported number could not be recomputed from the predictions by a usual metric.",
+    "split-moved": "The script splits its rows differently when their labels are hidden.",
+    "score-not-shown": "The repaired script did not show this number.",
+    "repair-failed": "The repaired script stopped with {error}",
+    "repair-ineffective": "The leak lies in a split or a fit that cannot be changed from outside.",
+    "repaired-unverified": "The repaired script could not be shown to be free of further leaks.",
+    "two-kinds-of-split": "The split has to be changed in two ways, and how to combine them is your choice.",
+    "out-of-time": "The limit of {timeout:g} s passed while it was being measured. Raise --timeout.",
+    "sizing-failed": "The check failed while it measured the script: {error}",
+}
 _DEFAULTS = {"name": "This line", "candidates": "several", "error": "an error"}
 _MOST_LISTED = 8
 
@@ -110,7 +141,8 @@ def worded(outcome: Outcome) -> ScriptCheck:
         for notes in (outcome.verified, outcome.skipped, outcome.blind_spots)
     )
     findings = tuple(map(_finding, outcome.findings))
-    return ScriptCheck(outcome.name, findings, verified, skipped, outcome.runs, outcome.seconds, blind_spots)
+    cost = outcome.runs, outcome.seconds
+    return ScriptCheck(outcome.name, findings, verified, skipped, *cost, blind_spots, _score(outcome))
 
 
 def _filled(template: str, facts: Mapping[str, Any]) -> str:
@@ -122,27 +154,23 @@ def _filled(template: str, facts: Mapping[str, Any]) -> str:
 
 
 def _finding(finding: Finding) -> Finding:
-    evidence, rule = dict(finding.evidence), RULES[finding.evidence["rule"]]
-    evidence["fix"], protocol = BY_CAUSE.get(evidence["cause"], (rule.fix, rule.protocol))
-    if protocol is not None:
-        evidence["command"] = _command(protocol, evidence)
-    message = " ".join([_filled(CAUSES[evidence["cause"]], evidence), *_numbers(evidence)])
-    return replace(finding, message=message, evidence=evidence)
-
-
-def _numbers(evidence: Mapping[str, Any]) -> Iterator[str]:
+    evidence = dict(finding.evidence)
+    evidence["fix"] = BY_CAUSE.get(evidence["cause"], RULES[evidence["rule"]].fix)
+    sentences = [_filled(CAUSES[evidence["cause"]], evidence)]
     if "labels_changed" in evidence:
-        yield _probe(evidence)
-    if "shuffled_score" in evidence:
-        chance = f", where chance gives {evidence['chance']:.3g}" if "chance" in evidence else ""
-        yield (
-            f"The script reports {evidence['score']:.3g}; with all labels shuffled, "
-            f"{evidence['shuffled_score']:.3g}{chance}."
+        sentences.append(_probe(evidence))
+    return replace(finding, message=" ".join(sentences), evidence=evidence)
+
+
+def _score(outcome: Outcome) -> Score | None:
+    if outcome.score is None:
+        return None
+    if outcome.score.honest is None:
+        return replace(
+            outcome.score, reason=_filled(NO_NUMBER[outcome.sizing[0].name], outcome.sizing[0].facts)
         )
-    if "lead_over_median" in evidence:
-        yield f"It leads the median candidate by {evidence['lead_over_median']:.3g}, partly by luck."
-    if "optimism" in evidence:
-        yield "The optimism is about {size:.3g} {unit} ({method}).".format(**evidence["optimism"])
+    clauses = dict.fromkeys(_filled(REPAIRS[note.name], note.facts) for note in outcome.sizing)
+    return replace(outcome.score, method=f"The script was run again, unedited: {'; '.join(clauses)}.")
 
 
 def _probe(evidence: Mapping[str, Any]) -> str:
@@ -154,12 +182,3 @@ def _probe(evidence: Mapping[str, Any]) -> str:
     if evidence["other_rows"]:
         effect = "made the script report other rows"
     return f"{cause} {effect}; an unchanged run did not."
-
-
-def _command(protocol: str, evidence: Mapping[str, Any]) -> str:
-    """Capitals stand for what only the user knows."""
-    words = ["protocol-audit", "run", "--learner", "FILE.py:MODEL", "--data", evidence.get("data", "DATA")]
-    words += ["--target", evidence.get("target", "COLUMN")]
-    if protocol.startswith("ignore-"):
-        words += [f"--{protocol.removeprefix('ignore-')}", evidence.get("column", "COLUMN")]
-    return shlex.join([*words, "--protocol", protocol])

@@ -10,6 +10,7 @@ from functools import partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+from protocol_audit.checks.sizing.stand_ins import RepairedCalls
 from protocol_audit.checks.watch import frames
 from protocol_audit.checks.watch.adapter import DEFAULT, for_value
 from protocol_audit.checks.watch.calls import Calls
@@ -36,7 +37,8 @@ class Hooks:
     def __init__(self, state: State) -> None:
         self.state, self.store = state, state.store
         self.flow = Flow(state)
-        self.calls = Calls(self.flow)
+        repairs = state.plan.repairs
+        self.calls = Calls(self.flow) if repairs is None else RepairedCalls(self.flow, repairs)
         self._operators: dict[int, Callable[..., Any]] = {}
         self._building: dict[int, list[Tag]] = {}
         # Following single numbers is slow, so a site that handles far more of them than there are rows

@@ -11,7 +11,7 @@ from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.store import Store, Tagged
 from protocol_audit.checks.watch.tags import EMPTY, LOOSE, TIED
-from protocol_audit.checks.watch.values import is_scalar, kind
+from protocol_audit.checks.watch.values import floats_in, is_scalar, kind
 
 _WRITERS = {
     *("print", "pprint", "pp", "display", "echo", "secho", "write", "writelines", "write_text"),
@@ -20,6 +20,7 @@ _WRITERS = {
     *("to_pickle", "to_feather", "to_hdf", "savez_compressed", "write_csv", "write_parquet", "write_json"),
 }
 _LOGGERS = {"debug", "info", "warning", "warn", "error", "critical", "success", "log"}
+_MOST_FOLDS = 1000
 TRACKER_MODULE = "protocol_audit.checks.run.trackers"
 
 
@@ -41,8 +42,10 @@ def claims_in(inputs: Iterable[Tagged]) -> tuple[Claim, ...]:
             claims.extend(tag.claims)
         elif tag.scores and tag.size <= 1:
             number = float(value.item() if kind(value) == "array" else value) if is_scalar(value) else None
+            table = floats_in(value, _MOST_FOLDS) if number is None else None
+            mean = None if table is None or not len(table) else float(table.mean())
             tied, loose = bool(tag.flags & TIED), bool(tag.flags & LOOSE)
-            claims.append(Claim(tag.scores, number, tied, loose, tag.picked_at))
+            claims.append(Claim(tag.scores, number, tied, loose, tag.picked_at, mean=mean))
     return tuple(claims)
 
 

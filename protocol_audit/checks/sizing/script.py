@@ -1,0 +1,199 @@
+"""A script that leaks, the one number of its output that is to be sized, and its runs under repairs."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from protocol_audit.checks.judge import declared
+from protocol_audit.checks.judge.inquiry import Inquiry
+from protocol_audit.checks.judge.issue import Issue
+from protocol_audit.checks.judge.probes import all_sets
+from protocol_audit.checks.judge.reported import Reading, Reported, claims_beside, share, union
+from protocol_audit.checks.judge.splits import RowValues, Side, Split, label_columns
+from protocol_audit.checks.records import (
+    MOST_CLASSES,
+    UNKNOWN,
+    Array,
+    Order,
+    Repairs,
+    Rows,
+    RunPlan,
+    Trace,
+    among,
+    bits,
+)
+from protocol_audit.checks.sizing.formula import Shown, formulas
+from protocol_audit.checks.sizing.repairs import Mending, NoNumber, is_series
+
+MOST_RUNS = 10
+"""For one figure. Blinding thus disturbs about a tenth of the labels at a time."""
+# Where the scored rows are most of a fit's rows, they are withheld as in five-fold cross-validation.
+_FOLDS = 5
+# Each number that is tried costs a search through the metrics.
+_MOST_TRIED = 12
+# What scripts make of a search's `best_score_`: itself, a percentage, a loss, or the root of a loss.
+_UNITS: tuple[Callable[[float], float], ...] = (
+    *(lambda score: score, lambda score: 100 * score, lambda score: -score),
+    lambda score: abs(score) ** 0.5,
+)
+
+
+class Script:
+    def __init__(self, inquiry: Inquiry, leaks: list[Issue]) -> None:
+        self.run, self.plan, self.reading = inquiry.run, inquiry.plan, inquiry.reading
+        self.entry = headline(inquiry, leaks)
+        self.own = self.reading[self.entry.number]
+        self.columns = label_columns(inquiry.trace, self.own.labels)
+        self.labelled = sum(len(column.values) for column in self.columns)
+        self._bases = {(Mending(), 0): inquiry.trace}
+
+    @property
+    def reported(self) -> Shown:
+        return Shown.of(self.reading.trace, self.entry.claim)
+
+    def concerns(self, issue: Issue) -> bool:
+        """Whether a leak of the first run lies behind this number."""
+        return issue.entry is not None and _is_related(self.reading, self.entry, issue.entry)
+
+    def plan_for(self, mending: Mending, draw: int = 0, part: Rows | None = None) -> RunPlan:
+        order = None if mending.kin is None else self._order(mending.kin, mending.forwards, draw)
+        repairs = Repairs(order, mending.nested, mending.deferred, mending.withheld, part)
+        return replace(self.plan, repairs=repairs)
+
+    def base(self, mending: Mending, draw: int = 0) -> Trace:
+        """The run with the repairs that serve all folds at once. Its labels are the true ones."""
+        mending = replace(mending, withheld=frozenset(), blinded=False)
+        key = (mending, 0 if mending.kin is None else draw)
+        if key not in self._bases:
+            self._bases[key] = self.run(self.plan_for(mending, draw))
+        trace = self._bases[key]
+        self.results(trace, mending)
+        if not mending.nested | mending.deferred <= trace.repaired:
+            raise NoNumber("repair-ineffective")
+        return trace
+
+    def results(self, trace: Trace, mending: Mending) -> list[Reported]:
+        """What lies behind the number in another run, counting from the end of its line's output."""
+        first = self.reading.trace
+        if mending.nested:
+            search = self.reading.fits(self.own.models)[0]
+            place = (search.site, tuple[int, ...]())
+            later = sum(fit.site == search.site and fit.time > search.time for fit in first.fits)
+        else:
+            place, claims = (
+                (self.entry.output.site, self.entry.output.chain),
+                claims_beside(self.entry, first),
+            )
+            later = next((at for at, claim in enumerate(claims[::-1]) if claim is self.entry.claim), None)  # type: ignore[assignment]
+        shown = [(o, claim) for o in trace.outputs if (o.site, o.chain) == place for claim in o.claims]
+        if later is None or later >= len(shown):
+            raise NoNumber("repair-failed" if trace.error else "score-not-shown", error=trace.error)
+        output, claim = shown[-1 - later]
+        return [Reported(number, output, claim) for number in bits(claim.scores)]
+
+    def shown(self, trace: Trace, mending: Mending) -> Shown:
+        shown = Shown.of(trace, self.results(trace, mending)[0].claim)
+        if not mending.nested or shown.value is None:
+            return shown
+        return replace(shown, value=self._unit_of_search()(shown.value))
+
+    def _unit_of_search(self) -> Callable[[float], float]:
+        candidates, reported = self.reading.fits(self.own.models)[0].candidates, self.entry.claim.value
+        for unit in _UNITS if candidates is not None and reported is not None else ():
+            if np.isclose(unit(float(np.nanmax(candidates))), reported, rtol=0.01):  # type: ignore[arg-type]
+                return unit
+        raise NoNumber("unknown-metric")
+
+    def folds(self, trace: Trace, mending: Mending) -> list[Rows]:
+        """The scored rows, each in the first fold that scores it."""
+        folds, covered = [], union([])
+        for scored in all_sets(Reading(trace), self.results(trace, mending)):
+            if len(new := scored.rows[~among(scored.rows, covered)]):
+                folds.append(new)
+                covered = union([covered, new])
+        if not folds:
+            raise NoNumber("rows-lost")
+        return folds
+
+    def parts(self, trace: Trace, mending: Mending) -> list[Rows]:
+        """The sets of scored rows that are withheld in turn."""
+        folds = self.folds(trace, mending)
+        if len(folds) > MOST_RUNS:
+            return [np.sort(part) for part in np.array_split(np.concatenate(folds), MOST_RUNS)]
+        given = union(fit.label_rows for fit in trace.fits if fit.site in mending.withheld)
+        if len(folds) > 1 or share(given, folds[0]) <= 1 / 2 or mending.nested:
+            return folds
+        if self.plan.time or is_series(self.own):
+            raise NoNumber("no-held-out-period")
+        rows = folds[0]
+        kin = self.units() or RowValues(rows, np.arange(len(rows), dtype=float))
+        places = np.unique(self._order(kin, forwards=False, draw=0).at(rows), return_inverse=True)[1]
+        turns = places * _FOLDS // (places.max() + 1)
+        return [rows[turns == turn] for turn in np.unique(turns)]
+
+    def units(self) -> RowValues | None:
+        """The declared group, or else the declared time, of each row."""
+        rows = self.own.labels.rows
+        side = Side(rows if self.own.anchors is None else self.own.anchors, rows)
+        split = Split(self.entry, self.own, side, side, None)
+        for name, read in ((self.plan.groups, declared.groups), (self.plan.time, declared.times)):
+            if name and not np.isnan((values := read(self.reading.trace, name, split)).at(rows)).all():
+                return values
+        return None
+
+    def _order(self, kin: RowValues, forwards: bool, draw: int) -> Order:
+        """Kin in a random order, in which each class is spread evenly, so that any stretch holds them all."""
+        rows, values = kin.rows[kin.rows != UNKNOWN], kin.numbers[kin.rows != UNKNOWN]
+        if forwards:
+            return Order(rows, values, forwards=True)
+        # A row without a group is a group of its own.
+        _, first, codes = np.unique(values, return_index=True, return_inverse=True, equal_nan=False)
+        classes, rng = self.classes(rows[first]), np.random.default_rng(draw)
+        places = np.zeros(len(first))
+        for members in (np.flatnonzero(classes == each) for each in np.unique(classes)):
+            places[members] = (rng.permutation(len(members)) + rng.random()) / len(members)
+        return Order(rows, places[codes], forwards=False)
+
+    def classes(self, rows: Rows) -> Array:
+        """A number for each row's class. Quantities all get the same."""
+        if not self.columns or len(np.unique(self.columns[0].values)) > MOST_CLASSES:
+            return np.zeros(len(rows))
+        return np.nan_to_num(RowValues.of_names([(c.rows, c.values) for c in self.columns]).at(rows), nan=-1)
+
+
+def headline(inquiry: Inquiry, leaks: list[Issue]) -> Reported:
+    """The number to size: one that leaks, sums up the most rows, and can be recomputed."""
+    reading = inquiry.reading
+    leaking = list(_leaking(inquiry, leaks))
+    related = [
+        e for e in inquiry.results if any(e.number == other.number for other in leaking[-_MOST_TRIED:])
+    ]
+
+    def rank(entry: Reported) -> tuple[int, bool, bool, int, int]:
+        rows = len(union(reading.rows(number) for number in bits(entry.claim.scores)))
+        position = next(at for at, c in enumerate([*entry.output.claims, entry.claim]) if c is entry.claim)
+        return rows, entry.claim.value is not None, id(entry.claim) in own, entry.output.time, -position
+
+    own = {id(entry.claim) for entry in leaking}
+    ranked = sorted({id(e.claim): e for e in related + leaking}.values(), key=rank, reverse=True)
+    known = (e for e in ranked[:_MOST_TRIED] if any(formulas(Shown.of(reading.trace, e.claim))))
+    return next(known, ranked[0])
+
+
+def _leaking(inquiry: Inquiry, leaks: list[Issue]) -> Iterator[Reported]:
+    for issue in leaks:
+        if issue.entry is not None and issue.rule != "chosen-on-scored-rows":
+            yield issue.entry
+        elif issue.entry is not None:
+            # A loop may announce each new best candidate. The last one is the result.
+            place = inquiry.reading.place(issue.entry)
+            alike = [entry for entry in inquiry.results if inquiry.reading.place(entry) == place]
+            yield issue.entry if not alike or alike[-1].output is issue.entry.output else alike[-1]
+
+
+def _is_related(reading: Reading, entry: Reported, other: Reported) -> bool:
+    """Whether two reported numbers come from the same evaluation, the same models, or the same line."""
+    if entry.claim.scores >> other.number & 1 or reading.place(entry) == reading.place(other):
+        return True
+    return any(reading[number].models & reading[other.number].models for number in bits(entry.claim.scores))
