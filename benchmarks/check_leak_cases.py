@@ -94,7 +94,8 @@ def check_all(cases, jobs):
         with Runner() as runner:
             for case in iter(waiting.get, None):
                 options = zip(case["options"][::2], case["options"][1::2], strict=True)
-                settings = Settings(Path.cwd(), **{flag.lstrip("-"): value for flag, value in options})
+                given = {flag.lstrip("-"): value for flag, value in options}
+                settings = Settings(Path.cwd(), size=False, **given)
                 program = Program(
                     "notebook" if case["path"].suffix == ".ipynb" else "script", str(case["path"])
                 )
@@ -152,7 +153,7 @@ def cpu_seconds(*command):
 def cost(cases):
     """Each script in a command of its own, so that every check pays for its imports."""
     ratios = [
-        cpu_seconds("-m", "protocol_audit", "check", case["path"], *case["options"])
+        cpu_seconds("-m", "protocol_audit", "check", case["path"], "--no-size", *case["options"])
         / cpu_seconds(case["path"])
         for case in cases
         if case["path"].suffix == ".py"

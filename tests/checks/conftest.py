@@ -58,12 +58,13 @@ def runner(request):
 
 @pytest.fixture
 def run_check(runner, project):
-    """Checks code, or a file, in a host that the tests share."""
+    """Checks code, or a file, in a host that the tests share. Leaks are sized only with `size=True`."""
 
     def run(code=None, file="script.py", **settings):
         if code is not None:
             project(file, code)
         program = Program("notebook" if file.endswith("ipynb") else "script", str(Path(file).absolute()))
+        settings = {"size": False} | settings
         return worded(check_program(program, Settings(Path.cwd(), **settings), runner, set(), lambda: None))
 
     return run

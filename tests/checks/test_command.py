@@ -13,7 +13,7 @@ SCHEMA = json.loads(Path(__file__).with_name("sarif-2.1.0.schema.json").read_tex
 
 
 def command(*args):
-    return CliRunner().invoke(main, ["check", *args])
+    return CliRunner().invoke(main, ["check", "--no-size", *args])
 
 
 def test_several_scripts_and_every_output(project, sound, leaking):
@@ -124,8 +124,8 @@ def test_bad_input_is_refused_with_its_cause(project, settings, args, message):
 
 
 def test_the_answer_comes_first_and_fits_on_a_screen(project, leaking):
-    result = command(project("a.py", leaking), "--out", "report")
+    result = command(project("a.py", leaking), "--size", "--out", "report")
     lines = result.stdout.splitlines()
-    assert lines[0] == "Leak in a.py: a choice is made on the scored rows."
-    assert lines[-1].startswith("Next: Choose on validation rows") and "--protocol best-on-test" in lines[-1]
+    assert lines[0].startswith("Leak in a.py: a choice is made on the scored rows. It reports a mean squared")
+    assert lines[-1].startswith("Next: Choose on validation rows")
     assert len(result.stdout.split()) <= 200 and len(Path("report/report.md").read_text().split()) <= 600

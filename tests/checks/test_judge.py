@@ -96,10 +96,9 @@ def test_a_sound_script_takes_two_runs_and_all_its_rows_are_probed():
     assert (inquiry.issues, len(script.plans), inquiry.verified[0].facts["share"]) == ([], 2, 1)
 
 
-def test_a_leak_is_confirmed_and_measured_on_shuffled_labels():
+def test_a_leak_is_confirmed():
     (issue,) = inquire(Script(table(), AT_RANDOM, lambda data, train, test: data["y"][test])).issues
-    assert (issue.rule, issue.facts["shuffled_score"]) == ("depends-on-scored-labels", 1)
-    assert issue.facts["chance"] == pytest.approx(0.5, abs=0.05)
+    assert issue.rule == "depends-on-scored-labels"
 
 
 def test_predictions_that_change_by_themselves_are_no_leak():

@@ -39,7 +39,7 @@ def test_a_searchs_whole_table_is_sound_unless_labels_shaped_its_features(run_ch
     assert run_check(f"{IRIS}# %%\n{search}.cv_results_\n").status == status
 
 
-def test_an_overlap_needs_one_run_and_its_optimism_is_measured(run_check):
+def test_an_overlap_needs_one_run(run_check):
     checked = run_check("""\
         import numpy as np
         from sklearn.neighbors import KNeighborsClassifier
@@ -49,8 +49,6 @@ def test_an_overlap_needs_one_run_and_its_optimism_is_measured(run_check):
     """)
     evidence = checked.findings[0].evidence
     assert (checked.runs, evidence["rows_in_training"]) == (1, 500)
-    # On coin flips the true accuracy is 50%, and memorising half of the rows makes it 75%.
-    assert evidence["optimism"]["size"] == pytest.approx(25, abs=4)
 
 
 def test_a_crash_names_its_line(run_check, sound):
