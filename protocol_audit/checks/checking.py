@@ -15,7 +15,8 @@ from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.outcome import Outcome, Score, Step, is_exempt
 from protocol_audit.checks.records import Program, RunPlan, Site, Trace
 from protocol_audit.checks.rules import RULES
-from protocol_audit.checks.run.runner import OutOfTime, Runner
+from protocol_audit.checks.run.runner import NoRun, OutOfTime, Runner
+from protocol_audit.checks.run.series import Series
 from protocol_audit.checks.settings import Settings
 from protocol_audit.findings import Finding, gravity
 
@@ -34,10 +35,11 @@ def check_program(
     on_sizing: Callable[[], object] = lambda: None,
 ) -> Outcome:
     start, runs = time.monotonic(), 0
+    series = Series(runner, program, start + settings.timeout)
 
     def run(plan: RunPlan) -> Trace:
         nonlocal runs
-        trace = runner.run(program, plan, start + settings.timeout)
+        trace = series.run(plan)
         runs += 1
         on_run()
         return trace
@@ -49,6 +51,13 @@ def check_program(
     except OutOfTime:
         facts = {"timeout": settings.timeout, "run": runs + 1}
         inquiry.issues.append(Issue("out-of-time", "out-of-time", facts=facts))
+    except NoRun as refusal:
+        if not any(RULES[issue.rule] == "leak" for issue in inquiry.issues):
+            inquiry.trace.sites.append(refusal.site or Site(program.name, 0, ""))
+            site = len(inquiry.trace.sites) - 1
+            inquiry.issues.append(Issue("reaches-outside", refusal.cause, site, facts=dict(refusal.facts)))
+    if series.caches:
+        inquiry.verified.append(Note("rebuilt", {"files": [_shown(path) for path in series.caches]}))
     sizing = None
     if settings.size and not settings.trace_only and any(RULES[i.rule] == "leak" for i in inquiry.issues):
         on_sizing()
@@ -85,6 +94,8 @@ def _sized(inquiry: Inquiry, settings: Settings) -> "Sizing":
         sizing.conduct()
     except OutOfTime:
         sizing.obstacle = sizing.obstacle or NoNumber("out-of-time", timeout=settings.timeout)
+    except NoRun:
+        sizing.obstacle = sizing.obstacle or NoNumber("needs-network")
     except Exception as error:
         sizing.obstacle = sizing.obstacle or NoNumber("sizing-failed", error=repr(error))
     return sizing

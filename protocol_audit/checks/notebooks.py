@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -14,10 +15,10 @@ _CELL_MARK = re.compile(rb"# ?%%")
 # These magics run their code as it is, so it is checked like any other.
 _TRANSPARENT = {"time", "timeit", "capture", "prun"}
 _OPTIONS = re.compile(r"\A(-[a-z]\s*\d*\s+|--[\w-]+\s+)*")
-# A cell of one line may leave out the % of a magic.
+# A cell of one line may leave out the % of a magic, unless it assigns to that name or a variable has it.
 _AUTOMAGIC = re.compile(
-    r"(pip|conda|mamba|uv|cd|ls|pwd|cat|cp|mv|rm|mkdir|env|run|time|timeit|matplotlib|load_ext|autoreload)"
-    r"\s+\S.*"
+    r"(pip|conda|mamba|uv|cd|ls|ll|pwd|cat|cp|mv|rm|mkdir|rmdir|env|run|time|timeit|who|whos|history|clear"
+    r"|matplotlib|pylab|config|load_ext|reload_ext|autoreload)(\s+[^=,\s].*)?"
 )
 
 
@@ -51,12 +52,27 @@ def read_cells(file: str) -> list[Cell]:
 def parse(file: str) -> ast.Module:
     """The notebook's code as IPython reads it. The value that ends a cell is displayed, as in Jupyter."""
     body: list[ast.stmt] = []
+    variables: set[str] = set()
     for cell in read_cells(file):
-        statements = _parse_cell("\n".join(cell.lines), cell.first_line, file)
+        source = "\n".join(cell.lines)
+        if (magic := _AUTOMAGIC.fullmatch(source.strip())) and magic[1] not in variables:
+            source = source.replace(magic[1], f"%{magic[1]}", 1)
+        statements = _parse_cell(source, cell.first_line, file)
+        variables.update(_names_bound(statements))
         if statements and not "".join(cell.lines).rstrip().endswith(";"):
             _display(statements[-1])
         body += statements
     return ast.fix_missing_locations(ast.Module(body, []))
+
+
+def _names_bound(statements: list[ast.stmt]) -> Iterator[str]:
+    for node in (node for statement in statements for node in ast.walk(statement)):
+        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
 
 
 def parse_script(source: bytes, file: str) -> ast.Module:
@@ -79,13 +95,11 @@ def _parse_cell(source: str, first_line: int, file: str) -> list[ast.stmt]:
     from IPython.core.inputtransformer2 import TransformerManager
 
     manager = TransformerManager()  # type: ignore[no-untyped-call]
-    code = manager.transform_cell("%" + source.strip() if source.strip() in ("ls", "pwd") else source)
+    code = manager.transform_cell(source)
     lines = [first_line + offset for offset in _origins(code, source)]
     try:
         tree = ast.parse(code, file)
     except SyntaxError as error:
-        if _AUTOMAGIC.fullmatch(source.strip()):
-            return _parse_cell("%" + source.strip(), lines[0], file)
         error.lineno = lines[min(error.lineno or 1, len(lines)) - 1]
         raise
     for node in ast.walk(tree):

@@ -11,6 +11,7 @@ _WARNINGS = ("prepared-on-scored-rows", "possible-groups", "proxy-feature", "pos
 _DOUBTS = (
     *("crashed", "out-of-time", "no-evaluation", "no-such-metric", "result-unclear", "no-training"),
     *("target-unknown", "column-unknown", "not-repeatable", "probe-failed", "too-few-probed", "suspected"),
+    "reaches-outside",
 )
 
 RULES: dict[str, Literal["leak", "warning", "unverified"]] = {

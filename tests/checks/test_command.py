@@ -129,3 +129,9 @@ def test_the_answer_comes_first_and_fits_on_a_screen(project, leaking):
     assert lines[0].startswith("Leak in a.py: a choice is made on the scored rows. It reports a mean squared")
     assert lines[-1].startswith("Next: Choose on validation rows")
     assert len(result.stdout.split()) <= 200 and len(Path("report/report.md").read_text().split()) <= 600
+
+
+def test_sarif_doubles_the_braces_of_a_message(project):
+    command(project("a.py", "raise ValueError('no column {0}')"), "--out", "report")
+    [result] = json.loads(Path("report/report.sarif").read_text())["runs"][0]["results"]
+    assert "no column {{0}}" in result["message"]["text"]

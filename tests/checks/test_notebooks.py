@@ -12,6 +12,13 @@ CELLS = [
     "%run helper.py\nassert SEVEN == 7",
     "%env FOLDS=5\nimport os; assert os.environ['FOLDS'] == '5'",
     "len?",
+    "ls",
+    "ls -la",
+    "mkdir out",
+    "run = [1]",
+    "run .clear()",
+    "assert run == []",
+    "import asyncio\nassert await asyncio.sleep(0, 'slept') == 'slept'",
 ]
 
 

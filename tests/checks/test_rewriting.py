@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from protocol_audit.checks.records import POSITION, Program, RunPlan
+from protocol_audit.checks.run.series import Series
 
 LANGUAGE = """
 import collections, dataclasses, enum, pickle
@@ -56,7 +57,7 @@ def test_the_language_means_the_same(runner, tmp_path):
     plain = subprocess.run([sys.executable, "-c", LANGUAGE + "print(result)"], capture_output=True, text=True)
     script = tmp_path / "script.py"
     script.write_text(LANGUAGE + f"assert repr(result) == {plain.stdout.strip()!r}, result")
-    assert runner.run(Program("script", str(script)), RunPlan(), float("inf")).error is None
+    assert Series(runner, Program("script", str(script)), float("inf")).run(RunPlan()).error is None
 
 
 STEPS = [
@@ -86,7 +87,7 @@ def test_rows_are_followed_through_random_pandas_steps(runner, tmp_path, seed):
         f"import pandas as pd, protocol_audit\ndf = pd.read_pickle({str(tmp_path / 'data.pickle')!r})\n"
         f"{steps}protocol_audit.mark_reported(df.y, df.x)"
     )
-    trace = runner.run(Program("script", str(script)), RunPlan(), float("inf"))
+    trace = Series(runner, Program("script", str(script)), float("inf")).run(RunPlan())
     labels = trace.evaluations[0].labels
     assert not trace.faults
     np.testing.assert_array_equal(labels.rows & POSITION, labels.values, err_msg=steps)

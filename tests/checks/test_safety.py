@@ -3,6 +3,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import closing
 from pathlib import Path
@@ -107,7 +108,11 @@ def test_trackers_are_never_imported_and_what_they_get_counts_as_reported(run_ch
     tracked = """
 import mlflow.sklearn, wandb
 run = wandb.init(config={"rate": 2})
-assert wandb.config.rate == run.config["rate"] == 2
+assert wandb.config.rate == run.config["rate"] == 2 and wandb.config.as_dict() == {"rate": 2}
+np.save(f"{run.dir}/" + run.name + ".npy", X)
+sweep = wandb.sweep({"parameters": {"rate": {"values": [3, 4]}}})
+wandb.agent(sweep, lambda: wandb.init(config={"rate": 2}))
+assert wandb.config.rate == 3
 with mlflow.start_run():
     mlflow.sklearn.log_model(None, registered_model_name="production")
     run.log({"error": best})
@@ -139,3 +144,15 @@ def test_no_process_outlives_an_interrupted_check(project, tmp_path, number):
         assert process.wait(30) == (-9 if number == signal.SIGKILL else 130)
     wait_until(lambda: not sleepers(str(tmp_path)))
     assert number == signal.SIGKILL or not list(tmp_path.glob("protocol-audit-*"))
+
+
+@on_linux
+@both_ways
+def test_the_ram_disk_is_left_as_it_was(run_check, sound):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        Path(folder, "rows.csv").write_text("old")
+        pool = "import multiprocessing, os\nmultiprocessing.Pool(2).map(abs, [1])\n"
+        child = f"os.system('echo new > {folder}/rows.csv; echo new > {folder}/other.csv')\n"
+        assert run_check(sound + pool + child).status == "clean"
+        run_check(sound + f"open('{folder}/rows.csv', 'w').write('new')")
+        assert contents(Path(folder)) == {Path(folder, "rows.csv"): b"old"}

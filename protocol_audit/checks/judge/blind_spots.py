@@ -1,6 +1,7 @@
 """What the check could not rule out in this script."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from protocol_audit.checks.judge.issue import Note
 from protocol_audit.checks.judge.splits import Split
 from protocol_audit.checks.records import (
     TABLE_SHIFT,
+    Column,
     Rows,
     RunPlan,
     Trace,
@@ -25,6 +27,8 @@ def blind_spots(trace: Trace, plan: RunPlan, splits: list[Split], warned: set[st
         return [*notes, Note("too-large" if trace.too_large else "sides-unseen")]
     scored, training = _tables(splits[-1].scored.rows), _tables(splits[-1].training.rows)
     columns = [column for column in trace.columns if column.table in scored and column.supplied]
+    if columns:
+        notes.append(Note("ready-made", {"files": list(dict.fromkeys(map(_source, columns)))}))
     if columns and training and not scored & training:
         notes.append(Note("separate-files"))
     named = [column for column in columns if column.name and not column.name.isdigit()]
@@ -38,6 +42,12 @@ def blind_spots(trace: Trace, plan: RunPlan, splits: list[Split], warned: set[st
     if times and plan.time is None:
         notes.append(Note("time", {"column": times[0]}))
     return notes
+
+
+def _source(column: Column) -> str:
+    """An origin is a path, perhaps with a sheet or a key after it, or else names the reading function."""
+    path = Path(re.split(r"[{[]", column.origin)[0])
+    return path.name if path.is_absolute() else "the loaded data"
 
 
 def _tables(rows: Rows) -> set[int]:

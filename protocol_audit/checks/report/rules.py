@@ -79,6 +79,11 @@ RULES = {
     ),
     "crashed": Rule("The code failed", "Make it run from this folder with these arguments."),
     "out-of-time": Rule("The time limit was reached", "Raise --timeout, or use --max-rows or --trace-only."),
+    "reaches-outside": Rule(
+        "The script cannot be rerun without the network",
+        "Read the data from a file instead, and skip uploads and other programs when the variable "
+        "PROTOCOL_AUDIT is set.",
+    ),
     "no-evaluation": Rule("No reported evaluation was seen", f"If the script has a result, {_MARK}"),
     "no-such-metric": Rule(
         "The named metric was not seen", "Give --metric a function's name or words of the output."
@@ -119,4 +124,6 @@ BY_CAUSE = {
     "labels-from-feature": "Pass the features and labels to protocol_audit.check_function.",
     "needs-probes": "Run without --trace-only.",
     "kin-unsettled": "Keep related rows on one side of the split.",
+    "cache-needs-network": "Move that file away and check again.",
+    "read-back": "Go on with the data in memory, instead of reading it back.",
 }

@@ -53,7 +53,7 @@ def _result(finding: Finding) -> dict[str, Any]:
         "ruleId": evidence["rule"],
         "ruleIndex": list(RULES).index(evidence["rule"]),
         "level": LEVELS[finding.kind],
-        "message": {"text": f"{finding.message} Fix: {evidence['fix']}"},
+        "message": {"text": _literal(f"{finding.message} Fix: {evidence['fix']}")},
         "locations": [
             {
                 "physicalLocation": {
@@ -64,6 +64,11 @@ def _result(finding: Finding) -> dict[str, Any]:
         ],
         "partialFingerprints": {"protocolAudit/v1": evidence["fingerprint"]},
     }
+
+
+def _literal(text: str) -> str:
+    """SARIF 2.1.0, 3.11.5: a single brace begins a placeholder."""
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _suppressions(finding: Finding) -> list[dict[str, str]]:

@@ -48,6 +48,14 @@ CAUSES = {
     "crashed": "The script stopped with {error}",
     "refused": "The check caused this failure, by refusing a write outside its copy of the folder: {error}",
     "out-of-time": "The limit of {timeout:g} s passed during run {run}.",
+    "cannot-seal": "This line may reach a server through compiled code or another program. This system "
+    "cannot block that, so the script was not run on altered data.",
+    "not-served": "This line needs the network. Runs on altered data have none, and what the first run got "
+    "here could not be handed to them.",
+    "read-back": "This line gets data from outside after the script has sent some there. Altered data is "
+    "never sent, so its effect on what comes back is unknown.",
+    "cache-needs-network": "This line needs the network to rebuild {file}. That file is a cache, which "
+    "could hide a leak, and only the first run may connect.",
     "no-such-column": "No column {column!r} is loaded. {suggestion}",
     "column-unlinked": "The scored and training rows could not be followed back to {column!r}.",
     "unreadable-times": "Values of {column!r} such as {example!r} are no times, or can be read in two ways.",
@@ -79,6 +87,8 @@ NOTES = {
     "probed": f"Changing the labels of {_SHARE} changed none of their predictions.",
     "probed-row-by-row": f"With the labels of {_SHARE} changed, predictions used other rows' labels, as "
     "forecasts do. Rows that were tried alone did not use their own.",
+    "rebuilt": "The script had to rebuild its caches, since they could hide a leak: {files}.",
+    "ready-made": "How the features in {files} were made: they arrive ready-made.",
     "no-look-ahead": "Changing later values changed none of {rows:,} earlier forecasts.",
     "search-table": "It is a search's table of all candidates. Shuffling all {rows:,} labels left the "
     "search's features unchanged.",
@@ -129,6 +139,7 @@ NO_NUMBER = {
     "repaired-unverified": "The repaired script could not be shown to be free of further leaks.",
     "two-kinds-of-split": "The split has to be changed in two ways, and how to combine them is your choice.",
     "out-of-time": "The limit of {timeout:g} s passed while it was being measured. Raise --timeout.",
+    "needs-network": "The script cannot be rerun on altered data without reaching a server.",
     "sizing-failed": "The check failed while it measured the script: {error}",
 }
 _DEFAULTS = {"name": "This line", "candidates": "several", "error": "an error"}

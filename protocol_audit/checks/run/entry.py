@@ -1,5 +1,6 @@
 """Runs the checked code once, in this process, the way its author would."""
 
+import asyncio
 import builtins
 import os
 import re
@@ -8,42 +9,77 @@ import sys
 import tempfile
 import traceback
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from protocol_audit.checks import adapters, notebooks  # noqa: F401  (importing registers the adapters)
-from protocol_audit.checks.records import Program, RunPlan, Site, Trace
-from protocol_audit.checks.run import trackers, workspace
+from protocol_audit.checks.records import Program, Site, Trace
+from protocol_audit.checks.run import kernel, network, trackers, workspace
+from protocol_audit.checks.run.files import Files
 from protocol_audit.checks.run.functions import WatchingUnpickler
+from protocol_audit.checks.run.requests import ANSWERS, Footprint, Request
 from protocol_audit.checks.run.shell import Shell, display
 from protocol_audit.checks.watch.observer import Observer
 from protocol_audit.errors import AuditError
 
 # How the C library, SQLite and the workspace word a write that was refused.
-REFUSAL = re.compile(r"read-?only (file system|database)|permission denied|outside the copy", re.IGNORECASE)
+REFUSAL = re.compile(
+    r"read-?only (file system|database)|permission denied|outside the copy|too large for defined data type",
+    re.IGNORECASE,
+)
+# How the C library and libpq word a refused socket, and a host's name that could not be looked up.
+_NO_NETWORK = re.compile(r"network is down|name resolution|translate host name", re.IGNORECASE)
 
 
-def observe(program: Program, plan: RunPlan, scratch: Path, copy_files: bool) -> Trace:
+def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
+    if not (request.online or kernel.forbid_network() or request.trusted):
+        return Trace(), Footprint(declined=True)
+    # Opened first, since the run may write to nothing above its own folder.
+    with (scratch.parent / ANSWERS).open("wb" if request.online else "a+b") as answers:
+        place = _enter_workspace(request, scratch)
+        observer, footprint = Observer(request.plan, place.original), Footprint()
+        state, sources = observer.state, observer.hooks.flow.sources
+        files = Files(place, state, footprint, request.hidden, lambda: bool(sources.tables))
+        if request.served:
+            answers.seek(0)
+            state.gate = network.Server(state, files, footprint, answers)
+        else:
+            state.gate = network.Recorder(state, files, footprint, answers if request.online else None)
+        observer.install()
+        failure = _attempt(request.program, observer, place)
+        state.gate.finish()
+    files.finish()
+    trace = observer.finish()
+    trace.guarded, footprint.skipped_code = place.guarded, len(state.called) < state.calls
+    for column in trace.columns:
+        column.origin = place.original(column.origin)
+    if failure is not None:
+        _note_failure(trace, failure, state.user_files)
+        if not request.online and _lacks_network(failure):
+            footprint.refused = trace.error_at or Site(request.program.name, 0, "")
+    return trace, footprint
+
+
+def _enter_workspace(request: Request, scratch: Path) -> workspace.Workspace:
     temporary = scratch / "tmp"
     temporary.mkdir()
-    folders = [Path.cwd(), *([Path(program.name).parent] if program.kind in ("script", "notebook") else [])]
-    place = workspace.enter(folders, scratch, copy_files)
+    folders = [Path.cwd()]
+    if request.program.kind in ("script", "notebook"):
+        folders.append(Path(request.program.name).parent)
+    place = workspace.enter(folders, scratch, request.copy_files)
     tempfile.tempdir = str(temporary)
     os.environ.update(trackers.environment(str(temporary)), TMPDIR=str(temporary))
-    observer = Observer(plan, place.original)
-    observer.install()
-    trace = observer.state.trace
-    trace.guarded = place.guarded
+    return place
+
+
+def _attempt(program: Program, observer: Observer, place: workspace.Workspace) -> BaseException | None:
+    """Run the code, and return what it failed with."""
     try:
         _run(program, observer, place)
     except SystemExit as stop:
-        if stop.code not in (None, 0):
-            _note_failure(trace, stop, observer.state.user_files)
+        return None if stop.code in (None, 0) else stop
     except BaseException as error:
-        _note_failure(trace, error, observer.state.user_files)
-    observer.finish()
-    for column in trace.columns:
-        column.origin = place.original(column.origin)
-    return trace
+        return error
+    return None
 
 
 def _run(program: Program, observer: Observer, place: workspace.Workspace) -> None:
@@ -62,12 +98,18 @@ def _run(program: Program, observer: Observer, place: workspace.Workspace) -> No
         setattr(builtins, notebooks.DISPLAY, display)
         if program.kind == "notebook":
             os.chdir(file.parent)
-            shell = Shell(lambda tree, name: exec(observer.compile(tree, name), vars(main)))
+            shell = Shell(lambda tree, name: _execute(observer.compile(tree, name), main))
             vars(builtins).update(display=display, get_ipython=lambda: shell)
             tree = notebooks.parse(program.name)
         else:
             tree = notebooks.parse_script(file.read_bytes(), program.name)
-        exec(observer.compile(tree, program.name), vars(main))
+        _execute(observer.compile(tree, program.name), main)
+
+
+def _execute(code: CodeType, module: ModuleType) -> None:
+    """Code with an `await` outside functions, which notebooks allow, needs an event loop."""
+    if (coroutine := eval(code, vars(module))) is not None:
+        asyncio.run(coroutine)
 
 
 def _call(program: Program, observer: Observer) -> None:
@@ -90,3 +132,8 @@ def _note_failure(trace: Trace, error: BaseException, user_files: set[str]) -> N
     trace.error = text if isinstance(error, AuditError) else f"{type(error).__name__}: {text}"
     if REFUSAL.search(f"{error} {getattr(error, 'stderr', '')}"):
         trace.refused = True
+
+
+def _lacks_network(error: BaseException) -> bool:
+    told = [*traceback.format_exception(error), str(getattr(error, "stderr", ""))]
+    return _NO_NETWORK.search("".join(told)) is not None

@@ -19,12 +19,11 @@ from pathlib import Path
 import psutil
 
 from protocol_audit.checks import notebooks
-from protocol_audit.checks.records import Program, RunPlan
+from protocol_audit.checks.records import Program
 from protocol_audit.checks.run import entry, kernel, trackers
+from protocol_audit.checks.run.requests import LOG, OUTCOME, REQUEST, Request
 from protocol_audit.checks.watch.adapter import REGISTERED
 from protocol_audit.errors import AuditError
-
-REQUEST, TRACE, LOG = "request.pickle", "trace.pickle", "stderr.txt"
 
 
 def end_descendants(pid: int) -> None:
@@ -85,38 +84,39 @@ def _preload(program: Program) -> None:
                 importlib.import_module(name)
 
 
-def _run(folder: Path, program: Program, plan: RunPlan, copy_files: bool) -> None:
+def _run(folder: Path, request: Request) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
     os.dup2(os.open(folder / LOG, os.O_WRONLY | os.O_CREAT), 2)
     pid = os.getpid()
     # Opened first, since the run's own view of this folder may be thrown away.
-    with (folder / TRACE).open("wb") as file:
-        trace = entry.observe(program, plan, folder, copy_files)
+    with (folder / OUTCOME).open("wb") as file:
+        outcome = entry.observe(request, folder)
         if os.getpid() == pid:
-            pickle.dump(trace, file)
+            pickle.dump(outcome, file)
 
 
 def main() -> None:
     kernel.adopt_orphans()
+    kernel.works(kernel.enter_private_mounts)  # once for all runs, while this process is small
     trackers.silence()
     answers = os.dup(1)
     os.dup2(2, 1)
-    for line in sys.stdin:
-        folder = Path(line.rstrip("\n"))
-        working_directory, request = pickle.loads((folder / REQUEST).read_bytes())
-        os.chdir(working_directory)
+    for line in sys.stdin.buffer:
+        folder = Path(os.fsdecode(line.rstrip(b"\n")))
+        request: Request = pickle.loads((folder / REQUEST).read_bytes())
+        os.chdir(request.directory)
         if not hasattr(os, "fork"):
-            _run(folder, *request)
+            _run(folder, request)
             os._exit(0)
-        _preload(request[0])
+        _preload(request.program)
         gc.freeze()  # or the child's first collection would copy every page of the libraries
         child = os.fork()
         if not child:
             try:
                 os.close(answers)
-                _run(folder, *request)
+                _run(folder, request)
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:

@@ -10,9 +10,10 @@ import time
 from pathlib import Path
 from typing import Self
 
-from protocol_audit.checks.records import Program, RunPlan, Trace
+from protocol_audit.checks.records import Site, Trace
 from protocol_audit.checks.run.entry import REFUSAL
-from protocol_audit.checks.run.host import LOG, REQUEST, TRACE, end_descendants
+from protocol_audit.checks.run.host import end_descendants
+from protocol_audit.checks.run.requests import LOG, OUTCOME, REQUEST, Footprint, Request
 
 _ENVIRONMENT = {"PROTOCOL_AUDIT": "1", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
 _START = "from protocol_audit.checks.run.host import main; main()"
@@ -25,8 +26,19 @@ def _remove(folder: Path) -> None:
             folder.rename(Path(bin, folder.name))
 
 
-class OutOfTime(Exception):
+class NoRun(Exception):
+    """A run could not be made, or not safely. `cause` names the sentence that says why."""
+
+    def __init__(self, cause: str, site: Site | None = None, **facts: str) -> None:
+        super().__init__(cause)
+        self.cause, self.site, self.facts = cause, site, facts
+
+
+class OutOfTime(NoRun):
     """The time limit passed before a run had finished."""
+
+    def __init__(self) -> None:
+        super().__init__("out-of-time")
 
 
 class Runner:
@@ -34,7 +46,7 @@ class Runner:
 
     def __init__(self, copy_files: bool = False) -> None:
         """`copy_files` copies the folder even where the kernel could lay a view over it."""
-        self._copy_files = copy_files
+        self.copy_files = copy_files
         self._scratch = tempfile.TemporaryDirectory(prefix="protocol-audit-", ignore_cleanup_errors=True)
         self._host: subprocess.Popen[bytes] | None = None
 
@@ -45,12 +57,12 @@ class Runner:
         self._stop()
         self._scratch.cleanup()
 
-    def run(self, program: Program, plan: RunPlan, deadline: float) -> Trace:
+    def run(self, request: Request, deadline: float) -> tuple[Trace, Footprint]:
         # The same path in every run, since loaded tables are known by their paths.
         folder = Path(self._scratch.name, "run").resolve()
         _remove(folder)
         folder.mkdir()
-        (folder / REQUEST).write_bytes(pickle.dumps((Path.cwd(), (program, plan, self._copy_files))))
+        (folder / REQUEST).write_bytes(pickle.dumps(request))
         host = self._host = self._host or self._start()
         assert host.stdin is not None and host.stdout is not None
         host.stdin.write(os.fsencode(folder) + b"\n")
@@ -64,17 +76,16 @@ class Runner:
         if status is None:
             raise OutOfTime
         try:
-            trace: Trace = pickle.loads((folder / TRACE).read_bytes())
+            trace, footprint = pickle.loads((folder / OUTCOME).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):
             log = folder / LOG if (folder / LOG).exists() else Path(self._scratch.name, LOG)
             last = log.read_text(errors="replace").strip().splitlines()[-1:]
-            trace = Trace(
-                error=" ".join([f"the process ended abruptly (status {status or 'unknown'})", *last])
-            )
+            error = " ".join([f"the process ended abruptly (status {status or 'unknown'})", *last])
+            trace, footprint = Trace(error=error), Footprint(unstoppable=Site(request.program.name, 0, ""))
         if trace.error is not None and (folder / LOG).exists():
             # A child process says on this stream why it failed.
             trace.refused |= bool(REFUSAL.search((folder / LOG).read_text(errors="replace")[-300:]))
-        return trace
+        return trace, footprint
 
     def _start(self) -> subprocess.Popen[bytes]:
         with Path(self._scratch.name, LOG).open("wb") as log:

@@ -63,6 +63,7 @@ class Hooks:
                 self._unwatched.add(site)
 
     def call(self, site: int, callee: Any) -> Any:
+        self.state.called.add(site)
         if site in self._unwatched or id(callee) in _BLIND:
             return callee
         function = callee.__func__ if type(callee) is MethodType else callee
@@ -101,6 +102,7 @@ class Hooks:
         if name in ("query", "eval") and kind(receiver) == "frame":
             kwargs.setdefault("local_dict", frame.f_locals)
         run = partial(FunctionType(_relay.__code__, frame.f_globals), callee)
+        run = partial(self.state.gate.call, op, run)
         if self.state.paused:
             return run(*op.args, **op.kwargs)
         result = self.calls.make(op, run, by_user)
@@ -129,13 +131,13 @@ class Hooks:
         return total
 
     def item(self, site: int, base: Any, key: Any) -> Any:
-        result = base[key]
+        result = self.state.gate.read(site, operator.getitem, base, key)
         if site in self._unwatched or self.state.paused:
             return result
         return self._follow(Op(site, "item", base, (key,), result=result, form="item"))
 
     def attribute(self, site: int, base: Any, name: str) -> Any:
-        result = getattr(base, name)
+        result = self.state.gate.read(site, getattr, base, name)
         if (
             site in self._unwatched
             or self.state.paused
@@ -199,7 +201,11 @@ class Hooks:
             self.store.put(text, merge((), [tag for _, tag in inputs if tag.size <= 1]).but(claims=claims))
         return text
 
+    def manager(self, site: int, manager: Any) -> Any:
+        return self.state.gate.manager(site, manager)
+
     def loop(self, site: int, iterable: Any) -> Any:
+        iterable = self.state.gate.iterable(site, iterable)
         if site in self._unwatched or self.state.paused:
             return iterable
         if type(iterable) is list and self.store.own(iterable) is None:

@@ -71,6 +71,7 @@ class Observer:
 
     def compile(self, tree: ast.Module, file: str) -> CodeType:
         self.state.user_files |= {file, self._original(file)}
+        self.state.calls += sum(isinstance(node, ast.Call) for node in ast.walk(tree))
         return instrument(tree, self._original(file), self.state.trace.sites)
 
     def mark(self, truth: Any, predictions: Any) -> None:

@@ -41,7 +41,7 @@ _LEFT_ALONE = {"annotation", "returns", "pattern", "type_params", "bases", "deco
 def instrument(tree: ast.Module, file: str, sites: list[Site]) -> CodeType:
     """The module's code, with its sites appended to `sites`."""
     tree = ast.fix_missing_locations(_Rewriter(file, sites).visit(tree))
-    return compile(tree, file, "exec", dont_inherit=True)
+    return compile(tree, file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
 
 
 def _name(node: ast.expr) -> str:
@@ -182,6 +182,13 @@ class _Rewriter(ast.NodeTransformer):
     def visit_For(self, node: ast.For) -> Any:
         self.generic_visit(node)
         node.iter = self.hook(node.iter, "loop", self.site(node.lineno, "for"), node.iter)
+        return node
+
+    def visit_With(self, node: ast.With) -> Any:
+        self.generic_visit(node)
+        for item in node.items:
+            site = self.site(item.context_expr.lineno, "with")
+            item.context_expr = self.hook(item.context_expr, "manager", site, item.context_expr)
         return node
 
     def loops(self, generators: Sequence[ast.comprehension]) -> None:

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from protocol_audit.checks.records import Cut, Moment, Rows, RunPlan, Step, StepKind, Trace
+from protocol_audit.checks.watch.gate import Gate
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.store import Store
 from protocol_audit.checks.watch.tags import Tag
@@ -21,6 +22,11 @@ class State:
         self.trace = Trace()
         self.store = Store()
         self.user_files: set[str] = set()
+        self.gate = Gate()
+        self.calls = 0
+        """How many calls the script's code holds."""
+        self.called: set[int] = set()
+        """The sites of those that have run."""
         self.loops: list[list[int]] = []
         """For each running loop: its turn, and the scores that it runs over."""
         self.paused = False

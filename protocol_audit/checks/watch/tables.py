@@ -1,5 +1,7 @@
 """Reads and changes the columns of loaded data, whatever holds it."""
 
+from collections import namedtuple
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,9 +25,10 @@ def column_keys(value: Any) -> list[Any]:
         return declared
     if kind(value) == "list":
         first = value[-1]
-        if kind(first) == "dict":
+        if isinstance(first, Mapping):
             return list(first)
-        return list(range(len(first))) if kind(first) in ("list", "tuple") else [None]
+        is_record = isinstance(first, Sequence) and not isinstance(first, str | bytes)
+        return list(range(len(first))) if is_record else [None]
     if names := getattr(getattr(value, "dtype", None), "names", None):
         return list(names)
     dimensions = shape(value)
@@ -84,6 +87,11 @@ def change_column(value: Any, key: Any, positions: Rows, donors: Rows) -> Any:
 
 
 def _with_cell(record: Any, key: Any, cell: Any) -> Any:
+    # A database's rows cannot be changed, so plain ones with the same names take their place.
+    if isinstance(record, Mapping) and not isinstance(record, dict):
+        record = dict(record)
+    elif hasattr(record, "_fields") and not isinstance(record, tuple):
+        record = namedtuple("Row", record._fields, rename=True)(*record)
     if isinstance(record, tuple):
         cells = (*record[:key], cell, *record[key + 1 :])
         return record._make(cells) if hasattr(record, "_make") else cells

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from protocol_audit.checks.records import POSITION, Program, RunPlan, bits
+from protocol_audit.checks.run.series import Series
 
 # The first column gives away each row's true position.
 DATA = """\
@@ -33,7 +34,9 @@ def trace(runner, project, tmp_path):
         if find_spec(library) is None:
             pytest.skip(f"{library} is not installed")
         project("script.py", DATA + textwrap.dedent(code))
-        found = runner.run(Program("script", str(tmp_path / "script.py")), RunPlan(**plan), float("inf"))
+        found = Series(runner, Program("script", str(tmp_path / "script.py")), float("inf")).run(
+            RunPlan(**plan)
+        )
         assert (found.error, found.faults) == (None, [])
         return found
 
