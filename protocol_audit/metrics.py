@@ -394,7 +394,7 @@ class Metric:
         from sklearn.metrics import get_scorer
 
         if self.kind == ERROR_IN_PERCENT:
-            return 100 * float(np.mean(_refusing_nan(np.ravel(model.predict(X))) != y))
+            return 100 * float(np.mean(refusing_nan(np.ravel(model.predict(X))) != y))
         definition = self.meaning.definition
         if definition and definition.needs_both_classes and len(pd.unique(np.asarray(y))) < 2:
             return math.nan  # scikit-learn would count the absent class as missed
@@ -405,8 +405,8 @@ class Metric:
             if np.isin(getattr(model, "classes_", []), y).all():
                 raise
             return math.nan  # log loss, for one, wants every class among the rows
-        # scikit-learn's metrics refuse a prediction of NaN, and the user's may count it as a miss.
-        if not (math.isfinite(score) and isinstance(self.scoring, str)):
+        # The engine refuses NaN in the predictions that it keeps, but cannot see what a plain function asks.
+        if not (math.isfinite(score) and self.is_poolable):
             _check_predictions(model, X)
         return self.from_scorer(score) if math.isfinite(score) else math.nan
 
@@ -448,10 +448,10 @@ class MetricScorer:
 def _check_predictions(model: Any, X: Any) -> None:
     for method in ("predict", "predict_proba", "decision_function"):
         if hasattr(model, method):
-            _refusing_nan(getattr(model, method)(X))
+            refusing_nan(getattr(model, method)(X))
 
 
-def _refusing_nan(predictions: Any) -> Any:
+def refusing_nan(predictions: Any) -> Any:
     if np.any(pd.isna(predictions)):
         raise AuditError("it predicted NaN. Look for missing values in its input, or a fit that diverged.")
     return predictions

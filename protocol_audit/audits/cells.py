@@ -197,7 +197,8 @@ def _as_history(dataset: Dataset) -> Dataset:
 
 def key_of(data: Dataset) -> str:
     """A digest of all in a data set that a stored result depends on, but for its splits."""
-    return fingerprint(data.X, data.y, data.groups, data.time, data.preparation, data.generate)
+    rows = data.X, data.y, data.groups, data.time, data.classes, data.table, data.time_column
+    return fingerprint(*rows, data.preparation, data.generate)
 
 
 def _worth_running(plans: Sequence[Plan], method: Method) -> list[Plan]:

@@ -10,10 +10,10 @@ from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.everyday import everyday_learner
 from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
-from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
+from protocol_audit.learners.steps import Step, check_sizes, read_steps
 from protocol_audit.metrics import Metric
 from protocol_audit.searches import adapt, load_learners
-from protocol_audit.searches.labels import in_codes
+from protocol_audit.searches.labels import metric_for
 
 
 def methods_of(
@@ -58,13 +58,8 @@ def _method(
     steps: Sequence[Step] = (),
 ) -> Method:
     procedure = adapt(learner)
-    procedure = replace(
-        procedure, estimator=in_codes(procedure.estimator, dataset.classes), shortcuts=shortcuts
-    )
-    procedure = replace(procedure, estimator=with_steps(procedure.estimator, steps, dataset.regression))
-    lead, *further = (
-        replace(metric, scoring=in_codes(metric.scoring, dataset.classes)) for metric in metrics
-    )
+    procedure = replace(procedure, shortcuts=shortcuts)
+    lead, *further = (metric_for(metric, dataset.classes, model_has_labels=False) for metric in metrics)
     if matched or procedure.is_matched:
         procedure = procedure.matched(dataset.gap)
     return Method(procedure, lead, tuple(further))

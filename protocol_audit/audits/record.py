@@ -61,6 +61,7 @@ def record_of(design: Design, measured: Measurements, command: str) -> Record:
                 for dataset in design.datasets
                 for note in dataset.notes
             ),
+            *measured.notes,
             *(f"Left out of all: {reason}" for reason in design.left_out.values()),
         ],
         "findings": [finding.to_dict() for finding in (*measured.findings, *odd_splits, *design.warnings)],

@@ -1,7 +1,7 @@
 """Runs a design: chooses where, keeps the store, and writes the report."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
@@ -9,17 +9,15 @@ from typing import Any
 from protocol_audit.audits.design import Design
 from protocol_audit.audits.record import record_of, result_of
 from protocol_audit.datasets.reading import paths_in
-from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.cluster import dask_workers
 from protocol_audit.engine.collecting import collect
 from protocol_audit.engine.executors import Executor, local_workers, this_process
 from protocol_audit.engine.parallel import worker_count
 from protocol_audit.engine.running import Runner
-from protocol_audit.engine.store import Store, open_store
+from protocol_audit.engine.store import open_store
 from protocol_audit.errors import AuditError
 from protocol_audit.report.overwriting import check_out
 from protocol_audit.report.result import Result
-from protocol_audit.searches.footprint import unchanged_code
 
 MOST_SECONDS = 1_000_000
 
@@ -55,28 +53,11 @@ def run_design(
         check_out(folder, "run", paths_in(design.study.data))
     # The store stays locked until the report is written, so that two runs cannot mix their files.
     with open_store(folder) as store:
-        restore(design.cells, store)
-        begun = [cell for cell in design.cells if cell.outcomes]
-        if stored := sum(task.key in cell.outcomes for cell in begun for task in cell.tasks()):
-            say(f"{stored:,} selections and fits are already stored in {folder}.")
-        if store.n_damaged:
-            say(f"{store.n_damaged:,} stored results are damaged, and are computed again. The rest are kept.")
         with executor as workers:
-            Runner(workers, store, progress).carry_out(design.cells, keep_going)
+            Runner(workers, store, progress, say).carry_out(design.cells, keep_going)
         record = record_of(design, collect(design.cells), command)
         result = result_of(record)
         if folder is not None:
             store.set_last_run(record)
             result.save(folder)
     return result
-
-
-def restore(cells: Sequence[Cell], store: Store) -> None:
-    """Hand each cell those of its stored outcomes whose code is unchanged."""
-    is_unchanged = unchanged_code()
-    stored = {
-        key: {task: outcome for task, outcome in store.outcomes(key).items() if is_unchanged(outcome.code)}
-        for key in {cell.key for cell in cells}
-    }
-    for cell in cells:
-        cell.outcomes.update(stored[cell.key])

@@ -13,6 +13,7 @@ from typing import Any
 
 from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.executors import Executor
+from protocol_audit.engine.forms import Form
 from protocol_audit.engine.tasks import Failure, Outcome, Task
 from protocol_audit.engine.worker import Payload, Worker
 from protocol_audit.errors import AuditError
@@ -46,10 +47,10 @@ def dask_workers(client: Any, timeout: float | None) -> Iterator[Executor]:
                     sent[payload.key] = client.submit(bytes, payload.pack(), pure=False)
             return sent[payload.key]
 
-        def submit(cell: Cell, task: Task) -> Future[Outcome | Failure]:
+        def submit(cell: Cell, task: Task, form: Form | None) -> Future[Outcome | Failure]:
             keys = [payload.key for payload in cell.payloads]
             future: Future[Outcome | Failure] = executor.submit(
-                perform_task, task, timeout, run, versions, keys, *map(send, cell.payloads)
+                perform_task, task, form, timeout, run, versions, keys, *map(send, cell.payloads)
             )
             return future
 
@@ -87,6 +88,7 @@ _thread = threading.local()
 
 def perform_task(
     task: Task,
+    form: Form | None,
     timeout: float | None,
     run: str,
     versions: dict[str, str],
@@ -107,5 +109,5 @@ def perform_task(
         multiprocessing.current_process().daemon = False
         _thread.run, _thread.worker = run, Worker()
     payloads = [Payload(key, partial(bytes, content)) for key, content in zip(keys, contents, strict=True)]
-    outcome: Outcome | Failure = _thread.worker.perform(task, payloads, timeout)
+    outcome: Outcome | Failure = _thread.worker.perform(task, form, payloads, timeout)
     return outcome

@@ -25,6 +25,7 @@ class Measurements:
 
     `predictions` are those of the honest protocol, packed, by data set and method.
     `self_tuning` names the methods that tune themselves out of every protocol's reach.
+    `notes` tell of the methods that were given the data in another form than the usual.
     """
 
     scores: pd.DataFrame
@@ -37,6 +38,7 @@ class Measurements:
     self_tuning: Sequence[str]
     baselines: Sequence[str]
     shortcuts: Sequence[str]
+    notes: Sequence[str]
 
 
 def collect(cells: Sequence[Cell]) -> Measurements:
@@ -80,6 +82,7 @@ def collect(cells: Sequence[Cell]) -> Measurements:
         shortcuts=sorted(
             {name for cell in kept.cells for each in cell.outcomes.values() for name in each.shortcuts}
         ),
+        notes=_notes_on_forms(kept.cells),
         self_tuning=unreachable,
         baselines=[
             name
@@ -93,6 +96,13 @@ def collect(cells: Sequence[Cell]) -> Measurements:
 def _is_audited(cell: Cell, plan: Plan) -> bool:
     """Whether the protocol is of a kind meant for this learner, even if it turns out to change nothing."""
     return cell.has_search or plan.protocol.seeds > 1 or plan.protocol.changes_rows
+
+
+def _notes_on_forms(cells: Sequence[Cell]) -> list[str]:
+    given = {
+        (cell.name, outcome.form.describe()): None for cell in cells for outcome in cell.outcomes.values()
+    }
+    return [f"{name} was given {form}." for name, form in given if form]
 
 
 def _exposure(reported: Sequence[Finished]) -> pd.DataFrame:

@@ -38,6 +38,11 @@ class Conditions:
         """Whether more is asked of a task's model than its score on the test rows."""
         return self.keeps_predictions or self.early_steps is not None or "hidden" in self.changes
 
+    @property
+    def are_honest(self) -> bool:
+        """Whether nothing is fitted before the split, and neither groups nor time are ignored."""
+        return self.early_steps is None and not self.changes.keys() & {"groups", "time"}
+
     def applied_to(self, dataset: Dataset) -> Dataset:
         return replace(dataset, **self.changes) if self.changes else dataset
 

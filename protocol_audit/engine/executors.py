@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from queue import LifoQueue
 from types import FrameType
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from typing import NamedTuple
 from threadpoolctl import threadpool_limits
 
 from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.forms import Form
 from protocol_audit.engine.tasks import Failure, Outcome, Task, perform
 from protocol_audit.engine.worker import Worker
 from protocol_audit.searches.shortcuts import sharing
@@ -20,7 +22,7 @@ from protocol_audit.searches.shortcuts import sharing
 class Executor(NamedTuple):
     """`backlog` is how many tasks to keep submitted, so that no worker waits."""
 
-    submit: Callable[[Cell, Task], Future[Outcome | Failure]]
+    submit: Callable[[Cell, Task, Form | None], Future[Outcome | Failure]]
     workers: int
     backlog: int
 
@@ -29,10 +31,10 @@ class Executor(NamedTuple):
 def this_process() -> Iterator[Executor]:
     """For debuggers, and for learners that cannot be pickled."""
 
-    def submit(cell: Cell, task: Task) -> Future[Outcome | Failure]:
+    def submit(cell: Cell, task: Task, form: Form | None) -> Future[Outcome | Failure]:
         future: Future[Outcome | Failure] = Future()
         with _no_swallowed_interrupt():
-            future.set_result(perform(task, cell.source, cell.method))
+            future.set_result(perform(task, cell.source, cell.method, form))
         return future
 
     with threadpool_limits(1), sharing():
@@ -68,16 +70,16 @@ def local_workers(count: int, timeout: float | None) -> Iterator[Executor]:
     for worker in workers:
         idle.put(worker)
 
-    def run(cell: Cell, task: Task) -> Outcome | Failure:
+    def run(cell: Cell, task: Task, form: Form | None) -> Outcome | Failure:
         worker = idle.get()
         try:
-            return worker.perform(task, cell.payloads, timeout)
+            return worker.perform(task, form, cell.payloads, timeout)
         finally:
             idle.put(worker)
 
     threads = ThreadPoolExecutor(count)
     try:
-        yield Executor(lambda cell, task: threads.submit(run, cell, task), count, backlog=2 * count)
+        yield Executor(partial(threads.submit, run), count, backlog=2 * count)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:

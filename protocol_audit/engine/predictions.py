@@ -9,20 +9,62 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import get_scorer
+from sklearn.utils import Tags, get_tags
 
 from protocol_audit.engine.handover import Trial
-from protocol_audit.metrics import Metric
+from protocol_audit.metrics import Metric, refusing_nan
+from protocol_audit.searches.rows import copy_rows
 
 Predictions = Mapping[str, Any]
-"""Arrays by name: `row`, `y`, and what the model's methods returned. Classes are places in sorted order."""
+"""Arrays by name: `row`, `y`, and what the model's methods returned. Classes are places in order of code."""
 
 PREDICTED = ("predict", "predict_proba", "decision_function")
 
 
-def predictions_of(trial: Trial, classes: Any) -> Predictions:
-    """`classes` are all those of the data set, sorted, or None for a quantity."""
-    arrays = {"row": trial.rows, "y": _coded(trial.y, classes)}
-    for method in PREDICTED if classes is not None else PREDICTED[:1]:
+class Remembering:
+    """A fitted model before the scorers of one set of rows. It makes each kind of prediction once."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        self._model, self._X = model, X
+        self.answers: dict[str, Any] = {}
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._model)
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+        if name not in PREDICTED:
+            return found
+
+        def answer(X: Any = None) -> Any:
+            if name not in self.answers:
+                self.answers[name] = refusing_nan(np.asarray(found(copy_rows(self._X))))
+            return self.answers[name].copy()
+
+        answer.__name__ = name  # by which scikit-learn tells probabilities from margins
+        return answer
+
+
+def methods_read_by(metrics: Sequence[Metric], model: Any) -> list[str]:
+    """The methods of this model from whose predictions these metrics can be computed again."""
+    methods = []
+    for metric in metrics:
+        if metric.is_poolable:
+            choices = np.ravel(get_scorer(metric.scoring)._response_method)
+            methods += [str(method) for method in choices if hasattr(model, method)][:1]
+    return methods
+
+
+def methods_for_readers(model: Any) -> list[str]:
+    """Those that `Result.predictions` shows: the prediction, and the probabilities or else the margin."""
+    return ["predict", "predict_proba" if hasattr(model, "predict_proba") else "decision_function"]
+
+
+def predictions_of(trial: Trial, methods: Sequence[str], classes: Any) -> Predictions:
+    """`classes` are all those of the data set, in the order of their codes, or None for a quantity."""
+    arrays = {"row": trial.rows.astype(np.int32), "y": _coded(trial.y, classes)}
+    for method in dict.fromkeys(methods):
         # A model may lack the method or refuse it. No split's score depends on these.
         with suppress(Exception):
             arrays[method] = _aligned(method, getattr(trial.model, method)(trial.X), trial.model, classes)
@@ -31,7 +73,7 @@ def predictions_of(trial: Trial, classes: Any) -> Predictions:
 
 def pack(arrays: Predictions) -> str:
     packed = BytesIO()
-    np.savez_compressed(packed, allow_pickle=False, **arrays)
+    np.savez(packed, **arrays)  # type: ignore[arg-type]
     return b64encode(packed.getvalue()).decode("ascii")
 
 
@@ -46,6 +88,8 @@ def _aligned(method: str, values: Any, model: Any, classes: Any) -> Any:
         return probabilities
     if len(known) < len(classes):
         raise ValueError("a margin for an unknown class cannot be made up")
+    if np.ndim(values) == 1 and known[0] > known[1]:
+        return -np.asarray(values, dtype=float)  # the model's later class is not the positive one
     return np.asarray(values, dtype=float)
 
 
@@ -55,7 +99,7 @@ def _coded(values: Any, classes: Any) -> Any:
     codes = pd.Index(classes).get_indexer(values)
     if (codes < 0).any():
         raise ValueError("these are not the data set's classes")
-    return codes
+    return codes.astype(np.min_scalar_type(len(classes)))
 
 
 def unpack(text: str) -> Predictions:

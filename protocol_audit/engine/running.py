@@ -1,26 +1,33 @@
 """Runs the tasks of every cell, and stores each outcome as it arrives."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.executors import Executor
 from protocol_audit.engine.failures import describe_failures
+from protocol_audit.engine.forms import Form
 from protocol_audit.engine.parallel import progress_bar
 from protocol_audit.engine.store import Store
 from protocol_audit.engine.tasks import Failure, Outcome, Task
 from protocol_audit.errors import AuditError
+from protocol_audit.searches.footprint import unchanged_code
 
 Job = tuple[Cell, Task]
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Runner:
+    """One run's work. `say` is given a sentence on what was found in the store."""
+
     executor: Executor
     store: Store
     progress: bool = True
+    say: Callable[[str], None] = lambda message: None
+    _cells: set[Cell] = field(default_factory=set, init=False)
+    _forms: dict[str, Form] = field(default_factory=dict, init=False)
 
     def carry_out(self, cells: Sequence[Cell], keep_going: bool = False) -> None:
         """Finish every task that the cells lack. Unless told to keep going, raise if any failed."""
@@ -47,6 +54,7 @@ class Runner:
 
     def run(self, jobs: Sequence[Job], description: str, trials: Sequence[Job] = ()) -> bool:
         """Run what is not yet done, the trials first. If one of those fails, stop and return False."""
+        self._restore([*trials, *jobs])
         on_trial = set(filter(_is_open, trials))
         waiting = deque(filter(_is_open, dict.fromkeys([*trials, *jobs])))
         # Workers that no trial needs may start on the rest, with one task each.
@@ -58,14 +66,75 @@ class Runner:
                 must_wait = held_back if on_trial else 0
                 while len(waiting) > must_wait and len(running) < self.executor.backlog:
                     job = waiting.popleft()
-                    running[self.executor.submit(*job)] = job
+                    running[self.executor.submit(*job, self._forms.get(job[0].key))] = job
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     job = running.pop(future)
+                    if self._strayed(job[0], future.result()):
+                        waiting.appendleft(job)
+                        continue
                     if not self._record(*job, future.result()) and job in on_trial:
                         passed = False
                     on_trial.discard(job)
                     bar.update()
         return passed
+
+    def _strayed(self, cell: Cell, result: Outcome | Failure) -> bool:
+        """Whether a task that began before the form was settled took another. The first to end settles it."""
+        return isinstance(result, Outcome) and self._forms.setdefault(cell.key, result.form) != result.form
+
+    def _restore(self, jobs: Sequence[Job]) -> None:
+        """Hands each cell that is new to this run those of its stored outcomes that can be trusted."""
+        jobs = [(cell, task) for cell, task in jobs if cell not in self._cells]
+        cells = list(dict.fromkeys(cell for cell, _ in jobs))
+        self._cells.update(cells)
+        n_damaged = self.store.n_damaged
+        stored = {key: self.store.outcomes(key) for key in {cell.key for cell in cells}}
+        if n_damaged := self.store.n_damaged - n_damaged:
+            self.say(f"{n_damaged:,} stored results are damaged, and are computed again. The rest are kept.")
+        if not any(stored.values()):
+            return
+        is_unchanged = unchanged_code()
+        for key, outcomes in stored.items():
+            stored[key] = {task: outcome for task, outcome in outcomes.items() if is_unchanged(outcome.code)}
+
+        agreement = self._spot_check([job for job in jobs if job[0].key not in self._forms], stored)
+        changed = dict.fromkeys(cell.name for cell, agrees in agreement.items() if agrees is False)
+        for name in changed:
+            self.say(f"{name} no longer gives the result that is stored for it, so it starts afresh.")
+        for key in {cell.key for cell in cells if cell.name in changed}:
+            self.store.forget(key)
+            stored[key] = {}
+        for cell, agrees in agreement.items():
+            if agrees is None:
+                stored[cell.key] = {}  # unchecked, but kept in the store: the failure may pass
+        for cell in cells:
+            cell.outcomes.update(stored[cell.key])
+        if n_stored := sum(task.key in cell.outcomes for cell in cells for task in cell.tasks()):
+            self.say(f"{n_stored:,} selections and fits are already stored.")
+
+    def _spot_check(
+        self, jobs: Sequence[Job], stored: dict[str, dict[str, Outcome]]
+    ) -> dict[Cell, bool | None]:
+        """Does one stored task of each learner on each data set again, and says whether it gives the same.
+
+        No list of what a fit depends on is complete: it may read a file or an environment variable. The
+        oldest task is taken, as the likeliest to be stale. The answer is None if it now fails.
+        """
+        wanted = {(cell.key, task.key): (cell, task) for cell, task in jobs}
+        checks = []
+        for key, outcomes in stored.items():
+            if oldest := next((task for task in outcomes if (key, task) in wanted), None):
+                cell, task = wanted[key, oldest]
+                checks.append((cell, outcomes[oldest], self.executor.submit(cell, task, None)))
+        agreement: dict[Cell, bool | None] = {}
+        with progress_bar(len(checks), "Spot checks", self.progress) as bar:
+            for cell, before, future in checks:
+                agreement[cell] = None
+                if isinstance(now := future.result(), Outcome):
+                    self._forms[cell.key] = now.form
+                    agreement[cell] = now.agrees_with(before)
+                bar.update()
+        return agreement
 
     def _record(self, cell: Cell, task: Task, result: Outcome | Failure) -> bool:
         if isinstance(result, Failure):

@@ -37,23 +37,24 @@ class Store:
         """How many of the outcomes asked for so far could not be read."""
 
     def outcomes(self, cell: str) -> dict[str, Outcome]:
-        """The cell's finished tasks. One whose outcome is damaged is left out, so that it is done again."""
+        """The cell's finished tasks, oldest first. A damaged one is left out, so that it is done again."""
         outcomes = {}
         for task, text in self._connection.execute(
-            "SELECT task, outcome FROM outcomes WHERE cell = ?", (cell,)
+            "SELECT task, outcome FROM outcomes WHERE cell = ? ORDER BY rowid", (cell,)
         ):
             try:
-                fields = json.loads(text)
-                _outcome_type().validate_python(fields)
-                outcomes[task] = Outcome(**fields)
+                outcomes[task] = _outcome_type().validate_python(json.loads(text))
             except (ValueError, TypeError):
                 self.n_damaged += 1
         return outcomes
 
     def add(self, cell: str, task: str, outcome: Outcome) -> None:
-        self._connection.execute(
-            "REPLACE INTO outcomes VALUES (?, ?, ?)", (cell, task, json.dumps(vars(outcome)))
-        )
+        if self._path is not None:
+            row = cell, task, json.dumps(vars(outcome))
+            self._connection.execute("REPLACE INTO outcomes VALUES (?, ?, ?)", row)
+
+    def forget(self, cell: str) -> None:
+        self._connection.execute("DELETE FROM outcomes WHERE cell = ?", (cell,))
 
     def last_run(self) -> dict[str, Any] | None:
         row = self._connection.execute("SELECT record FROM last_run").fetchone()
@@ -76,7 +77,7 @@ def damaged_record(path: Path | None) -> AuditError:
 
 @contextmanager
 def open_store(folder: Path | None) -> Iterator[Store]:
-    """The store in this folder, locked against other runs. Without a folder it lives in memory."""
+    """The store in this folder, locked against other runs. Without a folder it keeps nothing."""
     path = None if folder is None else folder / FILE
     try:
         if folder is not None:

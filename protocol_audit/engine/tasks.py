@@ -4,7 +4,8 @@ import json
 import re
 import time
 import traceback
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -12,22 +13,38 @@ from typing import Any, Protocol
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn import config_context, get_config
-from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 
 from protocol_audit.datasets import Dataset, Indices, Rows, Split
 from protocol_audit.engine.conditions import Conditions, hidden_beside
+from protocol_audit.engine.forms import Form, dataset_in, explain_failures, forms_to_try
 from protocol_audit.engine.handover import AfterSplit, BeforeSplit, Handover, Trial
-from protocol_audit.engine.predictions import pack, predictions_of
-from protocol_audit.engine.thresholds import AtThreshold, criterion_for, threshold_on, threshold_within
+from protocol_audit.engine.predictions import (
+    Remembering,
+    methods_for_readers,
+    methods_read_by,
+    pack,
+    predictions_of,
+)
+from protocol_audit.engine.thresholds import (
+    AtThreshold,
+    Threshold,
+    criterion_for,
+    threshold_on,
+    threshold_within,
+)
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric
 from protocol_audit.protocols import Sample
 from protocol_audit.searches import Procedure, Selection
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.searches.footprint import Footprint
+from protocol_audit.searches.labels import as_array, in_codes, metric_for, on_labels
 from protocol_audit.searches.ownership import is_users_file
 from protocol_audit.searches.quiet import quietly
+from protocol_audit.searches.rows import copy_rows
 from protocol_audit.searches.seeding import pinned_randomness
 from protocol_audit.searches.settings import Setting, decode, encode
 from protocol_audit.searches.validation import held_out_score, select_on_validation
@@ -45,6 +62,8 @@ class Outcome:
     `further_scores` are in the audit's other metrics, and `hidden_scores` in all of them, on the lockbox.
     `sizes` count the training and test rows, where a sampler may have changed them.
     `curves` hold scores after each evaluation of a search, where `tuning` follows one.
+    `checksums` stand for the predictions and the candidates' scores, so that a change in any of them shows.
+    `form` is that in which the learner was given the data, and `n_failed` counts the candidates that raised.
     `code` is the `Footprint` of the user's code, on which the outcome depends besides its key.
     """
 
@@ -62,6 +81,33 @@ class Outcome:
     shortcuts: tuple[str, ...] = ()
     predictions: str = field(default="", repr=False)
     curves: dict[str, list[float]] = field(default_factory=dict, repr=False)
+    checksums: tuple[float, ...] = field(default=(), repr=False)
+    form: Form = Form()  # noqa: RUF009
+    n_failed: int = 0
+
+    def agrees_with(self, other: "Outcome") -> bool:
+        """Whether two runs of one task found the same, but for rounding."""
+        found = ("form", "setting", "score", "further_scores", "hidden_scores", "checksums", "curves")
+        return all(_are_alike(getattr(self, name), getattr(other, name)) for name in found)
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    if isinstance(one, dict) and isinstance(other, dict):
+        return _are_alike(sorted(one.items()), sorted(other.items()))
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_are_alike, one, other))
+    if isinstance(one, float) and isinstance(other, float):
+        return bool(np.isclose(one, other, rtol=1e-9, atol=0, equal_nan=True))
+    return bool(one == other)
+
+
+def _checksum(values: Any) -> float:
+    """A weighted sum, which any changed value moves. Unlike a digest, it can be compared up to rounding."""
+    values = np.ravel(values)
+    if values.dtype.kind not in "biuf":
+        values = pd.util.hash_array(values.astype(str).astype(object)) % 1000
+    weights = 2 + np.sin(np.arange(len(values)))
+    return float(weights @ np.nan_to_num(values.astype(float), nan=-1, posinf=-2, neginf=-3))
 
 
 @dataclass(frozen=True)
@@ -78,12 +124,19 @@ def _changed_configuration() -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class Method:
-    """A procedure with the metrics that score it, and what the user changed with `sklearn.set_config`."""
+    """A procedure with the metrics that score it, and what the user changed with `sklearn.set_config`.
+
+    `labels` holds the label of each code, where the learner is given those.
+    """
 
     procedure: Procedure
     metric: Metric
     further_metrics: tuple[Metric, ...] = ()
     configuration: dict[str, Any] = field(default_factory=_changed_configuration)
+    labels: Any = None
+    _in_form: dict[tuple[Dataset, Form], tuple[Dataset, "Method"]] = field(
+        default_factory=dict, init=False, repr=False
+    )
     _fitted_early: dict[tuple[Dataset, str], BeforeSplit] = field(
         default_factory=dict, init=False, repr=False
     )
@@ -104,6 +157,29 @@ class Method:
     def choices(self) -> list[Any]:
         search = self.procedure.search
         return search.choices() if search else []
+
+    def in_form(self, form: Form, dataset: Dataset) -> tuple[Dataset, "Method"]:
+        """The data set in this form, and the method with the settings that suit it. The latest are kept."""
+        if (dataset, form) not in self._in_form:
+            has_labels, classes = form.classes == "labels", dataset.classes
+            estimator = (on_labels if has_labels else in_codes)(self.procedure.estimator, classes)
+            lead, *further = (metric_for(each, classes, model_has_labels=has_labels) for each in self.metrics)
+            method = replace(
+                self,
+                procedure=replace(self.procedure, estimator=estimator),
+                metric=lead,
+                further_metrics=tuple(further),
+                labels=as_array(classes) if has_labels else None,
+            )
+            self._in_form.clear()
+            self._in_form[dataset, form] = dataset_in(form, dataset), method
+        return self._in_form[dataset, form]
+
+    def classes_of(self, dataset: Dataset) -> Any:
+        """The classes as the learner is given them, in the order of their codes. None for a quantity."""
+        if self.labels is None:
+            return dataset.sorted_classes
+        return self.labels[np.isin(self.labels, dataset.sorted_classes)]
 
     def handover(self, source: Dataset, conditions: Conditions, learn: Indices) -> Handover:
         """Steps that are fitted on all the rows serve every split, so the latest are kept."""
@@ -144,17 +220,18 @@ class Select:
             assert dataset.generate is not None
             fresh = Rows(*dataset.generate(sample.fresh, self.seed))
             rows = AfterSplit(dataset, method.procedure, fresh.X).prepared(fresh)
-            return _found(method.procedure.select(*rows, self.seed), method)
+            return _found(method.procedure.select(*rows, self.seed), method, {})
         handover = method.handover(dataset, self.conditions, sample.learn)
         if sample.validate is not None:
             return self._select_on_validation(handover, method)
         rows = handover.take(sample.learn)
         selection = handover.procedure.select(*rows, self.seed, times=handover.times(sample.learn))
         test = None if self.held_out else sample.test
-        found = _measured(selection.model, handover, sample.learn, test, method, self.conditions)
+        is_shown = self.conditions.are_honest
+        found = _measured(selection.model, handover, sample.learn, test, method, self.conditions, is_shown)
         if self.held_out:
             found["score"] = method.metric.from_scorer(held_out_score(selection, rows.X, rows.y))
-        return _found(selection, method) | found
+        return _found(selection, method, found)
 
     def _select_on_validation(self, handover: Handover, method: Method) -> dict[str, Any]:
         sample, procedure, metric = self.sample, handover.procedure, method.metric
@@ -170,7 +247,7 @@ class Select:
         assert winner.score is not None
         if self.conditions.threshold_on is None:
             found["score"] = winner.score if metric.higher_is_better else abs(winner.score)
-        return _found(winner, method) | found
+        return _found(winner, method, found)
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,8 +288,27 @@ class Task(Protocol):
     def run(self, dataset: Dataset, method: Method) -> dict[str, Any]: ...
 
 
-def perform(task: Task, dataset: Dataset, method: Method) -> Outcome | Failure:
-    """Carry out a task. Whatever goes wrong in the learner comes back as a value."""
+def perform(task: Task, dataset: Dataset, method: Method, form: Form | None = None) -> Outcome | Failure:
+    """Carry out a task. Whatever goes wrong in the learner comes back as a value.
+
+    Without a `form`, it takes the first in which nothing fails, or else the one in which least does.
+    """
+    outcomes: list[Outcome] = []
+    reasons: dict[Form, str] = {}
+    for each in [form] if form else forms_to_try(dataset, method.procedure, method.metrics):
+        result = _attempt(task, dataset, method, each)
+        if isinstance(result, Failure):
+            reasons[each] = result.reason
+        elif result.n_failed:
+            outcomes.append(result)
+        else:
+            return result
+    if outcomes:
+        return min(outcomes, key=lambda outcome: outcome.n_failed)
+    return Failure(explain_failures(reasons))
+
+
+def _attempt(task: Task, dataset: Dataset, method: Method, form: Form) -> Outcome | Failure:
     started = time.perf_counter()
     try:
         with (
@@ -222,7 +318,7 @@ def perform(task: Task, dataset: Dataset, method: Method) -> Outcome | Failure:
             pinned_randomness(task.seed),
             method.footprint.recording(),
         ):
-            found = task.run(dataset, method)
+            found = task.run(*method.in_form(form, dataset))
     except (Exception, SystemExit) as error:
         return Failure(describe_error(error))
     # A score that is undefined on one test set is pooled instead, which the report says in its own words.
@@ -234,7 +330,9 @@ def perform(task: Task, dataset: Dataset, method: Method) -> Outcome | Failure:
         and not (warning.category is UndefinedMetricWarning and np.isnan(scores).any())
     )
     found["warnings"] = tuple(dict.fromkeys([*found.get("warnings", ()), *raised]))
-    return Outcome(**found, seconds=time.perf_counter() - started, code=method.footprint.code)
+    if not any(warning.category is FitFailedWarning for warning in caught):
+        found["n_failed"] = 0  # a candidate that was pruned has no score either
+    return Outcome(**found, form=form, seconds=time.perf_counter() - started, code=method.footprint.code)
 
 
 def describe_error(error: BaseException) -> str:
@@ -258,50 +356,76 @@ def _measured(
     test: Indices | None,
     method: Method,
     conditions: Conditions,
+    is_shown: bool = False,
 ) -> dict[str, Any]:
-    """The fields of an `Outcome` that tell how a model did on the test rows, and on the hidden ones."""
+    """The fields of an `Outcome` that tell how a model did on the test rows, and on the hidden ones.
+
+    Of the predictions it keeps those that the metrics read, and those that the user sees if it `is_shown`.
+    """
     found: dict[str, Any] = {}
-    threshold = None
+    classes, threshold = method.classes_of(handover.dataset), None
     if test is not None:
         trial = handover.on_test_rows(model, test)
+        remembering = Remembering(trial.model, trial.X)
         if conditions.threshold_on is not None:
-            threshold = _threshold(model, handover, learn, trial, method, conditions)
-            trial = trial._replace(model=AtThreshold(trial.model, threshold))
-        scorers = [metric if conditions.strict else metric.raw for metric in method.metrics]
-        found["score"], *further = (scorer(trial.model, trial.X, trial.y) for scorer in scorers)
+            criterion = criterion_for(method.metrics)
+            assert criterion is not None
+            if conditions.threshold_on == "test":
+                threshold = threshold_on(remembering, trial.X, trial.y, classes[1], criterion)
+            else:
+                rows, times, gap = handover.take(learn), handover.times(learn), handover.dataset.gap
+                threshold = threshold_within(model, rows, times, gap, classes[1], criterion)
+        found["score"], *further = _scores(method.metrics, trial, remembering, threshold, conditions.strict)
         found["further_scores"] = tuple(further)
         if conditions.early_steps is not None:
             found["sizes"] = handover.size(model, learn), len(trial.y)
         if conditions.keeps_predictions:
-            found["predictions"] = pack(predictions_of(trial, handover.dataset.sorted_classes))
+            kept = methods_read_by(method.metrics, trial.model)
+            if is_shown:
+                kept += methods_for_readers(trial.model)
+            scored = trial._replace(model=_at(threshold, remembering))
+            found["predictions"] = pack(predictions_of(scored, kept, classes))
+        found["checksums"] = tuple(map(_checksum, remembering.answers.values()))
     if (hidden := hidden_beside(handover.dataset, test)) is not None:
         trial = handover.on_hidden_rows(model, hidden)
-        if threshold is not None:
-            trial = trial._replace(model=AtThreshold(trial.model, threshold))
-        found["hidden_scores"] = tuple(metric.raw(trial.model, trial.X, trial.y) for metric in method.metrics)
+        scores = _scores(method.metrics, trial, Remembering(trial.model, trial.X), threshold, strict=False)
+        found["hidden_scores"] = tuple(scores)
     return found
 
 
-def _threshold(
-    model: Any, handover: Handover, learn: Indices, trial: Trial, method: Method, conditions: Conditions
-) -> float:
-    criterion = criterion_for(method.metrics)
-    assert criterion is not None
-    if conditions.threshold_on == "test":
-        return threshold_on(trial.model, trial.X, trial.y, criterion)
-    return threshold_within(
-        model, handover.take(learn), handover.times(learn), handover.dataset.gap, criterion
-    )
+def _scores(
+    metrics: Sequence[Metric],
+    trial: Trial,
+    remembering: Remembering,
+    threshold: Threshold | None,
+    strict: bool,
+) -> list[float]:
+    scores = []
+    for metric in metrics:
+        score = metric if strict else metric.raw
+        if metric.is_poolable:
+            scores.append(score(_at(threshold, remembering), trial.X, trial.y.copy()))
+        else:  # it may look inside the model, or ask about other rows
+            scores.append(score(_at(threshold, trial.model), copy_rows(trial.X), trial.y.copy()))
+    return scores
 
 
-def _found(selection: Selection, method: Method) -> dict[str, Any]:
-    return {
+def _at(threshold: Threshold | None, model: Any) -> Any:
+    return model if threshold is None else AtThreshold(model, threshold)
+
+
+def _found(selection: Selection, method: Method, measured: dict[str, Any]) -> dict[str, Any]:
+    """The fields of an `Outcome` that tell what a search chose, with those that were `measured` after it."""
+    scores = np.array([candidate.score for candidate in selection.candidates], dtype=float)
+    return measured | {
         "setting": encode(selection.params, method.choices),
         "selection_score": selection.score,
         "branch": selection.branch,
         "tuned_itself": selection.tuned_itself,
         "warnings": selection.warnings,
         "shortcuts": selection.shortcuts,
+        "checksums": (*measured.get("checksums", ()), _checksum(scores)),
+        "n_failed": int(np.isnan(scores).sum()),
     }
 
 

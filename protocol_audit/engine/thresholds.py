@@ -1,7 +1,7 @@
 """A classifier's decision threshold: picked within its training rows, or on the very rows that score it."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -17,6 +17,13 @@ INNER_FOLDS = 5
 
 # The metrics that count both kinds of mistake. Sensitivity alone would call every row positive.
 _TWO_SIDED = (ERROR_IN_PERCENT, "accuracy", "f1", "jaccard", "mcc", "matthews_corrcoef")
+
+
+class Threshold(NamedTuple):
+    """A row is called `positive` if its score for that class is above `value`."""
+
+    value: float
+    positive: Any
 
 
 def criterion_for(metrics: Sequence[Metric]) -> Definition | None:
@@ -52,25 +59,27 @@ def best_threshold(scores: Any, is_positive: Any, criterion: Definition) -> floa
     return float(thresholds[best[len(best) // 2]])
 
 
-def threshold_on(model: Any, X: Any, y: Any, criterion: Definition) -> float:
+def threshold_on(model: Any, X: Any, y: Any, positive: Any, criterion: Definition) -> Threshold:
     """The best threshold for a fitted model on these rows."""
-    return best_threshold(_scores(model, X), y == model.classes_[1], criterion)
+    return Threshold(best_threshold(_scores(model, X, positive), y == positive, criterion), positive)
 
 
-def threshold_within(model: Any, rows: Rows, times: Any, gap: float, criterion: Definition) -> float:
+def threshold_within(
+    model: Any, rows: Rows, times: Any, gap: float, positive: Any, criterion: Definition
+) -> Threshold:
     """The best threshold on the model's training rows, each predicted by a copy fitted on the others."""
     scores, is_positive = [], []
     for learn, validate in _folds(rows, times, gap):
         X, y, _ = rows.take(learn)
         if len(np.unique(y)) == 2:
             held_out = rows.take(validate)
-            scores.append(_scores(clone(model).fit(X, y), held_out.X))
-            is_positive.append(held_out.y == model.classes_[1])
+            scores.append(_scores(clone(model).fit(X, y), held_out.X, positive))
+            is_positive.append(held_out.y == positive)
     if not scores or len(np.unique(np.concatenate(is_positive))) < 2:
         raise AuditError(
             "its training rows hold too few of one class to pick a threshold. Leave out threshold-on-test."
         )
-    return best_threshold(np.concatenate(scores), np.concatenate(is_positive), criterion)
+    return Threshold(best_threshold(np.concatenate(scores), np.concatenate(is_positive), criterion), positive)
 
 
 def _folds(rows: Rows, times: Any, gap: float) -> Sequence[inner_folds.Fold]:
@@ -83,12 +92,13 @@ def _folds(rows: Rows, times: Any, gap: float) -> Sequence[inner_folds.Fold]:
     return list(folds.split(rows.y, rows.y))
 
 
-def _scores(model: Any, X: Any) -> Any:
+def _scores(model: Any, X: Any, positive: Any) -> Any:
     """How positive each row looks."""
+    column = list(model.classes_).index(positive)
     if hasattr(model, "predict_proba"):
-        return model.predict_proba(X)[:, 1]
+        return model.predict_proba(X)[:, column]
     if hasattr(model, "decision_function"):
-        return np.ravel(model.decision_function(X))
+        return np.ravel(model.decision_function(X)) * (1 if column else -1)
     raise AuditError("it gives neither probabilities nor margins, so it has no threshold to move.")
 
 
@@ -99,7 +109,7 @@ def _model_has(method: str) -> Any:
 class AtThreshold(ClassifierMixin, BaseEstimator):
     """A fitted model of two classes, which calls a row positive if its score is above `threshold`."""
 
-    def __init__(self, model: Any, threshold: float) -> None:
+    def __init__(self, model: Any, threshold: Threshold) -> None:
         self.model = model
         self.threshold = threshold
 
@@ -108,7 +118,9 @@ class AtThreshold(ClassifierMixin, BaseEstimator):
         return self.model.classes_
 
     def predict(self, X: Any) -> Any:
-        return self.classes_[(_scores(self.model, X) > self.threshold).astype(int)]
+        value, positive = self.threshold
+        column = list(self.classes_).index(positive)
+        return self.classes_[np.where(_scores(self.model, X, positive) > value, column, 1 - column)]
 
     @_model_has("predict_proba")
     def predict_proba(self, X: Any) -> Any:

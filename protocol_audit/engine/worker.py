@@ -13,6 +13,7 @@ import psutil
 from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 
+from protocol_audit.engine.forms import Form
 from protocol_audit.engine.tasks import Failure, Outcome, Task, describe_error, perform
 from protocol_audit.searches.packing import unpack
 from protocol_audit.searches.shortcuts import sharing
@@ -49,7 +50,9 @@ class Worker:
         self._closed = False
         self._lock = threading.Lock()
 
-    def perform(self, task: Task, payloads: Sequence[Payload], timeout: float | None) -> Outcome | Failure:
+    def perform(
+        self, task: Task, form: Form | None, payloads: Sequence[Payload], timeout: float | None
+    ) -> Outcome | Failure:
         try:
             for slot, payload in enumerate(payloads):
                 if self._held.get(slot) != payload.key:
@@ -57,7 +60,7 @@ class Worker:
                     if problem := self._submit(_unpack, slot, payload.pack()).result():
                         return Failure(f"a worker could not load it: {problem}")
                     self._held[slot] = payload.key
-            outcome: Outcome | Failure = self._submit(_perform_on_held, task).result(timeout)
+            outcome: Outcome | Failure = self._submit(_perform_on_held, task, form).result(timeout)
             return outcome
         except TimeoutError:
             reason = f"it ran past the --timeout of {timeout:g} s"
@@ -115,5 +118,5 @@ def _unpack(slot: int, content: bytes) -> str | None:
     return None
 
 
-def _perform_on_held(task: Task) -> Outcome | Failure:
-    return perform(task, _held[0], _held[1])
+def _perform_on_held(task: Task, form: Form | None) -> Outcome | Failure:
+    return perform(task, _held[0], _held[1], form)

@@ -3,20 +3,22 @@
 Unlike a pickle it is the same in every process. The user's code counts by the files that define it, and by
 the present values of the globals that it names. Installed code counts by its source and its package's
 version. What the code goes on to import is known only once it has run, and is left to `footprint`.
+Whatever escapes both is left to the engine's spot check.
 """
 
 import copyreg
-import dis
 import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cached_property
 from hashlib import sha256
+from io import BytesIO
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+import cloudpickle
 import numpy as np
 import pandas as pd
 
@@ -46,10 +48,6 @@ _BOOKKEEPING = {
     "__orig_bases__",
     "__parameters__",
 }
-
-
-# A function that calls one of these can reach any global without naming it.
-_DYNAMIC = {"eval", "exec", "globals"}
 
 
 class Attribute(NamedTuple):
@@ -208,31 +206,25 @@ class _Walk:
         yield self._attributes(function, [name for name in vars(function) if not name.startswith("__")])
 
         # Values that no file shows: a notebook's, or those that came from a flag or were assigned later.
-        names, words = _names_in(function.__code__)
-        defined = sorted(names & function.__globals__.keys())
+        defined = sorted(_globals_of(function))
         if home is not None and vars(home) is function.__globals__:
             yield self._attributes(home, defined)
         else:
             yield [function.__globals__[name] for name in defined]
-        if names & _DYNAMIC:
-            yield home if is_users_module(home) else _UNREADABLE
-        yield [sys.modules[word] for word in sorted(words) if is_users_module(sys.modules.get(word))]
+        imported = (sys.modules.get(name) for name in function.__code__.co_names if name not in defined)
+        yield [module for module in imported if is_users_module(module)]
 
 
 def _home_of(function: FunctionType) -> ModuleType | None:
     return sys.modules.get(function.__globals__.get("__name__", ""))
 
 
-def _names_in(code: CodeType) -> tuple[set[str], set[str]]:
-    """The globals that the code reads, and all the words in it that could be a module's name."""
-    reads = ("LOAD_GLOBAL", "LOAD_NAME")
-    names = {step.argval for step in dis.get_instructions(code) if step.opname in reads}
-    words = {word for word in (*code.co_names, *code.co_consts) if isinstance(word, str)} - names
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            inner_names, inner_words = _names_in(inner)
-            names, words = names | inner_names, words | inner_words
-    return names, words - {"__main__"}
+def _globals_of(function: FunctionType) -> list[str]:
+    """The names of the globals that would be sent to a worker with it."""
+    # cloudpickle would refer to the function itself by its name. A copy has none.
+    nameless = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    _, _, (_, slots), *_ = cloudpickle.Pickler(BytesIO()).reducer_override(nameless)
+    return list(slots["__globals__"])
 
 
 def _is_filled(cell: Any) -> bool:

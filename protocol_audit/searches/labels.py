@@ -1,33 +1,29 @@
-"""Lets a setting that names a class refer to the user's label, although learners get codes.
+"""Translates between the user's labels and the codes 0, 1, ... by which an audit knows the classes.
 
-Classes are coded 0, 1, ... because some learners take nothing else, and so that scorers have a positive
-class. Settings are therefore rewritten in codes. Code cannot be rewritten, so a function of the user's that
-spells out a label is handed the labels instead.
+The user's own code is handed the labels. A learner that is made of library parts alone gets codes, which are
+faster and are all that XGBoost takes, and `in_codes` rewrites those of its settings that name a class.
+In codes the positive class is 1, so a scorer that is given by name needs no `pos_label`.
 """
 
 import copy
+import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.metrics import get_scorer
+from sklearn.utils import get_tags
 
 from protocol_audit.errors import AuditError
-from protocol_audit.searches.optuna_search import OptunaSearch
-from protocol_audit.searches.users_labels import (
-    Classes,
-    ObjectiveOnLabels,
-    ScorerOnLabels,
-    constants_in,
-    is_reversed,
-    moved_labels,
-    names_moved_label,
-    users_code,
-)
+from protocol_audit.metrics import Metric, refusing_nan
+from protocol_audit.searches.parts import parts_of
+
+Classes = tuple[Any, ...]
+"""The label of each code."""
 
 _ONE_LABEL = ("pos_label", "constant")
 _BY_LABEL = ("class_weight", "class_weights", "sampling_strategy")
@@ -35,6 +31,24 @@ _IN_SORTED_ORDER = ("priors", "class_prior", "class_weights")
 _SPACES = ("param_grid", "param_distributions")
 # These hand their members each label's position in sorted order, so that is what the members' settings name.
 _RECODING = (BaggingClassifier, StackingClassifier, VotingClassifier)
+
+
+def are_codes(classes: Classes) -> bool:
+    """Whether the labels are 0, 1, ... already, so that there is nothing to translate."""
+    return all(type(label) is int and label == code for code, label in enumerate(classes))
+
+
+def as_array(classes: Classes) -> Any:
+    """The labels, each of the type that it has."""
+    return np.array(classes, dtype=object if len(set(map(type, classes))) > 1 else None)
+
+
+def _is_reversed(classes: Classes) -> bool:
+    """Whether --positive has put the two classes out of their sorted order."""
+    return len(classes) == 2 and type(classes[0]) is type(classes[1]) and bool(classes[0] > classes[1])
+
+
+# Settings in codes.
 
 
 class Code(int):
@@ -59,7 +73,7 @@ def in_codes(value: Any, classes: Classes) -> Any:
 
     `classes` holds the label of each code.
     """
-    return _rewritten("scoring", value, classes) if moved_labels(classes) else value
+    return value if are_codes(classes) else _rewritten("scoring", value, classes)
 
 
 def _rewritten(name: str, value: Any, classes: Classes) -> Any:
@@ -79,7 +93,7 @@ def _rewritten(name: str, value: Any, classes: Classes) -> Any:
         return _codes(name, value, classes)
     if setting in _ONE_LABEL and isinstance(value, str | Real):
         return _codes(name, [value], classes)[0]
-    if setting in _IN_SORTED_ORDER and np.ndim(value) == 1 and is_reversed(classes):
+    if setting in _IN_SORTED_ORDER and np.ndim(value) == 1 and _is_reversed(classes):
         return list(value)[::-1]
     return _each(value, lambda _, item: _rewritten("", item, classes))  # the steps of a pipeline, say
 
@@ -106,8 +120,6 @@ def _estimator(estimator: Any, classes: Classes) -> Any:
             after[name] = _space(value, getattr(estimator, "estimator", None), classes)
         else:
             after[name] = _rewritten(name, value, _classes_inside(estimator, classes))
-    if isinstance(estimator, OptunaSearch):
-        after |= _optuna_functions(estimator, classes)
     changes = {name: value for name, value in after.items() if value is not before[name]}
     return clone(estimator).set_params(**changes) if changes else estimator
 
@@ -115,7 +127,7 @@ def _estimator(estimator: Any, classes: Classes) -> Any:
 def _classes_inside(estimator: Any, classes: Classes) -> Classes:
     if not isinstance(estimator, _RECODING):
         return classes
-    return (1, 0) if is_reversed(classes) else tuple(range(len(classes)))
+    return (1, 0) if _is_reversed(classes) else tuple(range(len(classes)))
 
 
 def _space(space: Any, searched: Any, classes: Classes) -> Any:
@@ -137,31 +149,15 @@ def _space(space: Any, searched: Any, classes: Classes) -> Any:
 
 
 def _scorer(scorer: Any, classes: Classes) -> Any:
-    function, arguments = getattr(scorer, "_score_func", scorer), getattr(scorer, "_kwargs", {})
-    if isinstance(function, partial) or users_code(function):
-        spelled = constants_in(function, arguments)
-        return ScorerOnLabels(scorer, classes) if names_moved_label(spelled, classes) else scorer
+    if not _is_a_librarys(scorer):
+        return _TranslatedScorer(scorer, tuple(range(len(classes))), classes)
+    arguments = scorer._kwargs
     coded = {}
     if arguments.get("pos_label") is not None:
         coded["pos_label"] = _codes("pos_label", [arguments["pos_label"]], classes)[0]
     if arguments.get("labels") is not None:
         coded["labels"] = _codes("labels", list(arguments["labels"]), classes)
-    if not coded:
-        return scorer
-    rewritten = copy.copy(scorer)
-    rewritten._kwargs = arguments | coded
-    return rewritten
-
-
-def _optuna_functions(search: OptunaSearch, classes: Classes) -> dict[str, Any]:
-    # An objective is full of numbers, so one counts as a label only beside a setting that takes labels.
-    spelled = constants_in(search.objective, search.build)
-    if any(name in spelled for name in (*_BY_LABEL, "pos_label")) and names_moved_label(spelled, classes):
-        return {
-            "objective": ObjectiveOnLabels(search.objective, classes),
-            "build": BuildInCodes(search.build, classes),
-        }
-    return {}
+    return _with_arguments(scorer, **coded) if coded else scorer
 
 
 def _codes(setting: str, named: list[Any], classes: Classes) -> list[Any]:
@@ -181,10 +177,133 @@ def _codes(setting: str, named: list[Any], classes: Classes) -> list[Any]:
     )
 
 
-@dataclass(frozen=True)
-class BuildInCodes:
-    build: Any
-    classes: Classes
+# Scorers on labels.
 
-    def __call__(self, params: Any) -> Any:
-        return in_codes(self.build(params), self.classes)
+
+def on_labels(estimator: Any, classes: Classes) -> Any:
+    """A clone to fit on the labels. A scoring such as ``"f1"`` is told which class is the positive one."""
+    estimator = clone(estimator)
+    for part in parts_of(estimator):
+        if (scoring := part.get_params(deep=False).get("scoring")) is not None:
+            if isinstance(scoring, list | tuple | set):
+                scoring = {name: name for name in scoring}
+            if isinstance(scoring, Mapping):
+                part.set_params(scoring=_each(scoring, lambda _, each: _scorer_on_labels(each, classes)))
+            else:
+                part.set_params(scoring=_scorer_on_labels(scoring, classes))
+    return estimator
+
+
+def _scorer_on_labels(scoring: Any, classes: Classes) -> Any:
+    scorer = get_scorer(scoring)
+    if _wants_labels(scorer):
+        return scoring
+    if scorer._score_func.__module__.startswith("protocol_audit."):  # ours are written for codes
+        return _TranslatedScorer(scorer, classes, tuple(range(len(classes))))
+    is_binary = len(classes) == 2 and scorer._kwargs.get("average", "binary") == "binary"
+    if is_binary and "pos_label" in inspect.signature(scorer._score_func).parameters:
+        return _with_arguments(scorer, pos_label=classes[1])
+    return scoring
+
+
+def _is_a_librarys(scorer: Any) -> bool:
+    """Whether it was made by `make_scorer` of a function that is not the user's."""
+    home = getattr(getattr(scorer, "_score_func", None), "__module__", "")
+    return home.startswith(("sklearn.", "imblearn.", "protocol_audit."))
+
+
+def _wants_labels(scorer: Any) -> bool:
+    if not _is_a_librarys(scorer):
+        return True
+    return any(scorer._kwargs.get(name) is not None for name in ("pos_label", "labels"))
+
+
+def _with_arguments(scorer: Any, **arguments: Any) -> Any:
+    changed = copy.copy(scorer)
+    changed._kwargs = scorer._kwargs | arguments
+    return changed
+
+
+# Metrics and scorers that know the classes by other names than the model does.
+
+
+def metric_for(metric: Metric, classes: Classes, *, model_has_labels: bool) -> Metric:
+    """The same metric, for a model and targets that are in the labels or, failing that, in codes."""
+    settings = {field.name: getattr(metric, field.name) for field in fields(Metric)}
+    if are_codes(classes) or _wants_labels(get_scorer(metric.scoring)) == model_has_labels:
+        return Metric(**settings)
+    codes = tuple(range(len(classes)))
+    given, wanted = (classes, codes) if model_has_labels else (codes, classes)
+    return _TranslatedMetric(**settings, given=given, wanted=wanted)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _TranslatedMetric(Metric):
+    given: Classes
+    wanted: Classes
+
+    def raw(self, model: Any, X: Any, y: Any) -> float:
+        translated = _TranslatedModel(model, self.given, self.wanted)
+        return super().raw(translated, X, _translate(y, self.given, self.wanted))
+
+
+@dataclass(frozen=True)
+class _TranslatedScorer:
+    scorer: Any
+    given: Classes
+    wanted: Classes
+
+    def __call__(self, model: Any, X: Any, y: Any) -> Any:
+        translated = _TranslatedModel(model, self.given, self.wanted)
+        return self.scorer(translated, X, _translate(y, self.given, self.wanted))
+
+
+def _translate(values: Any, given: Classes, wanted: Classes) -> Any:
+    values = refusing_nan(np.ravel(values))
+    places = np.full(len(values), -1)
+    for place, label in enumerate(given):
+        places[values == label] = place
+    if (places < 0).any():
+        raise AuditError(
+            f"it answers with the class {values[places < 0].tolist()[0]!r}, and was given only "
+            f"{', '.join(map(repr, given))}. Have it predict the labels that it is fitted on."
+        )
+    return as_array(wanted)[places]
+
+
+class _TranslatedModel:
+    """A model that was fitted on the `given` classes, answering as if it had been fitted on the `wanted`."""
+
+    def __init__(self, model: Any, given: Classes, wanted: Classes) -> None:
+        self._model, self._given, self._wanted = model, given, wanted
+        self._order = np.arange(len(given))
+        if hasattr(model, "classes_"):
+            known = _translate(model.classes_, given, wanted)
+            self._order = np.argsort(known)
+            self.classes_ = known[self._order]
+
+    def __sklearn_tags__(self) -> Any:
+        return get_tags(self._model)
+
+    def __getitem__(self, step: Any) -> Any:
+        return self._model[step]
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self._model, name)
+        answers: dict[str, Callable[..., Any]] = {
+            "predict": lambda X: _translate(found(X), self._given, self._wanted),
+            "predict_proba": lambda X: self._in_order(found(X)),
+            "predict_log_proba": lambda X: self._in_order(found(X)),
+            "decision_function": lambda X: self._in_order(found(X)),
+            "score": lambda X, y: found(X, _translate(y, self._wanted, self._given)),
+        }
+        if name not in answers:
+            return found
+        answers[name].__name__ = name  # scikit-learn's scorers go by it
+        return answers[name]
+
+    def _in_order(self, values: Any) -> Any:
+        if (np.diff(self._order) > 0).all():
+            return values
+        # One margin speaks for the later of two classes.
+        return -values if np.ndim(values) == 1 else np.asarray(values)[:, self._order]

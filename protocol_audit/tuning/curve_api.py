@@ -9,7 +9,7 @@ import numpy as np
 
 from protocol_audit.audits.cells import key_of
 from protocol_audit.audits.methods import methods_of
-from protocol_audit.audits.running import choose_executor, restore
+from protocol_audit.audits.running import choose_executor
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.advice import advice_for
@@ -112,7 +112,6 @@ def tuning_curve(
         check_out(folder, "tuning", paths_in(data))
     # The store stays locked until the report is written, so that two runs cannot mix their files.
     with open_store(folder) as store:
-        restore(cells, store)
         with choose_executor(jobs, timeout=None) as executor:
             profiles = _profiles(_follow(cells, final_size, Runner(executor, store, progress)))
         settings = {"splits": splits, "final_size": final_size, "seed": seed}

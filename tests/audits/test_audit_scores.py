@@ -142,8 +142,8 @@ def test_best_on_test_reports_the_winning_score_itself(monkeypatch):
     monkeypatch.setattr(ExtraTreeClassifier, "predict", watched)
     grid = {"svc": [ExtraTreeClassifier(max_depth=depth) for depth in range(2, 8)]}
     result = run(GridSearchCV(make_pipeline(SVC()), grid, cv=2), protocols="best-on-test", splits=1)
-    honest, candidates, refit = accuracies[:2], accuracies[2:8], accuracies[8:]
-    assert len(honest) == len(refit) == 2  # scored, then kept as predictions
+    honest, candidates, refit = accuracies[:1], accuracies[1:7], accuracies[7:]
+    assert len(honest) == len(refit) == 1
     assert scores_of(result, "best-on-test") == pytest.approx([100 * (1 - max(candidates))])
 
 

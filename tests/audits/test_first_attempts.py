@@ -3,10 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
 
 from protocol_audit import AuditError, audit
 
@@ -19,14 +16,6 @@ def herd():
     rng, animal = np.random.default_rng(0), np.arange(100) // 5
     table = pd.DataFrame(rng.normal(size=(20, 3))[animal] + rng.normal(0, 0.1, (100, 3))).add_prefix("x")
     return table.assign(farm=rng.choice(["hill", "dale"], 100), animal_id=animal, ill=animal % 2)
-
-
-def test_a_pipeline_that_names_columns_is_told_how_to_get_them(herd):
-    encoder = make_column_transformer((OneHotEncoder(), ["farm"]), remainder="passthrough")
-    model = make_pipeline(encoder, LogisticRegression())
-    with pytest.raises(AuditError, match="--preprocess none hands it"):
-        audit(model, herd, **QUICK)
-    assert audit(model, herd, preprocess="none", **QUICK).scores["score"].notna().all()
 
 
 def test_a_learner_that_meets_text_is_told_how_to_encode_it(herd):

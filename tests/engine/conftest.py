@@ -48,7 +48,7 @@ class Project:
         self.splits = [(order[: 50 + index], order[60:]) for index, order in enumerate(orders)]
 
     def learners(self, *names):
-        return [name if name == "krr" else f"{self.model}:{name}" for name in names]
+        return [f"{self.model}:{name}" if name in ("tree", "stump") else name for name in names]
 
     def run(self, *names, **settings):
         defaults = {"data": str(self.data), "cv": self.splits, "lockbox": 0, "jobs": 1, "progress": False}

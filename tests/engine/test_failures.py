@@ -19,7 +19,7 @@ def test_a_failed_split_is_named_and_loses_nothing_else(project):
     project.fits()
     (project.folder / "raise-7").unlink()
     resumed = project.run(out=project.out)
-    assert {split for split, _ in project.fits()} == {7}
+    assert {split for split, _ in project.fits()} == {1, 7}  # the first is the spot check
     assert_frame_equal(resumed.scores, project.run().scores)
 
 

@@ -1,9 +1,11 @@
+import os
 import sqlite3
 from contextlib import closing
 
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
 
 from protocol_audit import AuditError, load_audit
 from protocol_audit.engine import store
@@ -18,26 +20,24 @@ def first(project, no_report):
     return result
 
 
-def test_a_second_run_fits_nothing(project, first):
+def test_a_second_run_fits_only_its_spot_check(project, first):
     assert_frame_equal(project.run(out=project.out, protocols="internal").scores, first.scores)
-    assert not project.fits()
+    assert [split for split, _ in project.fits()] == [1]
 
 
 def test_only_what_is_new_is_computed(project, first):
     project.run("stump", "tree", out=project.out, protocols="internal")
-    assert len(project.fits()) == 8
+    assert len(project.fits()) == 1 + 8
 
     scores = project.run(out=project.out).scores
     params = scores.pivot(index="split", columns="protocol", values="params")
-    fitted, changed = [split for split, _ in project.fits()], params["median"] != params["internal"]
-    assert fitted[: changed.sum()] == list(params.index[changed])
-    averaged = fitted[changed.sum() :]
-    assert len(averaged) == len(set(averaged))  # the average over draws costs at most one fit a split
+    fitted, changed = [split for split, _ in project.fits()][1:], params["median"] != params["internal"]
+    assert fitted == list(params.index[changed])
 
     project.run(
         data={"more": (project.X + 1, project.y), "rows": project.data}, out=project.out, protocols="internal"
     )
-    assert len(project.fits()) == 8
+    assert len(project.fits()) == 1 + 8
     assert_frame_equal(scores, project.run().scores)
 
 
@@ -62,6 +62,40 @@ def test_nothing_stale_is_reused(project, first, monkeypatch, change):
         project.model.write_text(project.model.read_text().replace(old, new))
     project.run(out=project.out, protocols="internal", **settings)
     assert len(project.fits()) == 8
+
+
+class Shifted(LogisticRegression):
+    """It reads a setting that no key holds. A small one moves its probabilities, and no prediction."""
+
+    def fit(self, X, y):
+        if os.environ["SHIFT"] == "fail":
+            raise OSError("the server is down")
+        super().fit(X, y)
+        self.intercept_ += float(os.environ["SHIFT"])
+        return self
+
+
+@pytest.mark.parametrize("shift", ["3", "0.00001"])
+def test_a_learner_that_has_changed_unseen_starts_afresh(project, monkeypatch, shift):
+    def run(shift, **settings):
+        monkeypatch.setenv("SHIFT", shift)
+        return project.run(Shifted(), **{"protocols": "internal", "out": project.out} | settings)
+
+    before = run("0")
+    run(shift, splits=2)  # which must also discard the splits that it has no use for
+    after = run(shift)
+    assert_frame_equal(after.predictions, run(shift, out=None).predictions, check_exact=True)
+    assert not after.predictions.equals(before.predictions)
+
+
+def test_a_spot_check_that_fails_discards_nothing(project, monkeypatch):
+    monkeypatch.setenv("SHIFT", "0")
+    project.run(Shifted(), protocols="internal", out=project.out)
+    stored = _execute(project.out, "SELECT * FROM outcomes")
+    monkeypatch.setenv("SHIFT", "fail")
+    with pytest.raises(AuditError, match="the server is down"):
+        project.run(Shifted(), protocols="internal", out=project.out)
+    assert _execute(project.out, "SELECT * FROM outcomes") == stored
 
 
 def test_a_report_is_rebuilt_without_learner_or_data(project):
@@ -96,7 +130,7 @@ def test_a_full_disk_loses_nothing_that_was_stored(project, monkeypatch):
     done = len(project.fits())
     resumed = project.run(out=project.out, protocols="internal")
     assert done == 4
-    assert len(project.fits()) == 8 - (done - 1)
+    assert len(project.fits()) == 1 + 8 - (done - 1)
     assert_frame_equal(resumed.scores, project.run(protocols="internal").scores)
 
 
@@ -124,14 +158,14 @@ def test_a_damaged_or_absent_store(project):
 
 def _execute(folder, *statement):
     with closing(sqlite3.connect(folder / store.FILE, isolation_level=None)) as connection:
-        connection.execute(*statement)
+        return connection.execute(*statement).fetchall()
 
 
 @pytest.mark.parametrize("garbled", ['{"setting": {', b"\xff\xfe", "[]", '{"setting": {}, "score": "x"}'])
 def test_a_garbled_outcome_is_done_again_and_the_rest_is_kept(project, first, garbled):
     _execute(project.out, "UPDATE outcomes SET outcome = CAST(? AS TEXT) WHERE rowid = 3", [garbled])
     assert_frame_equal(project.run(out=project.out, protocols="internal").scores, first.scores)
-    assert len(project.fits()) == 1
+    assert len(project.fits()) == 1 + 1
 
 
 @pytest.mark.parametrize("garbled", ['{"title": ', b"\xff\xfe", "3", '{"title": ""}'])
@@ -140,7 +174,7 @@ def test_a_garbled_record_is_written_anew_from_the_stored_fits(project, first, g
     with pytest.raises(AuditError, match="Repeat that run's command: it keeps"):
         load_audit(project.out)
     project.run(out=project.out, protocols="internal")
-    assert not project.fits()
+    assert len(project.fits()) == 1
     assert_frame_equal(load_audit(project.out).scores, first.scores)
 
 

@@ -58,7 +58,8 @@ def test_a_notebooks_values_count_and_its_other_variables_do_not():
         return fingerprint(notebook["shift"])
 
     assert key("SHIFT = 1") == key("SHIFT = 1; other = 2") != key("SHIFT = 2")
-    assert key("def shift(X): return globals()['helper'](X)").startswith(UNREPEATABLE)
+    nested = "def shift(X): return [x + SHIFT for x in X]\n"
+    assert key(f"{nested}SHIFT = 1") != key(f"{nested}SHIFT = 2")
 
 
 def test_a_function_put_into_a_librarys_class_counts(monkeypatch):

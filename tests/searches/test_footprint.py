@@ -46,12 +46,12 @@ def no_report(monkeypatch):
 
 
 def run(folder, learner=None, timeout=None):
-    """The error on test rows that are all of class 1, and whether anything was computed."""
+    """The error on test rows that are all of class 1, and whether more than a spot check was computed."""
     X, y = np.arange(8.0)[:, None], np.arange(8) % 2
     settings = {"cv": [([0, 1, 2, 3], [5, 7]), ([0, 1, 4, 5], [3, 7])], "protocols": "internal", "lockbox": 0}
     learner = learner or f"{folder / 'model.py'}:model"
     result = audit(learner, (X, y), out=folder / "out", jobs=1, timeout=timeout, progress=False, **settings)
-    computed = (folder / "fits.log").exists()
+    computed = len((folder / "fits.log").read_text()) > 1
     (folder / "fits.log").unlink(missing_ok=True)
     return result.scores["score"].mean(), computed
 

@@ -15,7 +15,7 @@ from sklearn.metrics import average_precision_score, f1_score, make_scorer, reca
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 
-from protocol_audit import AuditError, OptunaSearch
+from protocol_audit import AuditError
 from protocol_audit.searches.labels import in_codes
 from protocol_audit.searches.settings import encode, readable
 
@@ -29,13 +29,6 @@ def cases(rare, common):
 
     def area(model, X, y):
         return roc_auc_score(y == rare, model.predict_proba(X)[:, list(model.classes_).index(rare)])
-
-    def objective(trial, X, y):
-        model = LogisticRegression(class_weight={rare: trial.suggest_float("weight", 1, 9)})
-        return recall_score(y, model.fit(X, y).predict(X), pos_label=rare)
-
-    def build(params):
-        return LogisticRegression(class_weight={rare: params["weight"]})
 
     f1 = make_scorer(f1_score, pos_label=rare)
     weights = {"class_weight": [None, {rare: 6}, {common: 6}]}
@@ -67,7 +60,6 @@ def cases(rare, common):
         "threshold": (FixedThresholdClassifier(PLAIN, threshold=0.1, pos_label=rare), "accuracy"),
         "constant": (DummyClassifier(strategy="constant", constant=rare), "accuracy"),
         "priors": (GaussianNB(priors=[0.9, 0.1]), "accuracy"),
-        "optuna": (OptunaSearch(objective, build, direction="maximize", n_trials=2, random_state=0), f1),
     }
 
 
@@ -90,7 +82,7 @@ def test_a_setting_refers_to_the_label(case, rare, common, classes):
 
 def test_what_names_no_label_is_left_as_it_is():
     search = GridSearchCV(make_pipeline(PLAIN), {"logisticregression__C": np.logspace(0, 1)}, scoring="f1")
-    for value in (search, make_scorer(f1_score), lambda model, X, y: np.mean(y == 1), "f1", None):
+    for value in (search, make_scorer(f1_score), "f1", None):
         assert in_codes(value, ("no", "yes")) is value
 
 

@@ -1,0 +1,133 @@
+"""The forms in which a learner can be given a data set, and the order in which to try them.
+
+A learner cannot be asked whether it wants the table or prepared numbers, or whether it can take the user's
+labels. So its first task on a data set tries each form in turn, and the one that works serves for the rest.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.utils import get_tags
+
+from protocol_audit.datasets import Dataset
+from protocol_audit.metrics import Metric
+from protocol_audit.searches import Procedure
+from protocol_audit.searches.fingerprint import reach_of
+from protocol_audit.searches.labels import are_codes, as_array
+from protocol_audit.searches.parts import parts_of, steps_of
+from protocol_audit.searches.steps import early_step_names
+
+Features = Literal["usual", "table", "column", "table and time"]
+"""The data set's own `X` with its preparation; its table as read; the table's only column, as a vectoriser
+of text takes it; or the table with the column of times."""
+
+_FEATURES = {
+    "usual": "prepared numbers",
+    "table": "the table's columns as they are",
+    "column": "the table's only column as it is",
+    "table and time": "the table's columns as they are, with the column of times",
+}
+
+# With its settings rewritten, a learner that is made of these alone does on codes what it does on labels.
+_KNOWN_LIBRARIES = {
+    *("catboost", "imblearn", "joblib", "lightgbm", "numpy", "optuna", "optuna_integration", "pandas"),
+    *("protocol_audit", "scipy", "sklearn", "xgboost"),
+}
+
+
+class Form(NamedTuple):
+    """`classes` are "usual" where nothing calls for the user's labels, and "codes" where those failed."""
+
+    features: Features = "usual"
+    classes: Literal["usual", "labels", "codes"] = "usual"
+
+    def describe(self) -> str:
+        """What is unusual about it, as the object of a sentence. Empty if nothing is."""
+        features = "" if self.features == "usual" else _FEATURES[self.features]
+        classes = "the classes as 0, 1, ... since it fails on the labels" if self.classes == "codes" else ""
+        return ", and ".join(part for part in (features, classes) if part)
+
+
+def forms_to_try(dataset: Dataset, procedure: Procedure, metrics: Sequence[Metric]) -> list[Form]:
+    """The likeliest first."""
+    features = _features_to_try(dataset, procedure.estimator)
+    if are_codes(dataset.classes) or not _holds_users_code(procedure, metrics):
+        return [Form(each) for each in features]
+    return [form for each in features for form in (Form(each, "labels"), Form(each, "codes"))]
+
+
+def dataset_in(form: Form, dataset: Dataset) -> Dataset:
+    if form.classes == "labels":
+        dataset = replace(dataset, y=as_array(dataset.classes)[dataset.y])
+    if form.features == "usual":
+        return dataset
+    table = dataset.X if dataset.table is None else dataset.table
+    if form.features == "column":
+        table = table.iloc[:, 0]
+    if form.features == "table and time":
+        assert dataset.time_column is not None
+        table = table.copy()
+        table[dataset.time_column.name] = dataset.time_column.array
+    return replace(dataset, X=table, preparation=None)
+
+
+def explain_failures(reasons: Mapping[Form, str]) -> str:
+    """Why the likeliest form failed, and then each other reason that may be the one to mend."""
+    first, *others = reasons
+    text, told = reasons[first], {reasons[first]}
+    for form in others:
+        # That a model cannot take text says only that this form was the wrong one.
+        if reasons[form] not in told and "convert string to float" not in reasons[form] and len(told) < 3:
+            told.add(reasons[form])
+            given = _FEATURES[form.features] if form.features != first.features else "classes coded 0, 1, ..."
+            text = f"{text.rstrip('.')}. Given {given}: {reasons[form]}"
+    return text
+
+
+def _holds_users_code(procedure: Procedure, metrics: Sequence[Metric]) -> bool:
+    if not all(metric.is_poolable for metric in metrics):
+        return True  # such a scorer is handed the model itself
+    reach = reach_of(procedure.estimator)
+    return reach.has_users_code or not reach.libraries <= _KNOWN_LIBRARIES
+
+
+def _features_to_try(dataset: Dataset, estimator: Any) -> list[Features]:
+    table = dataset.X if dataset.preparation is None else dataset.table
+    if not isinstance(table, pd.DataFrame):
+        return ["usual"]
+    unprepared: list[Features] = [] if table is dataset.X else ["table"]
+    if table.shape[1] == 1:
+        unprepared.append("column")
+    if dataset.time_column is not None:
+        unprepared.append("table and time")
+    if table is dataset.X:
+        return ["usual", *unprepared]
+    # A pipeline that can be fitted on a table with text in it has picked or encoded its own columns.
+    shows_itself = bool(early_step_names(estimator)) and any(map(_is_text, (c for _, c in table.items())))
+    if shows_itself or _declares_columns(estimator):
+        return [*unprepared, "usual"]
+    return ["usual", *unprepared]
+
+
+def _is_text(column: pd.Series) -> bool:
+    """Whether most of its values are something that no model could take for numbers."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    values = column.dropna().head(1000).astype(str)
+    return bool(pd.to_numeric(values, errors="coerce").isna().mean() > 0.5)
+
+
+def _declares_columns(estimator: Any) -> bool:
+    """Whether it says that it picks or encodes columns. Prepared numbers could fit it, and mean otherwise."""
+    for part in parts_of(estimator):
+        categorical = getattr(part, "categorical_features", None)
+        if isinstance(part, ColumnTransformer) or pd.api.types.is_list_like(categorical):
+            return True
+        if (steps := steps_of(part))[1:] and hasattr(steps[0], "__sklearn_tags__"):
+            takes = get_tags(steps[0]).input_tags
+            if takes.string or takes.categorical:
+                return True
+    return False
