@@ -3,14 +3,18 @@
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from protocol_audit.audits.design import Design
+import pandas as pd
+
+from protocol_audit.audits.design import Design, design_of
 from protocol_audit.audits.record import record_of, result_of
+from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets.reading import paths_in
 from protocol_audit.engine.cluster import dask_workers
-from protocol_audit.engine.collecting import collect
+from protocol_audit.engine.collecting import collect, reported_scores
 from protocol_audit.engine.executors import Executor, local_workers, this_process
 from protocol_audit.engine.parallel import worker_count
 from protocol_audit.engine.running import Runner
@@ -61,3 +65,14 @@ def run_design(
             store.set_last_run(record)
             result.save(folder)
     return result
+
+
+def scores_of(study: Settings) -> pd.DataFrame:
+    """A study's scores alone, computed in this process: no baseline, no lockbox and no analysis."""
+    cells = []
+    for cell in design_of(replace(study, lockbox=0)).audited:
+        if plans := [plan for plan in cell.plans if plan.purpose == "reported"]:
+            cells.append(replace(cell, plans=plans))
+    with open_store(None) as store, this_process() as executor:
+        Runner(executor, store, progress=False).carry_out(cells)
+    return reported_scores(cells)

@@ -14,6 +14,7 @@ from protocol_audit.engine.predictions import pack, pooled, unpack
 from protocol_audit.engine.score_tables import Finished, pooled_table, repeats_table, scores_table, shown
 from protocol_audit.findings import Finding, warning
 from protocol_audit.protocols import INTERNAL, Plan
+from protocol_audit.scores import COLUMNS
 
 MOST_WARNINGS = 10
 """For each method. Rarer ones are counted together."""
@@ -91,6 +92,17 @@ def collect(cells: Sequence[Cell]) -> Measurements:
             and not any(_is_audited(cell, plan) for cell in group for plan in cell.plans)
         ],
     )
+
+
+def reported_scores(cells: Sequence[Cell]) -> pd.DataFrame:
+    """The scores table of cells in which nothing failed, without all else that `collect` works out."""
+    finished = [
+        Finished(cell, plan, range(len(cell.dataset.splits)))
+        for cell in cells
+        for plan in cell.plans
+        if plan.purpose == "reported"
+    ]
+    return scores_table(finished)[list(COLUMNS)]
 
 
 def _is_audited(cell: Cell, plan: Plan) -> bool:

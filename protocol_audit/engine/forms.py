@@ -126,7 +126,10 @@ def _declares_columns(estimator: Any) -> bool:
         categorical = getattr(part, "categorical_features", None)
         if isinstance(part, ColumnTransformer) or pd.api.types.is_list_like(categorical):
             return True
-        if (steps := steps_of(part))[1:] and hasattr(steps[0], "__sklearn_tags__"):
+        steps = [
+            step for step in steps_of(part) if not hasattr(step, "fit_resample")
+        ]  # samplers take anything
+        if len(steps) > 1 and hasattr(steps[0], "__sklearn_tags__"):
             takes = get_tags(steps[0]).input_tags
             if takes.string or takes.categorical:
                 return True

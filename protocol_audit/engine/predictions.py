@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
@@ -118,9 +119,8 @@ def score_predictions(predictions: Predictions, metric: Metric, classes: Any, ke
     if not metric.is_poolable:
         return float("nan")
     positions = np.arange(len(predictions["y"])) if kept is None else np.flatnonzero(kept)
-    if metric.scoring == "accuracy" and "predict" in predictions:
-        # The usual case, in which a scorer's checks of its input would cost more than the search.
-        return metric.from_scorer(float(np.mean((predictions["predict"] == predictions["y"])[positions])))
+    if (quick := _by_formula(metric, predictions, positions, classes)) is not None:
+        return metric.from_scorer(quick)
     y, model = predictions["y"], _ReplayedRegressor() if classes is None else _ReplayedClassifier()
     for method in predictions.keys() & PREDICTED:
         values = predictions[method]
@@ -133,6 +133,35 @@ def score_predictions(predictions: Predictions, metric: Metric, classes: Any, ke
         return metric.raw(model, positions, y[positions])
     except (AttributeError, ValueError):  # what the metric needs was not predicted, or a class is absent
         return float("nan")
+
+
+def _by_formula(metric: Metric, predictions: Predictions, positions: Any, classes: Any) -> float | None:
+    """The scorer's value for the usual metrics, or None. A scorer's checks cost more than a small search."""
+    y = predictions["y"][positions]
+    if len(y) < 2 or y.min() == y.max():
+        return None  # the scorer knows what is undefined
+    is_binary = classes is not None and len(classes) == 2
+    if metric.scoring == "roc_auc" and is_binary and predictions.keys() & PREDICTED[1:]:
+        has_margins = "decision_function" in predictions
+        values = predictions["decision_function"] if has_margins else predictions["predict_proba"][:, 1]
+        n_positive = int(y.sum(dtype=int))
+        wins = rankdata(values[positions])[y == 1].sum() - n_positive * (n_positive + 1) / 2
+        return float(wins / (n_positive * (len(y) - n_positive)))
+    if "predict" not in predictions:
+        return None
+    predicted = predictions["predict"][positions]
+    match metric.scoring:
+        case "accuracy":
+            return float(np.mean(predicted == y))
+        case "balanced_accuracy":
+            return float(np.mean([np.mean(predicted[y == code] == code) for code in np.unique(y)]))
+        case "r2" if classes is None:
+            return float(1 - np.mean((predicted - y) ** 2) / y.var())
+        case "neg_mean_squared_error" if classes is None:
+            return float(-np.mean((predicted - y) ** 2))
+        case "neg_mean_absolute_error" if classes is None:
+            return float(-np.mean(np.abs(predicted - y)))
+    return None
 
 
 def _looking_up(method: str, values: Any) -> Any:

@@ -101,7 +101,7 @@ def test_the_lockbox_measures_a_known_optimism_and_is_resumed(events, tmp_path, 
     assert len(result.scores) == 8
     events.clear()
     assert run(lockbox=5).optimism["repeats"].item() == 5
-    assert sum(event == "learn" for event, _ in events) == 8
+    assert sum(event == "learn" for event, _ in events) == 8 + 1  # and the spot check
     again = load_audit(tmp_path)
     assert again.optimism["repeats"].item() == 5
     pd.testing.assert_frame_equal(again.predictions, result.predictions)

@@ -66,7 +66,7 @@ def test_the_honest_threshold_is_picked_on_other_groups():
             return super().predict_proba(X)
 
     rows = Rows(np.c_[np.arange(150) // 5, X], y, np.arange(150) // 5)
-    threshold_within(Recording().fit(rows.X, y), rows, None, 0, meaning_of("f1").definition)
+    threshold_within(Recording().fit(rows.X, y), rows, None, 0, 1, meaning_of("f1").definition)
     assert seen == [set()] * 5
 
 

@@ -20,7 +20,14 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
-from protocol_audit import AuditError, OptunaSearch, audit
+from protocol_audit import AuditError, OptunaSearch, Study
+from protocol_audit.audits.design import design_of
+from protocol_audit.audits.running import scores_of
+from protocol_audit.engine.collecting import collect
+from protocol_audit.engine.executors import this_process
+from protocol_audit.engine.predictions import unpack
+from protocol_audit.engine.running import Runner
+from protocol_audit.engine.store import open_store
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -33,11 +40,14 @@ PLAIN = LogisticRegression()
 
 def run(learner, table, y=IS_RARE, **settings):
     settings = {"cv": SPLITS, "protocols": "internal", "scoring": "neg_log_loss"} | settings
-    return audit({"A": learner}, table.assign(y=y), target="y", lockbox=0, jobs=1, progress=False, **settings)
+    cells = design_of(Study({"A": learner}, table.assign(y=y), target="y", lockbox=0, **settings)).audited
+    with open_store(None) as store, this_process() as executor:
+        Runner(executor, store, progress=False).carry_out(cells)
+    return collect(cells)
 
 
 def scores(result):
-    return result.scores.query("method == 'A'")["score"].tolist()
+    return result.scores["score"].tolist()
 
 
 def scikit_learns(learner, table, y=IS_RARE, scoring="neg_log_loss"):
@@ -108,14 +118,14 @@ def test_the_users_code_gets_the_users_labels(case, rare, common):
     assert scores(result) == scikit_learns(scaled(theirs), NUMBERS, y, their_scoring)
 
 
-def test_predictions_are_pooled_and_shown_in_the_users_labels():
+def test_predictions_are_pooled_for_the_positive_class():
     y, model = np.where(IS_RARE, "ill", "well")[:20], make_pipeline(FunctionTransformer(lambda X: X), PLAIN)
     result = run(model, NUMBERS[:20], y, cv=LeaveOneOut(), scoring="roc_auc", positive="ill")
     chances = cross_val_predict(scaled(PLAIN), NUMBERS[:20], y, cv=LeaveOneOut(), method="predict_proba")[
         :, 0
     ]
     assert scores(result) == pytest.approx([roc_auc_score(y == "ill", chances)])
-    assert result.predictions.query("method == 'A'")["p(ill)"].tolist() == pytest.approx(chances)
+    assert unpack(result.predictions["data"]["A"])["predict_proba"][:, 1] == pytest.approx(chances)
 
 
 class Argmax(GaussianNB):
@@ -223,8 +233,8 @@ def test_a_step_that_overwrites_its_rows_changes_no_score(step):
         model = Pipeline([("step", step(in_place)), ("cut", Binarizer(copy=not in_place)), ("model", PLAIN)])
         search = GridSearchCV(model, {"cut__threshold": [0.5, 2.0]}, cv=2)
         protocols = ["before-split", "best-on-test", "tune-once"]
-        settings = {"cv": KFold(2), "scoring": ["accuracy", "neg_log_loss"], "lockbox": 0, "progress": False}
-        return scores(audit({"A": search}, (3 * X + 2, IS_RARE), protocols=protocols, jobs=1, **settings))
+        settings = {"cv": KFold(2), "scoring": ["accuracy", "neg_log_loss"], "protocols": protocols}
+        return scores_of(Study({"A": search}, (3 * X + 2, IS_RARE), **settings))["score"].tolist()
 
     assert every_score(True) == every_score(False)
 
