@@ -17,20 +17,15 @@ import pandas as pd
 from real_recipes import cases
 from scipy.stats import sem
 
-from protocol_audit.engine import map_in_parallel
-from protocol_audit.simulations.api import audit_trials
-from protocol_audit.simulations.experiments.published import Scores
+from protocol_audit.engine.parallel import in_parallel
+from protocol_audit.simulations.demonstrations import Scores, scores_of
 
 MOST_ERRORS = 3
 
 
 def measure(recipes, trials, jobs, name):
     """Of two recipes, the first gives the flawed score and the second the honest one."""
-
-    def mapper(function, items, description):
-        return map_in_parallel(function, items, jobs)
-
-    runs = [audit_trials(recipe, trials, 0, mapper, name) for recipe in recipes]
+    runs = [scores_of(recipe, trials, 0, in_parallel(jobs, progress=False), name) for recipe in recipes]
     return Scores(np.abs(runs[0].flawed), np.abs(runs[-1].honest))  # scikit-learn negates a loss
 
 

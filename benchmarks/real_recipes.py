@@ -22,7 +22,8 @@ from sklearn.preprocessing import StandardScaler, scale
 from sklearn.svm import SVC
 
 from protocol_audit import Data
-from protocol_audit.simulations.experiments.published import DEMONSTRATIONS, Recipe
+from protocol_audit.reviews.noise import Recipe
+from protocol_audit.simulations.demonstrations import RECIPES
 
 AUC, MAE, MAPE = "roc_auc", "neg_mean_absolute_error", "neg_mean_absolute_percentage_error"
 
@@ -119,7 +120,7 @@ def learner(*steps):
 
 
 def published(name, position=0):
-    return list(DEMONSTRATIONS[name].recipes.values())[position]
+    return list(RECIPES[name].values())[position]
 
 
 def cases(folder: Path):

@@ -45,7 +45,7 @@ def draw_study(
 
 def peer_says_possible(paper: Paper, folds: list[dict[str, int]]) -> bool:
     scores = {PEERS_NAMES[score.name]: sum(score.limits) / 2 for score in paper.scores}
-    eps = {PEERS_NAMES[score.name]: (score.limits[1] - score.limits[0]) / 2 for score in paper.scores}
+    eps = max(score.limits[1] - score.limits[0] for score in paper.scores) / 2  # they have the same digits
     sizes = {"p": paper.positives, "n": paper.negatives}
     if len(folds) == 1:
         found = check_1_testset_no_kfold(

@@ -16,8 +16,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from protocol_audit.simulations.experiments.trunk import PAPER, SCENARIOS, run_trial
 from protocol_audit.simulations.problems.trunk import Trunk
+from protocol_audit.simulations.trunk import PAPER, SCENARIOS, run_trial
 from protocol_audit.tuning.evolution import evolve, parsimony
 
 LIMIT = 1.2

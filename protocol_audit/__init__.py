@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from protocol_audit.report.result import Result
     from protocol_audit.reviews.api import Review, review
     from protocol_audit.searches.optuna_search import OptunaSearch
-    from protocol_audit.simulations.api import simulate
+    from protocol_audit.simulations.api import Simulation, simulate
     from protocol_audit.tuning.curve_api import tuning_curve
     from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
     from protocol_audit.tuning.estimators.final_selection import FinalSelection
     from protocol_audit.tuning.log_api import corrected_score
-    from protocol_audit.tuning.results import CorrectedScore, Simulation, TuningCurve
+    from protocol_audit.tuning.results import CorrectedScore, TuningCurve
 
 __version__ = "0.2.0"
 
@@ -66,7 +66,7 @@ _HOMES = {
     "simulate": "simulations.api",
     "TuningCurve": "tuning.results",
     "CorrectedScore": "tuning.results",
-    "Simulation": "tuning.results",
+    "Simulation": "simulations.api",
     "EvolutionaryFeatureSearch": "tuning.estimators.features",
     "FinalSelection": "tuning.estimators.final_selection",
     "AuditError": "errors",

@@ -16,6 +16,9 @@ from protocol_audit.searches.packing import PackedCall
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
+Mapper = Callable[[Callable[[Any], Any], Iterable[Any], str], list[Any]]
+"""Takes a function, its inputs and a description for the progress bar, and returns the results in order."""
+
 
 def worker_count(jobs: int | None) -> int:
     """All cores by default. Negative numbers count back from there, as in scikit-learn."""
@@ -37,6 +40,17 @@ def progress_bar(total: int, description: str, shown: bool = True) -> Any:
         mininterval=interval,
         bar_format="{l_bar}{bar}| {n:,}/{total:,} [{elapsed}, {remaining} left]",
         smoothing=0.05,
+    )
+
+
+def in_turn(function: Callable[[Item], Value], items: Iterable[Item], description: str) -> list[Value]:
+    """The `Mapper` that runs everything in this process."""
+    return [function(item) for item in items]
+
+
+def in_parallel(jobs: int | None, progress: bool) -> Mapper:
+    return lambda function, items, description: map_in_parallel(
+        function, items, jobs, description if progress else ""
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from protocol_audit.engine.parallel import in_parallel
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.steps import read_steps
 from protocol_audit.protocols import Protocol, resolve_protocols
@@ -130,7 +131,7 @@ def review(
         trials = TRIALS if trials is None else trials
         check_count("--trials", trials, 2, MOST_TRIALS)
         if not is_too_large(paper, features):
-            noise = noise_of(paper, method, trials, seed, jobs, progress)
+            noise = noise_of(paper, method, trials, seed, in_parallel(jobs, progress))
     return Review(Evidence(paper, method, consistency_of(paper), intervals_of(paper), noise, seed))
 
 

@@ -336,7 +336,7 @@ def _program_of_totals(fillings: list[Sizes], scores: Sequence[Score]) -> Progra
 
 
 def _is_feasible(program: Program, count: int, totals: Sizes | None, seconds: float) -> bool | None:
-    rows = [(program.folds, count, count)]
+    rows: list[tuple[Any, float, float]] = [(program.folds, count, count)]
     if totals:
         rows.append((program.positives, totals.positives, totals.positives))
         rows.append((program.negatives, totals.negatives, totals.negatives))

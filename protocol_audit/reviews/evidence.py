@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from protocol_audit.engine.parallel import Mapper
 from protocol_audit.errors import AuditError
 from protocol_audit.protocols import Protocol
 from protocol_audit.reviews.consistency import Consistency
@@ -92,7 +93,7 @@ def is_too_large(paper: Paper, features: int) -> bool:
     return paper.rows > MOST_ROWS or paper.rows * features > MOST_CELLS
 
 
-def noise_of(paper: Paper, method: Method, trials: int, seed: int, jobs: int | None, progress: bool) -> Noise:
+def noise_of(paper: Paper, method: Method, trials: int, seed: int, mapper: Mapper) -> Noise:
     assert method.features
     cv = paper.scheme.text if paper.scheme else FOLDS
     lead = _lead(paper.scores)
@@ -105,16 +106,17 @@ def noise_of(paper: Paper, method: Method, trials: int, seed: int, jobs: int | N
         steps=method.steps,
     )
     try:
-        return _summary(paper.scores, run_trials(recipe, trials, seed, "Noise", jobs, progress))
+        return _summary(paper.scores, run_trials(recipe, trials, seed, mapper, "Noise"))
     except AuditError as error:
         raise AuditError(f"This protocol could not be run on noise of the study's size. {error}") from error
 
 
 def _learner(method: Method) -> Callable[[], Any]:
     if method.learner is not None:
-        if len(name_learners(method.learner)) > 1:
+        learner, *others = name_learners(method.learner).values()
+        if others:
             raise AuditError("--learner names several learners. Review one model's scores at a time.")
-        return lambda: method.learner
+        return lambda: learner
     # A search costs ten fits for one, so the stand-in is tuned only where the flaw lies in the tuning.
     if method.protocol.changes_selection:
         return lambda: "svm"

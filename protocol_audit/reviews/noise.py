@@ -10,7 +10,7 @@ import pandas as pd
 
 from protocol_audit.audits.api import audit
 from protocol_audit.datasets import Data
-from protocol_audit.engine import map_in_parallel
+from protocol_audit.engine.parallel import Mapper
 from protocol_audit.scores import REFERENCE
 from protocol_audit.seeds import derive_seed
 
@@ -60,17 +60,17 @@ def noise(
     return Data((X + rng.standard_normal((subjects, features))[subject], y), groups=subject, cv=cv)
 
 
-def run_trials(recipe: Recipe, trials: int, seed: int, name: str, jobs: int | None, progress: bool) -> Trials:
+def run_trials(recipe: Recipe, trials: int, seed: int, mapper: Mapper, name: str) -> Trials:
     """`name` labels the progress bar, and keeps the seeds of one experiment's recipes apart."""
     seeds = [derive_seed(seed, name, trial) for trial in range(trials)]
-    means = map_in_parallel(partial(_audit_once, recipe), seeds, jobs, name if progress else "")
+    means = mapper(partial(_audit_once, recipe), seeds, name)
     described, honest = zip(*means, strict=True)
     return Trials(pd.DataFrame(list(described)), pd.DataFrame(list(honest)))
 
 
 def _audit_once(recipe: Recipe, seed: int) -> tuple[dict[str, float], dict[str, float]]:
     result = audit(
-        recipe.learner(),
+        {"learner": recipe.learner()},
         recipe.draw(np.random.default_rng(seed)),
         protocols=[recipe.protocol],
         steps=recipe.steps,

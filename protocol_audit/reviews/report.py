@@ -263,7 +263,16 @@ def chart(evidence: Evidence) -> Chart:
             Row(f"noise, {protocol}", found.low, found.high, found.mean, _like(score, found.mean), RED),
         ]
         if protocol != REFERENCE:
-            rows.append(Row("noise, honest", *[found.honest] * 3, _like(score, found.honest), MUTED))
+            rows.append(
+                Row(
+                    "noise, honest",
+                    found.honest,
+                    found.honest,
+                    found.honest,
+                    _like(score, found.honest),
+                    MUTED,
+                )
+            )
     return Chart(rows, "Score, as a fraction", None)
 
 

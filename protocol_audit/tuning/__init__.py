@@ -1,1 +1,1 @@
-"""Over-fitting inside one search: curves, final selection, corrected scores and known-truth problems."""
+"""Over-fitting inside one search: curves, final selection and corrected scores."""

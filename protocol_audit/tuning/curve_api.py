@@ -29,11 +29,10 @@ from protocol_audit.searches.specs import name_learners
 from protocol_audit.seeds import derive_seed
 from protocol_audit.tuning.estimators.final_selection import FinalSelection
 from protocol_audit.tuning.following import Follow, Followed
-from protocol_audit.tuning.measures import metric_of, own_measure, scale_of
 from protocol_audit.tuning.profiles import FEWEST_TO_POOL, Profile, contests, pooled, profile
 from protocol_audit.tuning.report.curves import CurveReport
 from protocol_audit.tuning.results import TuningCurve
-from protocol_audit.tuning.searched import is_grid
+from protocol_audit.tuning.searched import is_grid, metric_of, own_measure, scale_of
 
 DEFAULT_SPLITS = 20
 

@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol_audit.tuning.estimates import Floats
+from protocol_audit.tuning.curve import Floats
 
 Indices = NDArray[np.intp]
 Pick = Literal["fittest", "among_all", "among_leaders"]

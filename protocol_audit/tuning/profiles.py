@@ -10,8 +10,7 @@ import numpy as np
 
 from protocol_audit.stats import Estimate
 from protocol_audit.stats.correlated_t import inflation
-from protocol_audit.tuning.curve import Curve, Race, Scale, Trace, Turn, stack
-from protocol_audit.tuning.estimates import Floats, mean_of
+from protocol_audit.tuning.curve import Curve, Floats, Race, Scale, Trace, Turn, mean_of, stack
 from protocol_audit.tuning.following import Followed
 from protocol_audit.tuning.picks import Pick
 

@@ -1,68 +1,29 @@
-"""What `tuning_curve`, `corrected_score` and `simulate` return."""
+"""What `tuning_curve` and `corrected_score` return."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from protocol_audit.errors import AuditError
-from protocol_audit.findings import Finding
+from protocol_audit.report.base import BaseResult, in_pyplot
 from protocol_audit.report.document import Document
-from protocol_audit.report.html import notebook_html
-from protocol_audit.report.style import WIDTH, report_style
-from protocol_audit.report.writing import write_report
+from protocol_audit.report.style import WIDTH
 from protocol_audit.tuning.report.curves import CurveReport, draw_profile
 from protocol_audit.tuning.report.log import LogReport
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-class _Reported:
-    """Printing it gives the verdict, and a notebook adds the first figures."""
-
-    @property
-    def verdict(self) -> str:
-        """The conclusion in plain sentences, one paragraph to a line."""
-        document = self._document
-        return "\n".join([*document.verdict, *document.warnings, document.next_step])
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """How the data or the log was read."""
-        return tuple(self._document.data.get("notes", ()))
-
-    @property
-    def findings(self) -> tuple[Finding, ...]:
-        return tuple(Finding(**finding) for finding in self._document.data["findings"])
-
-    def save(self, out: str | os.PathLike[str]) -> Path:
-        """Write the report into the folder `out`, and return that folder. Other files there are kept."""
-        return write_report(self._document, out)
-
-    @cached_property
-    def _document(self) -> Document:
-        return self._build_document()
-
-    def _build_document(self) -> Document:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return str(self._document)
-
-    def _repr_html_(self) -> str:
-        return notebook_html(self._document)
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CorrectedScore(_Reported):
+class CorrectedScore(BaseResult):
     """A finished search's best score, corrected for having been picked. Scores are in the log's units."""
 
     _report: LogReport
@@ -99,7 +60,7 @@ class CorrectedScore(_Reported):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TuningCurve(_Reported):
+class TuningCurve(BaseResult):
     """How searches fare against their number of evaluations.
 
     With four or more data sets, its tables also hold their mean, in rows whose `dataset` is missing.
@@ -144,31 +105,15 @@ class TuningCurve(_Reported):
         return self._report.document()
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Simulation(_Reported):
-    """One of the papers' experiments, with its claims tested on the outcome."""
-
-    _finished: Document
-
-    @property
-    def claims(self) -> pd.DataFrame:
-        """Each `statement`, whether it `holds`, and the `evidence`."""
-        return pd.DataFrame(self._document.data["simulation"]["claims"])
-
-    def _build_document(self) -> Document:
-        return self._finished
-
-
 def _plot(draw: Callable[[Any], None], ax: Axes | None) -> Axes:
     if ax is not None:
         draw(ax)
         return ax
-    from matplotlib import pyplot
 
-    # Choosing a backend alters the settings, so it has to happen outside the report's style.
-    figure = pyplot.figure(figsize=(WIDTH, 3.4), layout="constrained")
-    with report_style():
-        ax = figure.add_subplot()
-        draw(ax)
+    def fill(figure: Figure) -> None:
+        figure.set_layout_engine("constrained")
+        figure.set_size_inches(WIDTH, 3.4)
+        draw(figure.add_subplot())
         figure.legend(loc="outside lower center", ncols=4)
-    return ax
+
+    return in_pyplot(fill)

@@ -6,8 +6,6 @@ import pytest
 from click.testing import CliRunner
 
 from protocol_audit.cli import main
-from protocol_audit.cli.simulate import NAMES
-from protocol_audit.simulations import api as simulate
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "tuning"
 
@@ -52,10 +50,6 @@ def test_a_simulation_reports_the_claims_that_it_could_not_show(invoke, tmp_path
     assert (
         len(written["findings"]) == sum(not claim["holds"] for claim in written["simulation"]["claims"]) > 0
     )
-
-
-def test_the_command_offers_every_simulation():
-    assert (*simulate.NAMES, "calibration") == NAMES
 
 
 @pytest.mark.parametrize(

@@ -2,18 +2,14 @@ import numpy as np
 import pytest
 
 from protocol_audit import simulate
-from protocol_audit.simulations.experiments import split_sample, trunk, validation_size
-from protocol_audit.simulations.experiments.published import DEMONSTRATIONS, Scores
-from protocol_audit.simulations.report import frame, published
-from protocol_audit.simulations.report import split_sample as split_sample_report
-from protocol_audit.simulations.report import trunk as trunk_report
-from protocol_audit.simulations.report import validation_size as validation_size_report
-from protocol_audit.simulations.report.claims import is_lower, is_positive
+from protocol_audit.simulations import demonstrations, split_sample, trunk, validation_size
+from protocol_audit.simulations.claims import document, is_lower, is_positive
+from protocol_audit.simulations.demonstrations import RECIPES, Scores
 from protocol_audit.tuning.evolution import Evolution
 
 
 def drawn(content):
-    figures = frame.document(content, "name", 2, 2, 0).figures
+    figures = document(content, "trunk", 2, 0).figures
     return {figure.name: figure.draw().axes for figure in figures}
 
 
@@ -35,7 +31,7 @@ def test_a_small_trunk_overfits_fixed_rows_and_not_fresh_ones():
     assert hold_out.curve.selection[:, -1].mean() < outcome.bayes_error < fresh.last("fittest").min()
     assert fresh.last("fittest").mean() < hold_out.last("fittest").mean()
 
-    fitness = drawn(trunk_report.content(outcome))["fixed-data"][0].lines[0]
+    fitness = drawn(trunk.content(outcome))["fixed-data"][0].lines[0]
     np.testing.assert_allclose(fitness.get_ydata(), np.median(hold_out.curve.selection, axis=0))
 
 
@@ -44,14 +40,14 @@ def test_validation_size_chooses_within_its_surface():
     for choices in outcome.sizes.values():
         assert (choices.errors > outcome.bayes_error).all()
         assert outcome.surface.eta[0] < choices.chosen[:, 1].min() < outcome.surface.eta[-1]
-    assert list(drawn(validation_size_report.content(outcome))) == ["choices", "errors"]
+    assert list(drawn(validation_size.content(outcome))) == ["choices", "errors"]
 
 
 def test_split_sample_divides_the_bias_in_two():
     outcome = split_sample.run(2, repeats=(1, 2))
     assert outcome.bias.shape == (2, 2)
     assert all((errors > outcome.bayes_error).all() for errors in outcome.true.values())
-    _, bias, averaging, leak = drawn(split_sample_report.content(outcome))["bias"][0].lines
+    _, bias, averaging, leak = drawn(split_sample.content(outcome))["bias"][0].lines
     assert bias.get_ydata() == pytest.approx(averaging.get_ydata() + leak.get_ydata())
 
 
@@ -63,11 +59,11 @@ def test_selection_on_noise_goes_through_an_audit():
     assert "Hastie et al. (2009)" in str(result)
 
 
-@pytest.mark.parametrize("name", DEMONSTRATIONS)
+@pytest.mark.parametrize("name", RECIPES)
 def test_a_demonstration_that_fails_says_so(name):
-    paper, wobble = published.PAPERS[name], np.linspace(0, 0.01, 9)
+    paper, wobble = demonstrations.PAPERS[name], np.linspace(0, 0.01, 9)
     too_good = np.full(9, 0.9 if paper.scale.higher_is_better else 10) + wobble
-    outcome = dict.fromkeys(DEMONSTRATIONS[name].recipes, Scores(too_good, too_good))
-    content = published.content(name, outcome)
+    outcome = dict.fromkeys(RECIPES[name], Scores(too_good, too_good))
+    content = demonstrations.content(name, outcome)
     assert not any(claim.holds for claim in content.claims)
     assert len(drawn(content)["protocols"]) == len(outcome)

@@ -4,8 +4,7 @@ from scipy import stats
 from sklearn.model_selection import RepeatedKFold
 
 from protocol_audit.stats.correlated_t import inflation
-from protocol_audit.tuning.curve import Curve, Race, Scale, Trace
-from protocol_audit.tuning.estimates import Band, mean_of
+from protocol_audit.tuning.curve import Band, Curve, Race, Scale, Trace, mean_of
 from protocol_audit.tuning.picks import leaders
 
 ERROR, ACCURACY = Scale("error"), Scale("accuracy", higher_is_better=True)

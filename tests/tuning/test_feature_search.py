@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 from protocol_audit import AuditError, EvolutionaryFeatureSearch, corrected_score
 from protocol_audit.datasets import Rows
-from protocol_audit.tuning.estimators.fitness_splits import dealt_splits, fixed_splits
+from protocol_audit.tuning.estimators.features import dealt_splits, fixed_splits
 
 X = np.random.default_rng(0).normal(size=(240, 5))
 Y = X[:, 1] + X[:, 3] > 0

@@ -28,8 +28,7 @@ from protocol_audit import (
 from protocol_audit.datasets import Rows
 from protocol_audit.learners import builtin_learner
 from protocol_audit.searches import adapt
-from protocol_audit.tuning.measures import own_measure, score
-from protocol_audit.tuning.searched import Searched
+from protocol_audit.tuning.searched import Searched, own_measure, score
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*experimental")
 

@@ -1,13 +1,16 @@
 """Ripley's mixture as Cawley uses it: four equally likely Gaussians in the plane, two for each class."""
 
 from functools import cache
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
-from protocol_audit.learners import KernelRidgeClassifier
-from protocol_audit.tuning.estimates import Floats
+from protocol_audit.learners import KernelRidgeClassifier, KernelSearch
+from protocol_audit.simulations.problems import ripley
+from protocol_audit.tuning.curve import Floats, Scale, Trace
+from protocol_audit.tuning.picks import History
 
 CENTRES = np.array([[0.4, 0.7], [-0.3, 0.7], [-0.7, 0.3], [0.3, 0.3]])
 LABELS = np.array([1, 1, -1, -1])
@@ -56,3 +59,18 @@ def _excess_of_positives() -> Floats:
     )
     excess: Floats = (across * LABELS / len(LABELS)) @ up.T
     return excess
+
+
+TRUE_ERROR = Scale("true error (%)")
+
+
+def true_trace(search: KernelSearch, X: ArrayLike, y: ArrayLike) -> Trace:
+    """Fit each leader of a fitted search on these rows. No other candidate can be on the curve."""
+    results: dict[str, Any] = search.cv_results_
+    history = History(-results["mean_test_score"])
+    errors = np.full(len(history.losses), np.nan)
+    for leader in history.shortlist():
+        model = search.estimator_for(results["params"][leader]).fit(X, y)
+        errors[leader] = ripley.true_error(model)
+    leading = history.leading()
+    return Trace(history.losses[leading], errors[leading])

@@ -11,7 +11,7 @@ from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from protocol_audit.tuning.estimates import Floats
+from protocol_audit.tuning.curve import Floats
 from protocol_audit.tuning.evolution import Population, parsimony
 
 

@@ -1,27 +1,177 @@
 """Igel's evolutionary feature selection, as a scikit-learn search."""
 
-from numbers import Real
-from typing import Any, Self
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike, NDArray
 from scipy.stats import rankdata
-from sklearn.base import clone, is_classifier
+from sklearn import model_selection as splitters
+from sklearn.base import BaseEstimator, TransformerMixin, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.pipeline import Pipeline
 from sklearn.utils import assert_all_finite, get_tags
 from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.parallel import Parallel, delayed
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
+from protocol_audit.datasets import Rows, Split
 from protocol_audit.errors import AuditError
+from protocol_audit.tuning.curve import Floats
 from protocol_audit.tuning.estimators.base import ChoosingEstimator, as_table, draw_seed, require_estimator
-from protocol_audit.tuning.estimators.fitness_splits import dealt_splits, fixed_splits
-from protocol_audit.tuning.estimators.subsets import (
-    EstimatorFitness,
-    Evaluation,
-    KeepFeatures,
-    require_columns,
-)
-from protocol_audit.tuning.evolution import Evolution, evolve
+from protocol_audit.tuning.evolution import Evolution, Population, evolve, parsimony
 from protocol_audit.tuning.picks import History
+
+FEWEST_FRESH_ROWS = 10
+
+
+def fixed_splits(cv: Any, rows: Rows, classifier: bool, seed: int) -> list[Split]:
+    """A share gives one hold-out set, and a number that many shuffled folds. Groups stay whole."""
+    grouped = rows.groups is not None
+    if isinstance(cv, Integral):
+        by_group = splitters.StratifiedGroupKFold if classifier else splitters.GroupKFold
+        by_row = splitters.StratifiedKFold if classifier else splitters.KFold
+        cv = (by_group if grouped else by_row)(cv, shuffle=True, random_state=seed)
+    elif isinstance(cv, Real):
+        if not 0 < float(cv) < 1:
+            raise AuditError(f"`cv` is {cv}. Give a number of folds, or the share to hold out, such as 0.5.")
+        by_row = splitters.StratifiedShuffleSplit if classifier else splitters.ShuffleSplit
+        cv = (splitters.GroupShuffleSplit if grouped else by_row)(1, test_size=cv, random_state=seed)
+    positions = np.arange(len(rows.y))
+    splits = splitters.check_cv(cv, rows.y, classifier=classifier).split(*rows)
+    return [Split(positions[train], positions[test]) for train, test in splits]
+
+
+def dealt_splits(
+    splits: list[Split], rows: Rows, classifier: bool, parts: int, rng: np.random.Generator
+) -> list[list[Split]]:
+    """Deal the test rows into `parts`, so that no row, and no group, is scored in two generations."""
+    first_split = np.full(len(rows.y), -1)
+    for number, split in reversed(list(enumerate(splits))):
+        first_split[split.test] = number
+    tested = rng.permutation(np.flatnonzero(first_split >= 0))
+    # Dealing in order of split and class gives every part its share of both.
+    classes = pd.factorize(rows.y)[0] if classifier else np.zeros(len(rows.y))
+    tested = tested[np.lexsort((classes[tested], first_split[tested]))]
+    part = np.full(len(rows.y), -1)
+    part[tested] = pd.factorize(tested if rows.groups is None else rows.groups[tested])[0] % parts
+
+    dealt = [[Split(train, test[part[test] == number]) for train, test in splits] for number in range(parts)]
+    fewest = min(len(split.test) for generation in dealt for split in generation)
+    if fewest < FEWEST_FRESH_ROWS:
+        raise AuditError(
+            f"With fresh=True, {len(tested)} evaluation rows are dealt among {parts} generations, which "
+            f"leaves {fewest} to score a split on. That needs {FEWEST_FRESH_ROWS}: run fewer generations, "
+            "use a hold-out set (cv=0.5) or give more rows."
+        )
+    return dealt
+
+
+Mask = NDArray[np.bool_]
+
+
+class KeepFeatures(TransformerMixin, BaseEstimator):
+    """Keeps the columns for which `features` is true."""
+
+    def __init__(self, features: ArrayLike) -> None:
+        self.features = features
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        validate_data(self, X, skip_check_array=True)
+        self.support_ = np.asarray(self.features, dtype=float) >= 0.5
+        if self.support_.shape != X.shape[1:]:
+            raise AuditError(
+                f"The features were chosen among {self.support_.size} columns, and these rows have "
+                f"{X.shape[1]}. Encode categories beforehand, so that every split has the same columns."
+            )
+        return self
+
+    def transform(self, X: Any) -> Any:
+        check_is_fitted(self)
+        require_columns(X)
+        validate_data(self, X, skip_check_array=True, reset=False)
+        return _columns(X, self.support_)
+
+
+class Evaluation(NamedTuple):
+    features: Mask
+    generation: int
+    scores: Floats
+    fitness: float
+
+
+class EstimatorFitness:
+    """Minus the mean score over some splits, plus the parsimony term. It keeps every evaluation.
+
+    `splits` holds one list of splits for all generations, or a list for each.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        rows: Rows,
+        splits: Sequence[Sequence[Split]],
+        scorer: Any,
+        parsimony: float,
+        jobs: int | None,
+    ) -> None:
+        self._estimator, self._rows, self._splits = estimator, rows, splits
+        self._scorer, self._parsimony, self._jobs = scorer, parsimony, jobs
+        self._known: dict[bytes, float] = {}
+        self.evaluations: list[Evaluation] = []
+        self.first_failure: Exception | None = None
+
+    def __call__(self, individuals: Population, generation: int) -> Floats:
+        fresh = len(self._splits) > 1
+        splits = self._splits[generation if fresh else 0]
+        if fresh:
+            self._known.clear()
+        # Many individuals recur, and one with no feature cannot be fitted: it loses every bout.
+        new = {
+            mask.tobytes(): mask for mask in individuals if mask.any() and mask.tobytes() not in self._known
+        }
+        if new:
+            masks = np.array(list(new.values()))
+            batches = np.array_split(masks, min(effective_n_jobs(self._jobs), len(masks)))
+            results = Parallel(self._jobs)(
+                delayed(_scores)(self._estimator, self._rows, splits, self._scorer, batch)
+                for batch in batches
+            )
+            scores = np.concatenate([scores for scores, _ in results])
+            self.first_failure = self.first_failure or next((error for _, error in results if error), None)
+            penalty = self._parsimony * parsimony(masks, sum(len(split.test) for split in splits))
+            fitness = penalty - scores.mean(axis=1)
+            self._known.update(zip(new, fitness, strict=True))
+            self.evaluations += map(Evaluation, masks, [generation] * len(masks), scores, fitness)
+        return np.array([self._known.get(mask.tobytes(), np.nan) for mask in individuals])
+
+
+def require_columns(X: Any) -> None:
+    """Refuse anything but rows × features, whatever they hold."""
+    check_array(X, dtype=None, accept_sparse=True, ensure_all_finite=False)
+
+
+def _columns(X: Any, mask: Mask) -> Any:
+    return X.iloc[:, mask] if isinstance(X, pd.DataFrame) else X[:, mask]
+
+
+def _scores(
+    estimator: Any, rows: Rows, splits: Sequence[Split], scorer: Any, masks: Population
+) -> tuple[Floats, Exception | None]:
+    """A score for each mask and split, NaN where the estimator failed, and the first failure."""
+    scores, failure = np.full((len(masks), len(splits)), np.nan), None
+    for column, split in enumerate(splits):
+        train, test = rows.take(split.train), rows.take(split.test)
+        for row, mask in enumerate(masks):
+            try:
+                model = clone(estimator).fit(_columns(train.X, mask), train.y)
+                scores[row, column] = scorer(model, _columns(test.X, mask), test.y)
+            except Exception as error:  # Some subsets do not suit some estimators, as PCA(5) shows.
+                failure = failure or error
+    return np.where(np.isfinite(scores), scores, np.nan), failure
 
 
 class EvolutionaryFeatureSearch(ChoosingEstimator):

@@ -10,9 +10,8 @@ from protocol_audit.errors import AuditError, suggest
 from protocol_audit.searches import Procedure, adapt
 from protocol_audit.searches.kinds import Params, Search, read_search
 from protocol_audit.tuning.estimators.base import ChoosingEstimator, draw_seed
-from protocol_audit.tuning.measures import own_measure
 from protocol_audit.tuning.picks import Pick
-from protocol_audit.tuning.searched import Searched, set_aside
+from protocol_audit.tuning.searched import Searched, own_measure, set_aside
 
 _AMONG: dict[str, Pick] = {"leaders": "among_leaders", "all": "among_all"}
 

@@ -10,9 +10,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.tuning.curve import Scale
-from protocol_audit.tuning.estimates import Floats
-from protocol_audit.tuning.logs.cells import (
+from protocol_audit.tuning.curve import Floats, Scale
+from protocol_audit.tuning.logs.log import (
+    ASK,
+    FoldLog,
+    LogOptions,
+    by_convention,
+    by_name,
     describe_candidates,
     first_few,
     key,
@@ -20,10 +24,9 @@ from protocol_audit.tuning.logs.cells import (
     numbered_columns,
     numbers,
     place,
+    repeats_of,
+    settle_repeats,
 )
-from protocol_audit.tuning.logs.direction import ASK, by_convention, by_name
-from protocol_audit.tuning.logs.folds import repeats_of, settle_repeats
-from protocol_audit.tuning.logs.log import FoldLog, LogOptions
 
 _FOLD_COLUMN = re.compile(r"(?:split|fold)_?#(?!_train)(?:_test)?(?:_(.+))?")
 

@@ -10,8 +10,7 @@ from pandas.api.types import is_numeric_dtype
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.tuning.curve import Scale
-from protocol_audit.tuning.logs.cells import first_few, key, keyed, numbers, place
-from protocol_audit.tuning.logs.log import LogOptions, PredictionLog
+from protocol_audit.tuning.logs.log import LogOptions, PredictionLog, first_few, key, keyed, numbers, place
 from protocol_audit.tuning.weighted_metrics import METRICS, Values
 
 TARGET_NAMES = ("y_true", "y", "target", "truth", "label")

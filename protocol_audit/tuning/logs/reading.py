@@ -12,9 +12,8 @@ from sklearn.pipeline import Pipeline
 
 from protocol_audit.errors import AuditError
 from protocol_audit.io import as_pandas, read_frame
-from protocol_audit.tuning.logs.cells import describe, first_few, key, keyed
 from protocol_audit.tuning.logs.cv_results import describe_search, fold_columns, read_cv_results
-from protocol_audit.tuning.logs.log import Log, LogOptions
+from protocol_audit.tuning.logs.log import Log, LogOptions, describe, first_few, key, keyed
 from protocol_audit.tuning.logs.predictions import TARGET_NAMES, read_predictions
 from protocol_audit.tuning.logs.studies import is_trials_table, open_study, read_study, read_trials
 

@@ -1,1 +1,1 @@
-"""The reports of `tuning` and `simulate`."""
+"""The reports of `tuning`."""

@@ -1,4 +1,4 @@
-"""What every report on tuning shares: the wording of estimates, and the keys of `report.json`."""
+"""What every report on tuning shares: the wording of estimates."""
 
 import math
 from dataclasses import astuple

@@ -6,10 +6,10 @@ import numpy as np
 
 from protocol_audit.findings import Finding
 from protocol_audit.report.wording import count, listed, number
-from protocol_audit.tuning.measures import OBJECTIVE
 from protocol_audit.tuning.picks import PICKS, Indices
 from protocol_audit.tuning.profiles import Contest, Profile
 from protocol_audit.tuning.report.common import amount, limits, negated, score_text, scored, unit
+from protocol_audit.tuning.searched import OBJECTIVE
 
 MOST_REMARKS = 2
 """Sentences below the table of several curves. The folded sections hold them all."""

@@ -1,27 +1,117 @@
-"""A classic demonstration of a flawed protocol, beside what its authors published."""
+"""The classic demonstrations of a flawed protocol, beside what their authors published."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
+from sklearn.pipeline import make_pipeline
 
+from protocol_audit.datasets import Data
+from protocol_audit.engine.parallel import Mapper
+from protocol_audit.errors import AuditError
 from protocol_audit.report import style
-from protocol_audit.report.document import Figure, Table
+from protocol_audit.report.document import Document, Figure, Table
 from protocol_audit.report.wording import share
-from protocol_audit.simulations.experiments.published import DEMONSTRATIONS, Scores
-from protocol_audit.simulations.report.claims import Claim
-from protocol_audit.simulations.report.frame import Content
-from protocol_audit.tuning.curve import Scale
-from protocol_audit.tuning.estimates import Floats, mean_of
+from protocol_audit.reviews.noise import Recipe, noise, run_trials
+from protocol_audit.simulations.claims import Claim, Content, document
+from protocol_audit.tuning.curve import Floats, Scale, mean_of
 from protocol_audit.tuning.report.common import amount, estimate_record
 from protocol_audit.tuning.report.drawing import panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """What the recipe's protocol and the honest one reported in each trial."""
+
+    flawed: Floats
+    honest: Floats
+
+
+def _even_noise(n_rows: int, n_features: int, n_folds: int) -> Callable[[np.random.Generator], Data]:
+    """Two classes of equal size, on which every classifier errs half of the time."""
+    return partial(noise, n_rows // 2, n_rows // 2, n_features, n_folds, None)
+
+
+def _unbalanced_noise(rng: np.random.Generator) -> Data:
+    n_rows = 10_000
+    return Data((rng.random((n_rows, 5)), (np.arange(n_rows) % 10 == 0).astype(int)), cv="shuffle:1:0.25")
+
+
+def _records_of_subjects(rng: np.random.Generator) -> Data:
+    """Illness moves each feature by 1. Subjects, and one subject's records, vary by as much."""
+    n_subjects, n_records, n_features = 12, 100, 10
+    subject = np.repeat(np.arange(n_subjects), n_records)
+    ill = subject % 2
+    of_subject = rng.standard_normal((n_subjects, n_features))[subject]
+    X = ill[:, None] + of_subject + rng.standard_normal((len(subject), n_features))
+    return Data((X, ill), groups=subject, cv=2)
+
+
+def _selected_neighbour() -> Any:
+    return make_pipeline(SelectKBest(k=100), KNeighborsClassifier(1))
+
+
+def _selected_logistic() -> Any:
+    return make_pipeline(SelectKBest(k=10), LogisticRegression())
+
+
+def _shrunken_centroids() -> Any:
+    # From keeping most of the features to keeping a handful.
+    return GridSearchCV(NearestCentroid(), {"shrink_threshold": np.linspace(0.1, 1.5, 15)}, cv=10)
+
+
+def _oversampled_forest() -> Any:
+    try:
+        from imblearn.over_sampling import SMOTE
+        from imblearn.pipeline import make_pipeline as make_sampling_pipeline
+    except ImportError:
+        raise AuditError("This simulation needs SMOTE. Install imbalanced-learn.") from None
+    return make_sampling_pipeline(SMOTE(), RandomForestClassifier(100))
+
+
+RECIPES = {
+    "selection-on-noise": {
+        "50 × 5,000": Recipe(_even_noise(50, 5000, 5), _selected_neighbour, "before-split")
+    },
+    "varma-simon": {
+        # Every outer fold costs a search, and two of them estimate the same error as ten.
+        "40 × 6,000": Recipe(
+            _even_noise(40, 6000, 10), _shrunken_centroids, "tune-once+best-cv-score", splits=2
+        )
+    },
+    "vabalas": {
+        f"{n_rows:,} × 50": Recipe(_even_noise(n_rows, 50, 10), _selected_logistic, "before-split")
+        for n_rows in (40, 100, 1000)
+    },
+    "oversampling": {"10,000 × 5": Recipe(_unbalanced_noise, _oversampled_forest, "before-split", "roc_auc")},
+    "records-against-subjects": {
+        "1,200 × 10": Recipe(_records_of_subjects, partial(RandomForestClassifier, 50), "ignore-groups")
+    },
+}
+"""For each demonstration, by the rows and features of their data."""
+
+
+def scores_of(recipe: Recipe, trials: int, seed: int, mapper: Mapper, name: str) -> Scores:
+    found = run_trials(recipe, trials, seed, mapper, name)
+    return Scores(found.described.iloc[:, 0].to_numpy(), found.honest.iloc[:, 0].to_numpy())
+
+
+def report(name: str, trials: int, seed: int, mapper: Mapper) -> Document:
+    outcome = {size: scores_of(recipe, trials, seed, mapper, size) for size, recipe in RECIPES[name].items()}
+    return document(content(name, outcome), name, trials, seed)
+
 
 ERROR, AUC = Scale("error (%)"), Scale("AUC", higher_is_better=True)
 
@@ -98,7 +188,7 @@ _LOW_ERROR, _PUBLISHED_SHARE = 30, 0.185
 
 def content(name: str, outcome: Mapping[str, Scores]) -> Content:
     paper, (size, first) = PAPERS[name], next(iter(outcome.items()))
-    protocol = DEMONSTRATIONS[name].recipes[size].protocol
+    protocol = RECIPES[name][size].protocol
     rows = [[data, *_means(scores, paper)] for data, scores in outcome.items()]
     flawed, honest = _means(first, paper)
     what, percent = ("an error", "%") if paper.scale == ERROR else (f"an {paper.scale.name}", "")

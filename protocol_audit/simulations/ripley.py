@@ -1,17 +1,66 @@
-"""Cawley's hallmark of over-fitting in model selection."""
+"""Cawley's hallmark of over-fitting in model selection, on Ripley's mixture."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from protocol_audit.report.document import Figure, Table
-from protocol_audit.simulations.experiments.ripley import EVALUATIONS, FOLDS, ROWS, Outcome
-from protocol_audit.simulations.report.claims import Claim, shows_hallmark
-from protocol_audit.simulations.report.frame import Content
-from protocol_audit.tuning.curve import Curve
-from protocol_audit.tuning.report.curve_record import curve_record
+from protocol_audit.engine.parallel import Mapper, in_turn
+from protocol_audit.learners import CrossValidation, KernelRidgeClassifier, KernelSearch
+from protocol_audit.report.document import Document, Figure, Table
+from protocol_audit.simulations.claims import Claim, Content, document, shows_hallmark
+from protocol_audit.simulations.problems import ripley
+from protocol_audit.simulations.problems.ripley import TRUE_ERROR, true_trace
+from protocol_audit.tuning.curve import Curve, Floats, Scale, Trace
+from protocol_audit.tuning.report.curves import curve_record
 from protocol_audit.tuning.report.drawing import draw_curve, panels
+
+ROWS = 64
+FOLDS = 4
+EVALUATIONS = 100
+OPTIMISERS = {"nelder-mead": "Nelder–Mead", "gradient": "gradient descent"}
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """A curve for each optimiser, on the same realisations. The first is the one of the slides."""
+
+    bayes_error: float
+    curves: dict[str, Curve]
+
+    @property
+    def main(self) -> Curve:
+        return next(iter(self.curves.values()))
+
+    @property
+    def lost(self) -> Floats:
+        """For each realisation, how far its true error ends above its lowest."""
+        lost: Floats = self.main.test[:, -1] - self.main.test.min(axis=1)
+        return lost
+
+    @property
+    def worst(self) -> int:
+        return int(np.argmax(self.lost))
+
+
+def run(trials: int, seed: int = 0, mapper: Mapper = in_turn) -> Outcome:
+    traces = mapper(partial(run_trial, seed=seed), range(trials), "Ripley")
+    curves = {
+        name: Curve.of([trial[optimiser] for trial in traces], Scale("four-fold squared error"), TRUE_ERROR)
+        for optimiser, name in OPTIMISERS.items()
+    }
+    return Outcome(ripley.bayes_error(), curves)
+
+
+def run_trial(trial: int, seed: int) -> dict[str, Trace]:
+    X, y = ripley.sample(ROWS, np.random.default_rng([seed, trial]))
+    start = KernelRidgeClassifier("ard", regularisation=1.0, eta=1.0)
+    search = partial(KernelSearch, start, CrossValidation(FOLDS), tolerance=1e-3, max_evaluations=EVALUATIONS)
+    return {optimiser: true_trace(search(optimiser=optimiser).fit(X, y), X, y) for optimiser in OPTIMISERS}
+
+
+def report(name: str, trials: int, seed: int, mapper: Mapper) -> Document:
+    return document(content(run(trials, seed, mapper)), name, trials, seed)
 
 
 def content(outcome: Outcome) -> Content:

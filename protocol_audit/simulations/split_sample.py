@@ -1,27 +1,97 @@
-"""The median protocol's bias, as the selection criterion becomes less noisy."""
+"""Cawley's test of the median protocol: only the variance of the selection criterion changes."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from protocol_audit.engine.parallel import Mapper, in_turn
+from protocol_audit.learners import KernelRidgeClassifier, KernelSearch, SplitSample
 from protocol_audit.report import style
-from protocol_audit.report.document import Figure, Table
-from protocol_audit.simulations.experiments.split_sample import (
-    MEDIAN_OF,
-    ROWS,
-    SPLITS,
-    TRAINING_ROWS,
-    Outcome,
-)
-from protocol_audit.simulations.report.claims import Claim, is_positive, points
-from protocol_audit.simulations.report.frame import Content
-from protocol_audit.tuning.estimates import Band, Floats, mean_of
+from protocol_audit.report.document import Document, Figure, Table
+from protocol_audit.simulations.claims import Claim, Content, document, is_positive, points
+from protocol_audit.simulations.problems import ripley
+from protocol_audit.tuning.curve import Band, Floats, mean_of
 from protocol_audit.tuning.report.common import cell, estimate_record
 from protocol_audit.tuning.report.drawing import panels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+ROWS, TRAINING_ROWS = 256, 128
+SPLITS = 10
+MEDIAN_OF = 5
+REPEATS = (1, 2, 4, 8, 16, 32)
+PROTOCOLS = ("internal", "median")
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """Errors in percent by protocol, with a row per data set and a column for each of `repeats`.
+
+    `reported` is the mean error on the splits' test rows, and `true` that of the same models by quadrature.
+    """
+
+    bayes_error: float
+    repeats: tuple[int, ...]
+    reported: dict[str, Floats]
+    true: dict[str, Floats]
+
+    @property
+    def bias(self) -> Floats:
+        """Positive where the median protocol flatters."""
+        return self.reported["internal"] - self.reported["median"]
+
+    @property
+    def averaging(self) -> Floats:
+        """The part of the bias that is there because a median of five makes better models."""
+        return self.true["internal"] - self.true["median"]
+
+    @property
+    def leak(self) -> Floats:
+        """The rest, which is there because test rows took part in the selections."""
+        return self.bias - self.averaging
+
+
+def run(trials: int, seed: int = 0, mapper: Mapper = in_turn, repeats: tuple[int, ...] = REPEATS) -> Outcome:
+    one = partial(run_trial, seed=seed, repeats=repeats)
+    errors = np.array(mapper(one, range(trials), "Split-sample"))
+    reported, true = (dict(zip(PROTOCOLS, kind, strict=True)) for kind in errors.transpose(3, 2, 0, 1))
+    return Outcome(ripley.bayes_error(), repeats, reported, true)
+
+
+def run_trial(trial: int, seed: int, repeats: tuple[int, ...]) -> Floats:
+    """One data set's mean errors: repeats × (internal, median) × (reported, true)."""
+    rng = np.random.default_rng([seed, trial])
+    X, y = ripley.sample(ROWS, rng)
+    splits = [np.split(rng.permutation(ROWS), [TRAINING_ROWS]) for _ in range(SPLITS)]
+
+    def errors(models: list[KernelRidgeClassifier]) -> Floats:
+        reported = [
+            100 * np.mean(model.predict(X[test]) != y[test])
+            for model, (_, test) in zip(models, splits, strict=True)
+        ]
+        return np.array([np.mean(reported), np.mean([ripley.true_error(model) for model in models])])
+
+    table = []
+    for count in repeats:
+        searches = [
+            KernelSearch(KernelRidgeClassifier(), SplitSample(count, seed=number)).fit(X[train], y[train])
+            for number, (train, _) in enumerate(splits)
+        ]
+        first = [search.best_params_ for search in searches[:MEDIAN_OF]]
+        median = {name: np.median([params[name] for params in first]) for name in first[0]}
+        internal = [search.best_estimator_ for search in searches]
+        fixed = [searches[0].estimator_for(median).fit(X[train], y[train]) for train, _ in splits]
+        table.append([errors(internal), errors(fixed)])
+    return np.array(table)
+
+
+def report(name: str, trials: int, seed: int, mapper: Mapper) -> Document:
+    return document(content(run(trials, seed, mapper)), name, trials, seed)
 
 
 def content(outcome: Outcome) -> Content:
