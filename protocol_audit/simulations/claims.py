@@ -11,7 +11,8 @@ from protocol_audit.findings import Finding
 from protocol_audit.report.document import Block, Code, Document, Paragraph, Section, Table, record
 from protocol_audit.simulations.experiments import EXPERIMENTS
 from protocol_audit.stats import Estimate
-from protocol_audit.tuning.curve import Curve, Floats, mean_of
+from protocol_audit.tuning.curve import Curve, mean_of
+from protocol_audit.tuning.picks import Floats
 
 ALPHA = 0.05
 

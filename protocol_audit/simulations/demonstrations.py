@@ -23,7 +23,8 @@ from protocol_audit.report.document import Document, Figure, Table
 from protocol_audit.report.wording import share
 from protocol_audit.reviews.noise import Recipe, noise, run_trials
 from protocol_audit.simulations.claims import Claim, Content, document
-from protocol_audit.tuning.curve import Floats, Scale, mean_of
+from protocol_audit.tuning.curve import Scale, mean_of
+from protocol_audit.tuning.picks import Floats
 from protocol_audit.tuning.report.common import amount, estimate_record
 from protocol_audit.tuning.report.drawing import panels
 

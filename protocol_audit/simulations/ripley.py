@@ -11,7 +11,8 @@ from protocol_audit.report.document import Document, Figure, Table
 from protocol_audit.simulations.claims import Claim, Content, document, shows_hallmark
 from protocol_audit.simulations.problems import ripley
 from protocol_audit.simulations.problems.ripley import TRUE_ERROR, true_trace
-from protocol_audit.tuning.curve import Curve, Floats, Scale, Trace
+from protocol_audit.tuning.curve import Curve, Scale, Trace
+from protocol_audit.tuning.picks import Floats
 from protocol_audit.tuning.report.curves import curve_record
 from protocol_audit.tuning.report.drawing import draw_curve, panels
 

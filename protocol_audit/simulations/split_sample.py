@@ -14,7 +14,8 @@ from protocol_audit.report import style
 from protocol_audit.report.document import Document, Figure, Table
 from protocol_audit.simulations.claims import Claim, Content, document, is_positive, points
 from protocol_audit.simulations.problems import ripley
-from protocol_audit.tuning.curve import Band, Floats, mean_of
+from protocol_audit.tuning.curve import Band, mean_of
+from protocol_audit.tuning.picks import Floats
 from protocol_audit.tuning.report.common import cell, estimate_record
 from protocol_audit.tuning.report.drawing import panels
 

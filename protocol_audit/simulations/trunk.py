@@ -22,9 +22,9 @@ from protocol_audit.simulations.claims import (
     smaller_median,
 )
 from protocol_audit.simulations.problems.trunk import FixedRows, FreshRows, Trunk
-from protocol_audit.tuning.curve import Curve, Floats, Scale
+from protocol_audit.tuning.curve import Curve, Scale
 from protocol_audit.tuning.evolution import Evolution, Fitness, evolve
-from protocol_audit.tuning.picks import PICKS, History, Indices, Pick, Ties
+from protocol_audit.tuning.picks import PICKS, Floats, History, Indices, Pick, Ties
 from protocol_audit.tuning.report.curves import turn_record
 from protocol_audit.tuning.report.drawing import PICK_STYLES, SELECTION_STYLE, panels
 

@@ -23,7 +23,8 @@ from protocol_audit.simulations.claims import (
 )
 from protocol_audit.simulations.problems import ripley
 from protocol_audit.simulations.problems.ripley import TRUE_ERROR, true_trace
-from protocol_audit.tuning.curve import Curve, Floats, Scale, Trace
+from protocol_audit.tuning.curve import Curve, Scale, Trace
+from protocol_audit.tuning.picks import Floats
 from protocol_audit.tuning.report.drawing import panels
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from scipy import stats
 
 from protocol_audit.errors import AuditError
 from protocol_audit.stats.correlated_t import inflation
-from protocol_audit.tuning.curve import LEVEL, Floats, standard_error
+from protocol_audit.tuning.curve import LEVEL, standard_error
+from protocol_audit.tuning.picks import Floats
 
 DRAWS = 2000
 CELLS_PER_BLOCK = 2_000_000

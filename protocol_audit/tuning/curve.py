@@ -5,16 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import stats
 
 from protocol_audit.stats import Estimate, Interval
-from protocol_audit.tuning.picks import Indices
+from protocol_audit.tuning.picks import Floats, Indices
 
 LEVEL = 0.95
 CURVES_DRAWN = 2000
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,8 +13,8 @@ from protocol_audit.engine.tasks import Method, Outcome
 from protocol_audit.metrics import Metric
 from protocol_audit.searches.quiet import quietly
 from protocol_audit.searches.rows import copy_rows
-from protocol_audit.tuning.curve import Floats, Trace
-from protocol_audit.tuning.picks import PICKS, Indices, Pick
+from protocol_audit.tuning.curve import Trace
+from protocol_audit.tuning.picks import PICKS, Floats, Indices, Pick
 from protocol_audit.tuning.searched import Measure, Searched, own_measure, score, set_aside
 
 Tester = Callable[[int], tuple[float, float]]

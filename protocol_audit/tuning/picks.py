@@ -10,8 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from protocol_audit.tuning.curve import Floats
-
+Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 Pick = Literal["fittest", "among_all", "among_leaders"]
 Ties = Literal["fitter", "earlier"]

@@ -10,9 +10,9 @@ import numpy as np
 
 from protocol_audit.stats import Estimate
 from protocol_audit.stats.correlated_t import inflation
-from protocol_audit.tuning.curve import Curve, Floats, Race, Scale, Trace, Turn, mean_of, stack
+from protocol_audit.tuning.curve import Curve, Race, Scale, Trace, Turn, mean_of, stack
 from protocol_audit.tuning.following import Followed
-from protocol_audit.tuning.picks import Pick
+from protocol_audit.tuning.picks import Floats, Pick
 
 FEWEST_TO_POOL = 4
 """Data sets. With fewer, an interval over them says next to nothing."""

@@ -34,9 +34,9 @@ from protocol_audit.metrics import Metric, resolve_metric
 from protocol_audit.searches import Procedure, Selection
 from protocol_audit.searches.kinds import Search
 from protocol_audit.searches.rows import copy_rows
-from protocol_audit.tuning.curve import Floats, Scale
+from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
-from protocol_audit.tuning.picks import History
+from protocol_audit.tuning.picks import Floats, History
 
 OBJECTIVE = "objective"
 """The name of a measure that we know nothing of."""

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol_audit.tuning.correction import WeightedScores, weighted_mean
-from protocol_audit.tuning.curve import Floats
+from protocol_audit.tuning.picks import Floats
 
 Values = NDArray[Any]
 

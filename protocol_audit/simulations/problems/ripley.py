@@ -9,8 +9,8 @@ from scipy.special import ndtr
 
 from protocol_audit.learners import KernelRidgeClassifier, KernelSearch
 from protocol_audit.simulations.problems import ripley
-from protocol_audit.tuning.curve import Floats, Scale, Trace
-from protocol_audit.tuning.picks import History
+from protocol_audit.tuning.curve import Scale, Trace
+from protocol_audit.tuning.picks import Floats, History
 
 CENTRES = np.array([[0.4, 0.7], [-0.3, 0.7], [-0.7, 0.3], [0.3, 0.3]])
 LABELS = np.array([1, 1, -1, -1])

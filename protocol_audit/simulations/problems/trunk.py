@@ -11,8 +11,8 @@ from scipy.linalg.lapack import dpstrf
 from scipy.sparse import csr_array
 from scipy.special import ndtr
 
-from protocol_audit.tuning.curve import Floats
 from protocol_audit.tuning.evolution import Population, parsimony
+from protocol_audit.tuning.picks import Floats
 
 
 class Trunk:

@@ -20,10 +20,9 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from protocol_audit.datasets import Rows, Split
 from protocol_audit.errors import AuditError
-from protocol_audit.tuning.curve import Floats
 from protocol_audit.tuning.estimators.base import ChoosingEstimator, as_table, draw_seed, require_estimator
 from protocol_audit.tuning.evolution import Evolution, Population, evolve, parsimony
-from protocol_audit.tuning.picks import History
+from protocol_audit.tuning.picks import Floats, History
 
 FEWEST_FRESH_ROWS = 10
 

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.tuning.curve import Floats, Scale
+from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.logs.log import (
     ASK,
     FoldLog,
@@ -27,6 +27,7 @@ from protocol_audit.tuning.logs.log import (
     repeats_of,
     settle_repeats,
 )
+from protocol_audit.tuning.picks import Floats
 
 _FOLD_COLUMN = re.compile(r"(?:split|fold)_?#(?!_train)(?:_test)?(?:_(.+))?")
 

@@ -15,7 +15,8 @@ from sklearn import model_selection as splitters
 
 from protocol_audit.errors import AuditError
 from protocol_audit.tuning.correction import Correction, WeightedScores, correct_by_folds, correct_by_rows
-from protocol_audit.tuning.curve import Floats, Scale
+from protocol_audit.tuning.curve import Scale
+from protocol_audit.tuning.picks import Floats
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy.stats import kendalltau
 
 from protocol_audit.errors import AuditError, suggest
-from protocol_audit.tuning.curve import Floats, Scale
+from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.logs.log import (
     ASK,
     Direction,
@@ -29,6 +29,7 @@ from protocol_audit.tuning.logs.log import (
     place,
     settle_repeats,
 )
+from protocol_audit.tuning.picks import Floats
 
 _WHAT_TO_LOG = (
     'In the objective, log every fold: trial.set_user_attr("fold_scores", scores.tolist()), with the same '

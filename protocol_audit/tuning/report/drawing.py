@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from protocol_audit.report import style
-from protocol_audit.tuning.curve import Band, Curve, Floats, Scale
-from protocol_audit.tuning.picks import PICKS, Indices, Pick
+from protocol_audit.tuning.curve import Band, Curve, Scale
+from protocol_audit.tuning.picks import PICKS, Floats, Indices, Pick
 from protocol_audit.tuning.profiles import Contest
 
 if TYPE_CHECKING:
