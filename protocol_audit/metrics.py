@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -85,6 +85,11 @@ def specificity(y: Any, predicted: Any) -> float:
     return float(_counted(y, predicted).specificity())
 
 
+def ppv(y: Any, predicted: Any) -> float:
+    """The share of the rows called positive that are positive. The positive class is 1."""
+    return float(_counted(y, predicted).ppv())
+
+
 def npv(y: Any, predicted: Any) -> float:
     """The share of the rows called negative that are negative. The positive class is 1."""
     return float(_counted(y, predicted).npv())
@@ -149,7 +154,7 @@ DEFINITIONS = (
                Counts.sensitivity, **_OF_POSITIVE),
     Definition("specificity", "specificity", HIGHER, SHARE, "tnr truenegativerate", specificity,
                Counts.specificity, **_OF_POSITIVE),
-    Definition("ppv", "PPV", HIGHER, SHARE, "precision positivepredictivevalue", "precision", Counts.ppv,
+    Definition("ppv", "PPV", HIGHER, SHARE, "precision positivepredictivevalue", ppv, Counts.ppv,
                **_OF_POSITIVE),
     Definition("npv", "NPV", HIGHER, SHARE, "negativepredictivevalue", npv, Counts.npv, **_OF_POSITIVE),
     Definition("f1", "F1", HIGHER, SHARE, "fmeasure fscore", "f1", Counts.f1, **_OF_POSITIVE),
@@ -373,12 +378,16 @@ class Metric:
 
     `name` is only what it is called. `kind` is the standard name of what it computes, and decides all else.
     `scoring` is the same measure as a scikit-learn scorer, for which higher is always better.
+
+    A predictive value is undefined unless some row is called by the class `needs_calls_of`. scikit-learn
+    counts that as 0, which would drag down the mean over small test sets.
     """
 
     name: str
     higher_is_better: bool
     scoring: Any = field(repr=False)
     kind: str = "score"
+    needs_calls_of: int | None = None
 
     def __call__(self, model: Any, X: Any, y: Any) -> float:
         score = self.raw(model, X, y)
@@ -398,6 +407,8 @@ class Metric:
         definition = self.meaning.definition
         if definition and definition.needs_both_classes and len(pd.unique(np.asarray(y))) < 2:
             return math.nan  # scikit-learn would count the absent class as missed
+        if self.needs_calls_of is not None and self.needs_calls_of not in model.predict(X):
+            return math.nan
         try:
             score = float(get_scorer(self.scoring)(model, X, y))
         except ValueError:
@@ -409,6 +420,10 @@ class Metric:
         if not (math.isfinite(score) and self.is_poolable):
             _check_predictions(model, X)
         return self.from_scorer(score) if math.isfinite(score) else math.nan
+
+    def without_calls_as_zero(self) -> Self:
+        """For where no more rows can be taken together, or a baseline calls them all alike."""
+        return replace(self, needs_calls_of=None)
 
     @property
     def meaning(self) -> Meaning:
@@ -497,7 +512,8 @@ def resolve_metric(scoring: Any = None, regression: bool = False) -> Metric:
                 "The error rate is a score for classes. For regression use --scoring r2, or another."
             )
         return Metric(ERROR_IN_PERCENT, False, "accuracy", ERROR_IN_PERCENT)
-    return Metric(name, definition.higher_is_better, _scorer_of(definition.scoring), definition.name)
+    called = {"ppv": 1, "npv": 0}.get(definition.name)
+    return Metric(name, definition.higher_is_better, _scorer_of(definition.scoring), definition.name, called)
 
 
 @lru_cache

@@ -10,10 +10,12 @@ from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.everyday import everyday_learner
 from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
-from protocol_audit.learners.steps import Step, check_sizes, read_steps
+from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
 from protocol_audit.metrics import Metric
 from protocol_audit.searches import adapt, load_learners
 from protocol_audit.searches.labels import metric_for
+
+_OF_TWO_CLASSES = ("sensitivity", "specificity", "ppv", "npv")
 
 
 def methods_of(
@@ -25,6 +27,7 @@ def methods_of(
     shared: dict[tuple[Any, ...], Method] = {}
     methods: dict[Dataset, dict[str, Method]] = {dataset: {} for dataset in datasets}
     for dataset in datasets:
+        _check_metrics(metrics, dataset)
         if steps:
             (prepared,) = dataset.prepare(dataset.splits[0].train)
             check_sizes(steps, prepared.X.shape[1])
@@ -41,12 +44,35 @@ def methods_of(
     return methods
 
 
+def _check_metrics(metrics: Sequence[Metric], dataset: Dataset) -> None:
+    """Refuse a metric of a positive class where the data set has none."""
+    classes = () if dataset.sorted_classes is None else tuple(dataset.sorted_classes)
+    for metric in metrics:
+        if metric.kind not in _OF_TWO_CLASSES:
+            continue
+        if len(classes) != 2:
+            found = f"has {len(classes)}" if classes else "is a quantity"
+            instead = "balanced_accuracy or f1_macro" if classes else "r2 or mae"
+            raise AuditError(
+                f"--scoring {metric.name} is for two classes, and the target of {dataset.name} {found}. Use"
+                f" a score such as {instead}."
+            )
+        if classes != (0, 1):
+            raise AuditError(
+                f"--scoring {metric.name} depends on the positive class. Name it with --positive."
+            )
+
+
 def dummy_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
-    return _method(everyday_learner("dummy", dataset.regression), metrics, dataset)
+    return _baseline(everyday_learner("dummy", dataset.regression), metrics, dataset)
 
 
 def last_value_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
-    return _method(LastValueRegressor() if dataset.regression else LastValueClassifier(), metrics, dataset)
+    return _baseline(LastValueRegressor() if dataset.regression else LastValueClassifier(), metrics, dataset)
+
+
+def _baseline(model: Any, metrics: Sequence[Metric], dataset: Dataset) -> Method:
+    return _method(model, [metric.without_calls_as_zero() for metric in metrics], dataset)
 
 
 def _method(
@@ -58,7 +84,8 @@ def _method(
     steps: Sequence[Step] = (),
 ) -> Method:
     procedure = adapt(learner)
-    procedure = replace(procedure, shortcuts=shortcuts)
+    estimator = with_steps(procedure.estimator, steps, dataset.regression)
+    procedure = replace(procedure, estimator=estimator, shortcuts=shortcuts)
     lead, *further = (metric_for(metric, dataset.classes, model_has_labels=False) for metric in metrics)
     if matched or procedure.is_matched:
         procedure = procedure.matched(dataset.gap)

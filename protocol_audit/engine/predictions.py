@@ -130,7 +130,7 @@ def score_predictions(predictions: Predictions, metric: Metric, classes: Any, ke
     if classes is not None:
         y, model.classes_ = classes[y], classes
     try:
-        return metric.raw(model, positions, y[positions])
+        return metric.without_calls_as_zero().raw(model, positions, y[positions])
     except (AttributeError, ValueError):  # what the metric needs was not predicted, or a class is absent
         return float("nan")
 

@@ -1,0 +1,50 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import brier_score_loss, make_scorer, precision_score, recall_score
+from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_val_score
+
+from protocol_audit import AuditError, Study, audit
+from protocol_audit.audits.design import design_of
+
+X, y = make_classification(120, 5, weights=[0.85], class_sep=0.7, flip_y=0.05, random_state=3)
+LABELS = np.where(y, "died", "survived")
+TABLE = pd.DataFrame(X, columns=list("abcde")).assign(y=LABELS)
+MODEL = LogisticRegression()
+
+
+def scores(scoring, folds):
+    settings = {"target": "y", "positive": "died", "preprocess": "none", "protocols": [], "progress": False}
+    return audit(MODEL, TABLE, scoring=scoring, cv=folds, jobs=1, **settings).scores
+
+
+def test_they_follow_the_positive_class():
+    folds = StratifiedKFold(2)
+    expected = {
+        "sensitivity": make_scorer(recall_score, pos_label="died"),
+        "specificity": make_scorer(recall_score, pos_label="survived"),
+        "ppv": make_scorer(precision_score, pos_label="died"),
+        "npv": make_scorer(precision_score, pos_label="survived"),
+        "brier": make_scorer(brier_score_loss, response_method="predict_proba", pos_label="died"),
+    }
+    for name, rows in scores(list(expected), folds).groupby("metric"):
+        assert list(rows["score"]) == pytest.approx(
+            cross_val_score(MODEL, X, LABELS, cv=folds, scoring=expected[name])
+        )
+
+
+def test_a_fold_that_calls_no_row_positive_does_not_count_as_a_ppv_of_zero():
+    folds = StratifiedKFold(10)
+    called = cross_val_predict(MODEL, X, y, cv=folds)
+    assert not all(called[test].any() for _, test in folds.split(X, y))
+    assert list(scores("ppv", folds)["score"]) == pytest.approx([precision_score(y, called)])
+
+
+@pytest.mark.parametrize(
+    ("target", "message"), [(np.arange(120) % 3, "for two classes"), (X[:, 0] * X[:, 1], "is a quantity")]
+)
+def test_they_are_refused_without_a_positive_class(target, message):
+    with pytest.raises(AuditError, match=message):
+        design_of(Study("knn", (X, target), scoring="specificity"))
