@@ -1,12 +1,15 @@
 """What an audit costs beyond the fits themselves. Run it on an idle machine.
 
-python benchmarks/engine_speed.py [median] [workers] [scaling] [bare] [voice] [help]
+python benchmarks/engine_speed.py [--against FOLDER] [krr] [median] [workers] [scaling] [bare] [voice] [help]
+
+With --against, the bare command and the voice example are also run by the version in that folder.
 """
 
 import os
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")  # for the peers; workers set their own
 
+import argparse
 import sys
 import time
 from collections import Counter
@@ -20,6 +23,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 from scipy.linalg import lapack
+from sklearn.kernel_ridge import KernelRidge
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
@@ -40,9 +44,9 @@ class Cost(NamedTuple):
     """Of the largest process."""
 
 
-def cost_of(*command):
+def cost_of(*command, cwd=None):
     started, peak, cpu = time.perf_counter(), 0, Counter()
-    process = psutil.Popen(list(map(str, command)), stdout=DEVNULL, stderr=DEVNULL)
+    process = psutil.Popen(list(map(str, command)), stdout=DEVNULL, stderr=DEVNULL, cwd=cwd)
     while process.poll() is None:
         with suppress(psutil.Error):
             for member in [process, *process.children(recursive=True)]:
@@ -58,6 +62,31 @@ def seconds_of(function):
     started = time.perf_counter()
     function()
     return time.perf_counter() - started
+
+
+def cpu_seconds_of(function):
+    started = time.process_time()
+    function()
+    return time.process_time() - started
+
+
+def krr_split(n_splits=25, turns=3):
+    """A whole audit of KRR under `median`, statistics included, against the usual grid search."""
+    X, y, splits = standardised("ringnorm", turns)
+    grid = {"alpha": np.logspace(-3, 2, 11), "gamma": 2.0 ** np.arange(-5, 6) / (2 * X.shape[1])}
+    search = GridSearchCV(KernelRidge(kernel="rbf"), grid, scoring="neg_mean_squared_error")
+    audit("krr", "thyroid", splits=5, jobs=1, **SETTINGS)  # loads what a first run imports
+    ratios = []
+    for train, test in splits:
+        theirs = cpu_seconds_of(lambda a=train, b=test: search.fit(X[a], 2.0 * y[a] - 1).predict(X[b]))
+        ours = (
+            cpu_seconds_of(lambda: audit("krr", "ringnorm", splits=n_splits, jobs=1, **SETTINGS)) / n_splits
+        )
+        ratios.append(theirs / ours)
+        print(f"  grid search {theirs:.2f} CPU s, ours {ours:.3f} CPU s: {ratios[-1]:.1f}x", flush=True)
+    print(
+        f"a split of KRR on ringnorm with its median fit: {median(ratios):.0f}x as fast as the 11 x 11 grid"
+    )
 
 
 def standardised(name, splits):
@@ -78,7 +107,7 @@ def median_on(name, X, y, splits):
     contenders = [run("internal"), run("median")]
     # A shared machine's speed drifts, so short turns alternate and each is compared with its neighbour.
     internal, both = np.array([[seconds_of(turn) for turn in contenders] for _ in range(TURNS)]).T
-    print(f"{name}, adding median with four groups of five: {spread(both / internal)}; target 1.10")
+    print(f"{name}, adding median: {spread(both / internal)}")
 
 
 def spread(ratios):
@@ -88,7 +117,7 @@ def spread(ratios):
 def workers():
     X, y, splits = standardised("german", 100)
     one, two = (seconds_of(lambda n=n: audit(SEARCH, (X, y), cv=splits, jobs=n, **SETTINGS)) for n in (1, 2))
-    print(f"two workers: {one / two:.2f}x one ({one:.0f} s); target 1.8")
+    print(f"two workers: {one / two:.2f}x one ({one:.0f} s)")
 
 
 def scaling():
@@ -111,9 +140,22 @@ def scaling():
         )
 
 
+def cost_of_run(*options):
+    """Prints it beside the cost in the version that --against names."""
+
+    def cost(checkout):
+        with TemporaryDirectory() as out:
+            return cost_of(*COMMAND, "run", *options, "--out", out, cwd=checkout)
+
+    ours = cost(Path(__file__).parents[1])
+    if ARGUMENTS.against:
+        theirs = cost(ARGUMENTS.against).cpu_seconds
+        print(f"  {ours.cpu_seconds / theirs:.2f}x the CPU time of {ARGUMENTS.against} ({theirs:.0f} CPU s)")
+    return ours
+
+
 def bare():
-    with TemporaryDirectory() as out:
-        cost = cost_of(*COMMAND, "run", "--out", out)
+    cost = cost_of_run()
     floor = 0.0
     for dataset in load_datasets():
         size = len(dataset.splits[0].train)
@@ -130,11 +172,8 @@ def bare():
 def voice():
     data = ["--data", VOICE, "--target", "status", "--groups", "subject"]
     learners = ["--learner", "knn", "--learner", "forest"]
-    with TemporaryDirectory() as out:
-        cost = cost_of(*COMMAND, "run", *data, *learners, "--protocol", "all", "--out", out)
-    print(
-        f"every protocol on the voice data: {cost.seconds:.0f} s, {cost.cpu_seconds:.0f} CPU s; target 120 s"
-    )
+    cost = cost_of_run(*data, *learners, "--protocol", "all")
+    print(f"every protocol on the voice data: {cost.seconds:.0f} s, {cost.cpu_seconds:.0f} CPU s")
 
 
 def help_page():
@@ -146,6 +185,7 @@ def help_page():
 
 
 PARTS = {
+    "krr": krr_split,
     "median": median_protocol,
     "workers": workers,
     "scaling": scaling,
@@ -155,5 +195,9 @@ PARTS = {
 }
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--against", type=Path)
+    ARGUMENTS = parser.parse_args()
+    for part in ARGUMENTS.parts or PARTS:
         PARTS[part]()

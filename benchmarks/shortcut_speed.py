@@ -37,8 +37,6 @@ class Case(NamedTuple):
     model: Any
     grid: dict
     n_features: int
-    target: float
-    """The least gain that is wanted."""
 
 
 def scaled(*steps):
@@ -56,15 +54,15 @@ NEIGHBOURS = {"n_neighbors": list(range(1, 31, 2))}
 RBF = {"C": [0.1, 1, 10, 100], "gamma": [0.003, 0.03, 0.3]}
 # How much a shared step saves depends on its share of the fit, so the cases come in pairs.
 CASES = {
-    "pca-200": Case(WITH_PCA, COSTS, 200, 5),
-    "pca-1000": Case(WITH_PCA, COSTS, 1000, 5),
-    "boosting": Case(GradientBoostingClassifier(random_state=0), SIZES, 20, 2),
-    "forest": Case(RandomForestClassifier(random_state=0), SIZES, 20, 2),
-    "knn": Case(KNeighborsClassifier(), NEIGHBOURS, 20, 8),
-    "scaled-knn": Case(scaled(KNeighborsClassifier()), of_model(NEIGHBOURS), 20, 8),
-    "svm": Case(SVC(), RBF, 20, 2.5),
-    "scaled-svm": Case(scaled(SVC()), of_model(RBF), 20, 2.5),
-    "plain": Case(OwnSVC(), RBF, 20, 1 / 1.05),
+    "pca-200": Case(WITH_PCA, COSTS, 200),
+    "pca-1000": Case(WITH_PCA, COSTS, 1000),
+    "boosting": Case(GradientBoostingClassifier(random_state=0), SIZES, 20),
+    "forest": Case(RandomForestClassifier(random_state=0), SIZES, 20),
+    "knn": Case(KNeighborsClassifier(), NEIGHBOURS, 20),
+    "scaled-knn": Case(scaled(KNeighborsClassifier()), of_model(NEIGHBOURS), 20),
+    "svm": Case(SVC(), RBF, 20),
+    "scaled-svm": Case(scaled(SVC()), of_model(RBF), 20),
+    "plain": Case(OwnSVC(), RBF, 20),
 }
 
 
@@ -97,11 +95,11 @@ def main():
     parser.add_argument("--splits", type=int, default=5)
     parser.add_argument("--turns", type=int, default=3)
     arguments = parser.parse_args()
-    print(f"{'search':<12}{'scikit-learn':>14}{'audit':>10}{'gain':>9}{'wanted':>9}  scores")
+    print(f"{'search':<12}{'scikit-learn':>14}{'audit':>10}{'gain':>9}  scores")
     for name in arguments.names or CASES:
         peer, own, gain = measure(CASES[name], arguments.splits, arguments.turns)
         print(
-            f"{name:<12}{peer:>12.2f} s{own:>8.2f} s{gain:>8.2f}x{CASES[name].target:>8.2f}x  equal",
+            f"{name:<12}{peer:>12.2f} s{own:>8.2f} s{gain:>8.2f}x  equal",
             flush=True,
         )
 

@@ -14,6 +14,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 
 from protocol_audit.engine.handover import Trial
+from protocol_audit.learners import KernelRidgeClassifier
 from protocol_audit.metrics import Metric, refusing_nan
 from protocol_audit.searches.rows import copy_rows
 
@@ -39,6 +40,8 @@ class Remembering:
             return found
 
         def answer(X: Any = None) -> Any:
+            if name == "predict" and type(self._model) is KernelRidgeClassifier:
+                return self._model.labels_at(self.decision_function())  # its margins are kept as well
             if name not in self.answers:
                 self.answers[name] = refusing_nan(np.asarray(found(copy_rows(self._X))))
             return self.answers[name].copy()

@@ -229,6 +229,10 @@ class KernelRidgeClassifier(KernelClassifier, RidgeMachine):
     def decision_function(self, X: ArrayLike) -> Array:
         return self._decisions(X)
 
+    def labels_at(self, decisions: Array) -> NDArray[Any]:
+        """What `predict` gives for the rows that have these values of `decision_function`."""
+        return self._labels(decisions.reshape(len(decisions), -1))
+
 
 _NEWTON_TOLERANCE = 1e-3  # On the last Newton step, which leaves an error of about its square.
 

@@ -136,9 +136,7 @@ class Procedure:
 
     def estimator_for(self, params: Params) -> Any:
         """The unfitted learner with these hyperparameters and no search, its pipeline included."""
-        estimator = clone(self.estimator)
-        search = read_search(last_step(estimator))
-        return ending_in(estimator, search.estimator_for(params)) if search else estimator
+        return _without_search(clone(self.estimator), params)
 
     def fit_with(
         self, params: Params, X: Any, y: Any, groups: Any = None, seed: int = 0, *, reseed: bool = False
@@ -147,7 +145,7 @@ class Procedure:
 
         With `reseed`, the seed also replaces any that the user has fixed.
         """
-        estimator = Procedure(seeded(self.estimator, seed)).estimator_for(params)
+        estimator = _without_search(seeded(self.estimator, seed), params)
         if reseed:
             estimator = seeded(estimator, seed, replace=True)
         self._fit(estimator, X, y, groups, seed)
@@ -177,6 +175,12 @@ class Procedure:
         if isinstance(search.cv, UsableFolds) or (classes and search.scoring not in (None, "accuracy")):
             cv = UsableFolds(cv, classes)
         search.change_folds(cv)
+
+
+def _without_search(estimator: Any, params: Params) -> Any:
+    """Puts the model with these hyperparameters in the search's place. A pipeline is changed in place."""
+    search = read_search(last_step(estimator))
+    return ending_in(estimator, search.estimator_for(params)) if search else estimator
 
 
 def adapt(estimator: Any) -> Procedure:
