@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import clone
 
 from protocol_audit.datasets import Dataset, Indices, Rows
+from protocol_audit.rows import take_rows
 from protocol_audit.searches import Procedure
 from protocol_audit.searches.parts import last_step
-from protocol_audit.searches.rows import take_rows
 from protocol_audit.searches.seeding import seeded
 from protocol_audit.searches.steps import (
     CandidateSteps,

@@ -16,7 +16,7 @@ from sklearn.utils import Tags, get_tags
 from protocol_audit.engine.handover import Trial
 from protocol_audit.learners import KernelRidgeClassifier
 from protocol_audit.metrics import Metric, refusing_nan
-from protocol_audit.searches.rows import copy_rows
+from protocol_audit.rows import copy_rows
 
 Predictions = Mapping[str, Any]
 """Arrays by name: `row`, `y`, and what the model's methods returned. Classes are places in order of code."""

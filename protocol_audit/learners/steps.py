@@ -9,10 +9,11 @@ from sklearn.decomposition import PCA
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.feature_selection import SelectKBest, f_classif, f_regression
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing, check_random_state
+from sklearn.utils import check_random_state
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners.folds import UsableFolds
+from protocol_audit.rows import take_rows
 
 STEP_NAMES = ("select", "pca", "oversample")
 
@@ -95,7 +96,7 @@ class Oversample(BaseEstimator):
         largest = max(map(len, classes))
         copies = [random.choice(rows, largest - len(rows)) for rows in classes]
         self.sample_indices_ = np.concatenate([np.arange(len(y)), *copies])
-        return _safe_indexing(X, self.sample_indices_), y[self.sample_indices_]
+        return take_rows(X, self.sample_indices_), y[self.sample_indices_]
 
     def transform(self, X: Any) -> Any:
         """Rows that are to be predicted pass as they are."""

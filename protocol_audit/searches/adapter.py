@@ -12,12 +12,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from protocol_audit.errors import AuditError
 from protocol_audit.learners.folds import UsableFolds
+from protocol_audit.rows import copy_rows
 from protocol_audit.searches import inner_folds, parts
 from protocol_audit.searches.fingerprint import NOT_FINGERPRINTED
 from protocol_audit.searches.kinds import Candidate, Params, ScikitSearch, Search, read_search
 from protocol_audit.searches.learner_file import LearnerFile, origin_of
 from protocol_audit.searches.parts import ending_in, last_step, parts_of
-from protocol_audit.searches.rows import copy_rows
 from protocol_audit.searches.seeding import may_be_random, pinned_randomness, seeded
 from protocol_audit.searches.shortcuts import fit_with_shortcuts
 

@@ -13,7 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from protocol_audit.errors import AuditError
-from protocol_audit.searches.rows import copy_rows
+from protocol_audit.rows import copy_rows
 
 Params = dict[str, Any]
 

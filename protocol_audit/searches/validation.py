@@ -11,11 +11,11 @@ from sklearn.pipeline import Pipeline
 
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric, MetricScorer
+from protocol_audit.rows import take_rows
 from protocol_audit.searches.adapter import Procedure, Selection
 from protocol_audit.searches.default_scoring import own_score
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.searches.kinds import Search, read_search
-from protocol_audit.searches.rows import take_rows
 
 
 def select_on_validation(

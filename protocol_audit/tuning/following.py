@@ -11,8 +11,8 @@ import numpy as np
 from protocol_audit.datasets import Dataset, Rows, Split
 from protocol_audit.engine.tasks import Method, Outcome
 from protocol_audit.metrics import Metric
+from protocol_audit.rows import copy_rows
 from protocol_audit.searches.quiet import quietly
-from protocol_audit.searches.rows import copy_rows
 from protocol_audit.tuning.curve import Trace
 from protocol_audit.tuning.picks import PICKS, Floats, Indices, Pick
 from protocol_audit.tuning.searched import Measure, Searched, own_measure, score, set_aside

@@ -31,9 +31,9 @@ from protocol_audit.learners import (
     ValidationSet,
 )
 from protocol_audit.metrics import Metric, resolve_metric
+from protocol_audit.rows import copy_rows
 from protocol_audit.searches import Procedure, Selection
 from protocol_audit.searches.kinds import Search
-from protocol_audit.searches.rows import copy_rows
 from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
 from protocol_audit.tuning.picks import Floats, History

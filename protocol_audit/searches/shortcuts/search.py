@@ -26,9 +26,9 @@ from sklearn.model_selection import (
 from sklearn.utils import indexable
 
 from protocol_audit.metrics import MetricScorer
+from protocol_audit.rows import copy_rows
 from protocol_audit.searches.default_scoring import default_scoring, own_score
 from protocol_audit.searches.kinds import Params
-from protocol_audit.searches.rows import copy_rows
 from protocol_audit.searches.seeding import GeneratorStates
 from protocol_audit.searches.shortcuts.base import Shortcut, is_repeatable
 from protocol_audit.searches.shortcuts.forests import FORESTS
