@@ -18,7 +18,6 @@ from protocol_audit.searches import Procedure
 from protocol_audit.searches.fingerprint import reach_of
 from protocol_audit.searches.labels import are_codes, as_array
 from protocol_audit.searches.parts import parts_of, steps_of
-from protocol_audit.searches.steps import early_step_names
 
 Features = Literal["usual", "table", "column", "table and time"]
 """The data set's own `X` with its preparation; its table as read; the table's only column, as a vectoriser
@@ -105,8 +104,9 @@ def _features_to_try(dataset: Dataset, estimator: Any) -> list[Features]:
         unprepared.append("table and time")
     if table is dataset.X:
         return ["usual", *unprepared]
+    has_steps = any(len(steps_of(part)) > 1 for part in parts_of(estimator))
     # A pipeline that can be fitted on a table with text in it has picked or encoded its own columns.
-    shows_itself = bool(early_step_names(estimator)) and any(map(_is_text, (c for _, c in table.items())))
+    shows_itself = has_steps and any(_is_text(column) for _, column in table.items())
     if shows_itself or _declares_columns(estimator):
         return [*unprepared, "usual"]
     return ["usual", *unprepared]

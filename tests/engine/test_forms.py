@@ -10,7 +10,7 @@ from imblearn.under_sampling import RandomUnderSampler
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer, recall_score, roc_auc_score
@@ -159,16 +159,15 @@ def by_name(*columns):
     return make_pipeline(picker, PLAIN)
 
 
+EITHER = make_pipeline(FunctionTransformer(lambda rows: pd.DataFrame(rows).iloc[:, 1:3]), PLAIN)
 OWN_COLUMNS = {
     "names": (by_name("x1"), TABLE),
     "names in a search": (GridSearchCV(by_name("x1"), {"logisticregression__C": [0.1, 9]}, cv=2), TABLE),
     "positions": (make_pipeline(make_column_transformer((Binarizer(threshold=5), [1, 2])), PLAIN), NUMBERS),
     "encoder": (make_pipeline(OneHotEncoder(handle_unknown="ignore"), PLAIN), TABLE.round()),
     "own step": (make_pipeline(FunctionTransformer(lambda rows: rows[["x1"]]), PLAIN), NUMBERS),
-    "own step that fits either": (
-        make_pipeline(FunctionTransformer(lambda rows: pd.DataFrame(rows).iloc[:, 1:3]), PLAIN),
-        TABLE,
-    ),
+    "own step that fits either": (EITHER, TABLE),
+    "inside an ensemble": (VotingClassifier([("a", EITHER)], voting="soft"), TABLE),
     "model": (HistGradientBoostingClassifier(max_iter=3, categorical_features=[0]), TABLE),
 }
 
