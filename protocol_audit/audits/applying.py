@@ -13,8 +13,8 @@ from protocol_audit.errors import AuditError, suggest
 from protocol_audit.metrics import Metric
 from protocol_audit.protocols import INTERNAL, Protocol, as_split_by, plan_for
 from protocol_audit.searches import Procedure
+from protocol_audit.searches.early_steps import early_step_names
 from protocol_audit.searches.quiet import quietly
-from protocol_audit.searches.steps import early_step_names
 from protocol_audit.searches.validation import check_claims_metric
 
 Methods = Mapping[str, Method]

@@ -19,7 +19,7 @@ from protocol_audit.report.context import Context
 from protocol_audit.report.result import Result, build_result, with_run
 from protocol_audit.report.run_warnings import with_messages
 from protocol_audit.scores import COLUMNS
-from protocol_audit.searches.describing import describe_learner, libraries_of
+from protocol_audit.searches.description import describe_learner, libraries_of
 from protocol_audit.stats import Claim
 from protocol_audit.stats.causes import split_bias
 

@@ -13,7 +13,7 @@ from protocol_audit.engine.tasks import Failure, Fit, Method, Outcome, Select, T
 from protocol_audit.engine.worker import Payload
 from protocol_audit.errors import AuditError
 from protocol_audit.protocols import INTERNAL, Chosen, Plan, Protocol, Sample, combine, most_central, plan_for
-from protocol_audit.searches.packing import pack
+from protocol_audit.searches.pickles import pack
 from protocol_audit.searches.settings import Setting
 from protocol_audit.searches.validation import estimates_itself
 from protocol_audit.seeds import derive_seed

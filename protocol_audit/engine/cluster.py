@@ -17,7 +17,7 @@ from protocol_audit.engine.forms import Form
 from protocol_audit.engine.tasks import Failure, Outcome, Task
 from protocol_audit.engine.worker import Payload, Worker
 from protocol_audit.errors import AuditError
-from protocol_audit.searches.libraries import core_versions
+from protocol_audit.searches.fingerprint import core_versions
 
 # Tasks kept at the scheduler: enough for any cluster to stay busy, too few to slow the scheduler.
 BACKLOG = 1000

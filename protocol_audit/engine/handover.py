@@ -9,15 +9,15 @@ from sklearn.base import clone
 from protocol_audit.datasets import Dataset, Indices, Rows
 from protocol_audit.rows import take_rows
 from protocol_audit.searches import Procedure
-from protocol_audit.searches.parts import last_step
-from protocol_audit.searches.seeding import seeded
-from protocol_audit.searches.steps import (
+from protocol_audit.searches.early_steps import (
     CandidateSteps,
     Transformed,
     TunedOnAllRows,
     fit_on_all_rows,
     take_early_steps,
 )
+from protocol_audit.searches.parts import last_step
+from protocol_audit.searches.randomness import seeded
 
 MADE_UP = -1
 """The number of a row that a sampler made."""

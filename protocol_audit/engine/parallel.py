@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from protocol_audit.errors import AuditError
-from protocol_audit.searches.packing import PackedCall
+from protocol_audit.searches.pickles import PackedCall
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

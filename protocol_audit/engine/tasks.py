@@ -43,10 +43,10 @@ from protocol_audit.searches import Procedure, Selection
 from protocol_audit.searches.fingerprint import fingerprint
 from protocol_audit.searches.footprint import Footprint
 from protocol_audit.searches.labels import as_array, in_codes, metric_for, on_labels
-from protocol_audit.searches.ownership import is_users_file
 from protocol_audit.searches.quiet import quietly
-from protocol_audit.searches.seeding import pinned_randomness
+from protocol_audit.searches.randomness import pinned_randomness
 from protocol_audit.searches.settings import Setting, decode, encode
+from protocol_audit.searches.user_code import is_users_file
 from protocol_audit.searches.validation import held_out_score, select_on_validation
 
 _DEFAULTS = {"transform_output": "default", "enable_metadata_routing": False, "assume_finite": False}

@@ -15,7 +15,7 @@ from loky.process_executor import TerminatedWorkerError
 
 from protocol_audit.engine.forms import Form
 from protocol_audit.engine.tasks import Failure, Outcome, Task, describe_error, perform
-from protocol_audit.searches.packing import unpack
+from protocol_audit.searches.pickles import unpack
 from protocol_audit.searches.shortcuts import sharing
 
 _ONE_THREAD = dict.fromkeys(

@@ -11,8 +11,9 @@ import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, is_dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from hashlib import sha256
+from importlib import import_module, metadata
 from io import BytesIO
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -21,11 +22,17 @@ from typing import Any, NamedTuple
 import cloudpickle
 import numpy as np
 import pandas as pd
+from packaging.requirements import Requirement
 
 from protocol_audit.searches.learner_file import LearnerFile
-from protocol_audit.searches.libraries import core_versions, installed_file, package_digests
-from protocol_audit.searches.ownership import file_of, is_library, is_users_module
-from protocol_audit.searches.sources import digest_of, source_of
+from protocol_audit.searches.user_code import (
+    digest_of,
+    file_of,
+    is_library,
+    is_users_module,
+    on_disk,
+    source_of,
+)
 
 UNREPEATABLE = "once-"
 NOT_FINGERPRINTED = {"fingerprinted": False}
@@ -258,3 +265,45 @@ def _instance_parts(value: Any) -> Iterator[Any]:
         else:
             yield type(value)
             yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)
+
+
+_CORE = ("numpy", "pandas", "scipy", "sklearn", "protocol_audit")
+
+_distributions = cache(metadata.packages_distributions)
+
+
+def core_versions() -> dict[str, str]:
+    """What every result depends on."""
+    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    return {"Python": python, **{name: import_module(name).__version__ for name in _CORE}}
+
+
+def loaded_libraries() -> dict[str, str]:
+    packages = sys.modules.keys() & _distributions().keys()
+    return {package: version_of(package) for package in sorted(packages) if package.isidentifier()}
+
+
+@cache
+def version_of(package: str) -> str:
+    return " ".join(metadata.version(name) for name in sorted(_distributions().get(package, ())))
+
+
+@cache
+def installed_file(file: str) -> str:
+    return digest_of(on_disk(file)) if file.endswith(".py") else ""
+
+
+@cache
+def package_digests(package: str) -> tuple[str, ...]:
+    """A package's source, which can change within a version, and the versions of what it requires."""
+    if package in sys.stdlib_module_names or (package in _CORE and package != "protocol_audit"):
+        return ()
+    names = set() if package in _CORE else set(_distributions().get(package, ()))
+    required = (Requirement(line) for name in tuple(names) for line in metadata.requires(name) or ())
+    names |= {item.name for item in required if item.marker is None or item.marker.evaluate({"extra": ""})}
+    versions = (
+        f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name)
+    )
+    folders = vars(sys.modules[package]).get("__path__", ())
+    files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+    return (*versions, *(installed_file(str(file)) for file in files))

@@ -11,11 +11,17 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from protocol_audit.searches import libraries
-from protocol_audit.searches.fingerprint import reach_of
+from protocol_audit.searches.fingerprint import loaded_libraries, reach_of, version_of
 from protocol_audit.searches.learner_file import PREFIX
-from protocol_audit.searches.ownership import file_of, is_installed
-from protocol_audit.searches.sources import Digests, digest_of, noting_files, on_disk, source_of
+from protocol_audit.searches.user_code import (
+    Digests,
+    digest_of,
+    file_of,
+    is_installed,
+    noting_files,
+    on_disk,
+    source_of,
+)
 
 
 class Footprint:
@@ -44,7 +50,7 @@ class Footprint:
             # Going through every module takes as long as a small fit.
             if len(sys.modules) != self._n_modules:
                 self._n_modules = len(sys.modules)
-                self._loaded |= libraries.loaded_libraries() | _loaded_files()
+                self._loaded |= loaded_libraries() | _loaded_files()
                 for file in self._learner_files:
                     file.adopt(self._read)
 
@@ -62,7 +68,7 @@ def unchanged_code() -> Callable[[Mapping[str, str]], bool]:
     @cache
     def current(name: str) -> str:
         if name.isidentifier():
-            return libraries.version_of(name)
+            return version_of(name)
         return loaded.get(name) or digest_of(on_disk(name))
 
     return lambda code: all(current(name) == recorded for name, recorded in code.items())

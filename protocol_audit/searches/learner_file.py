@@ -9,14 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from protocol_audit.searches.ownership import file_of, users_modules
-from protocol_audit.searches.sources import (
+from protocol_audit.searches.user_code import (
     Digests,
     digest_of,
+    file_of,
     noting_files,
     on_disk,
     remember_source,
     source_of,
+    users_modules,
 )
 
 PREFIX = "_audited_"

@@ -12,10 +12,9 @@ from sklearn.pipeline import Pipeline
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric, MetricScorer
 from protocol_audit.rows import take_rows
-from protocol_audit.searches.adapter import Procedure, Selection
-from protocol_audit.searches.default_scoring import own_score
 from protocol_audit.searches.fingerprint import fingerprint
-from protocol_audit.searches.kinds import Search, read_search
+from protocol_audit.searches.kinds import Search, own_score, read_search
+from protocol_audit.searches.procedure import Procedure, Selection
 
 
 def select_on_validation(

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from protocol_audit.searches.ownership import file_of, users_modules
+from protocol_audit.searches.user_code import file_of, users_modules
 
 
 @pytest.fixture

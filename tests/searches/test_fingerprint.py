@@ -12,8 +12,7 @@ from sklearn.svm import SVC
 
 from protocol_audit.learners import BUILTIN_NAMES
 from protocol_audit.searches import load_learners
-from protocol_audit.searches.fingerprint import UNREPEATABLE, fingerprint
-from protocol_audit.searches.libraries import installed_file, package_digests
+from protocol_audit.searches.fingerprint import UNREPEATABLE, fingerprint, installed_file, package_digests
 
 MODEL = """
 from sklearn.base import BaseEstimator, ClassifierMixin

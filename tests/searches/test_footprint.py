@@ -8,7 +8,7 @@ import pytest
 from sklearn.svm import SVC
 
 from protocol_audit import audit
-from protocol_audit.searches import libraries
+from protocol_audit.searches import fingerprint, footprint
 from protocol_audit.searches.footprint import Footprint, unchanged_code
 
 MODEL = """
@@ -94,8 +94,8 @@ def test_the_version_of_every_loaded_library_counts(monkeypatch):
     with recorded.recording():
         import_module("jinja2")
     assert unchanged_code()(recorded.code)
-    version = libraries.version_of
-    monkeypatch.setattr(libraries, "version_of", lambda name: "0" if name == "jinja2" else version(name))
+    version = fingerprint.version_of
+    monkeypatch.setattr(footprint, "version_of", lambda name: "0" if name == "jinja2" else version(name))
     assert not unchanged_code()(recorded.code)
 
 

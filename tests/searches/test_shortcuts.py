@@ -35,7 +35,7 @@ from xgboost import XGBClassifier
 
 from protocol_audit import audit
 from protocol_audit.searches import adapt, load_learners
-from protocol_audit.searches.seeding import pinned_randomness
+from protocol_audit.searches.randomness import pinned_randomness
 from protocol_audit.searches.shortcuts import fit_with_shortcuts, forests, rbf, sharing, steps
 
 pytestmark = pytest.mark.filterwarnings("ignore")

@@ -16,7 +16,7 @@ from sklearn import config_context
 from sklearn.svm import SVC, SVR
 from sklearn.utils import check_array
 
-from protocol_audit.searches.seeding import is_switched_on
+from protocol_audit.searches.randomness import is_switched_on
 from protocol_audit.searches.shortcuts.base import Predictions, Shortcut
 
 # The matrices then take 100 MB, and libsvm, which computes only the columns that it needs, catches up.

@@ -14,7 +14,7 @@ from sklearn.ensemble import (
     HistGradientBoostingRegressor,
 )
 
-from protocol_audit.searches.seeding import is_switched_on
+from protocol_audit.searches.randomness import is_switched_on
 from protocol_audit.searches.shortcuts.base import Predictions, Shortcut, is_count
 
 _CLASSIC = (GradientBoostingClassifier, GradientBoostingRegressor)

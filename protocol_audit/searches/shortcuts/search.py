@@ -27,9 +27,8 @@ from sklearn.utils import indexable
 
 from protocol_audit.metrics import MetricScorer
 from protocol_audit.rows import copy_rows
-from protocol_audit.searches.default_scoring import default_scoring, own_score
-from protocol_audit.searches.kinds import Params
-from protocol_audit.searches.seeding import GeneratorStates
+from protocol_audit.searches.kinds import Params, default_scoring, own_score
+from protocol_audit.searches.randomness import GeneratorStates
 from protocol_audit.searches.shortcuts.base import Shortcut, is_repeatable
 from protocol_audit.searches.shortcuts.forests import FORESTS
 from protocol_audit.searches.shortcuts.neighbours import NEIGHBOURS

@@ -21,7 +21,7 @@ from sklearn.decomposition import PCA
 from sklearn.pipeline import Pipeline
 
 from protocol_audit.rows import copy_rows, take_rows
-from protocol_audit.searches.seeding import GeneratorStates
+from protocol_audit.searches.randomness import GeneratorStates
 from protocol_audit.searches.shortcuts.base import is_repeatable
 
 STEPS = "pipeline steps"

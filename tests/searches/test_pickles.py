@@ -9,7 +9,7 @@ import pytest
 from loky import ProcessPoolExecutor
 
 from protocol_audit.searches import adapt, load_learners
-from protocol_audit.searches.packing import pack, unpack
+from protocol_audit.searches.pickles import pack, unpack
 
 MODEL = """
 import threading
@@ -101,7 +101,7 @@ def test_a_file_that_cannot_run_there_is_copied_instead(worker, folder):
 
 def test_a_module_that_is_still_being_imported_is_not_run_again(worker, folder):
     source = (
-        "from protocol_audit.searches.packing import pack\nprint(file=open(__file__ + '.log', 'a'))\n"
+        "from protocol_audit.searches.pickles import pack\nprint(file=open(__file__ + '.log', 'a'))\n"
         "class Step:\n    def transform(self, X): return 4\ncontent = pack(Step())"
     )
     write(folder, {"experiment.py": source})

@@ -18,7 +18,7 @@ from protocol_audit.datasets import Indices
 from protocol_audit.rows import copy_rows, take_rows
 from protocol_audit.searches.kinds import read_search
 from protocol_audit.searches.parts import last_step
-from protocol_audit.searches.seeding import pinned_randomness, seeded
+from protocol_audit.searches.randomness import pinned_randomness, seeded
 
 # Each holds a copy of all the rows. A search asks for one candidate's several times in a row, then moves on.
 MOST_KEPT_CANDIDATES = 8

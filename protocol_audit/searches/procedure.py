@@ -1,4 +1,4 @@
-"""Turns any estimator into `select` and `fit_with`."""
+"""A procedure: any estimator, with its search if it has one, behind `select` and `fit_with`."""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -18,10 +18,8 @@ from protocol_audit.searches.fingerprint import NOT_FINGERPRINTED
 from protocol_audit.searches.kinds import Candidate, Params, ScikitSearch, Search, read_search
 from protocol_audit.searches.learner_file import LearnerFile, origin_of
 from protocol_audit.searches.parts import ending_in, last_step, parts_of
-from protocol_audit.searches.seeding import may_be_random, pinned_randomness, seeded
+from protocol_audit.searches.randomness import may_be_random, pinned_randomness, seeded
 from protocol_audit.searches.shortcuts import fit_with_shortcuts
-
-__all__ = ["Candidate", "Procedure", "Selection", "adapt"]
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,7 @@ from typing import Any, NamedTuple
 import cloudpickle
 
 from protocol_audit.searches.fingerprint import Attribute, Reach, fingerprint, reach_of
-from protocol_audit.searches.ownership import file_of, users_modules
-from protocol_audit.searches.sources import remember_source, source_of
+from protocol_audit.searches.user_code import file_of, remember_source, source_of, users_modules
 
 # Packing changes sys.modules and cloudpickle's registry for a moment.
 _lock = threading.Lock()
