@@ -11,18 +11,23 @@ class AuditError(ValueError):
 
 
 class Fix(NamedTuple):
-    """Flags that settle a doubt if `when` is true. `without` names flags that have to go."""
+    """Flags that settle a doubt if `when` is true. `without` names flags that have to go.
+
+    `effect` says what the flags do, and `reading` how the input would then be read.
+    """
 
     when: str
     flags: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
     effect: str = ""
+    reading: str = ""
 
     def __str__(self) -> str:
         steps = [f"leave out {' and '.join(self.without)}"] if self.without else []
         if self.flags:
             steps.append(f"pass {shlex.join(self.flags)}")
-        action = " and ".join(steps) + (f" ({self.effect})" if self.effect else "")
+        remark = self.effect or self.reading
+        action = " and ".join(steps) + (f" ({remark})" if remark else "")
         return f"If {self.when}, {action}." if self.when else f"{action[0].upper()}{action[1:]}."
 
 

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 _ASSIGNMENT = re.compile(r"(.(?:\([^()]*\)|[^=])*)=(.+)")
 _LAYOUTS = {"wide": "wide", "transpose": "transposed", "long": "long", "per_method": "per-method"}
 _OF_ANALYSIS = ("test", "alpha", "correction", "margin", "control", "highlight", "missing", "seed")
-_MOST_BYTES_TO_RETRY = 1_000_000
-"""The fixes of a refusal are tried before they are offered, unless the tables are larger than this."""
+_MOST_BYTES_TO_RETRY = 2_000_000
+"""A refusal of larger tables names its flags, but prints no commands, since each would have to be tried."""
 
 
 def _assignments(ctx: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -67,7 +67,8 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
         "Folds, seeds and sweeps": "--rows --test-share --split-column --select-by",
         "Layout, where the titles do not tell": "--wide --transpose --long --per-method --dataset-column "
         "--method-column --score-column",
-        "What to read": "--table --exclude --keep --alias --header --part --sd-of --decimal --encoding",
+        "What to read": "--table --exclude --keep --to-percent --alias --header "
+        "--part --sd-of --decimal --encoding",
     },
 )
 @click.argument("tables", nargs=-1, required=True, metavar="TABLE...")
@@ -117,7 +118,8 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
     "--test-share",
     type=float,
     metavar="X",
-    help="The share of one data set that each split tests on.  [default: from the table, or 1/folds]",
+    help="The share of one data set that each split tests on.  [default: from the table, or 1/folds but at "
+    "least 0.1]",
 )
 @click.option("--select-by", metavar="COLUMN", help="In a sweep, the score that picks each method's run.")
 @click.option(
@@ -130,6 +132,9 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
 )
 @click.option("--exclude", multiple=True, metavar="NAME", help="Leave out this row or column. Repeatable.")
 @click.option("--keep", multiple=True, metavar="NAME", help="This row or column holds scores. Repeatable.")
+@click.option(
+    "--to-percent", multiple=True, metavar="NAME", help="Multiply this row or column by 100. Repeatable."
+)
 @click.option(
     "--table",
     multiple=True,
@@ -179,6 +184,8 @@ def compare(
             options.say(note)
         result = compare_reading(reading, stated, bias_from, options.command_line(), **analysis)
     except NeedsFlags as refusal:
+        if reader.size() > _MOST_BYTES_TO_RETRY:
+            raise
         raise with_commands(refusal, reader.attempt) from None
     result.save(out)
     options.announce(result, out)
@@ -202,7 +209,7 @@ class _Reader:
     """Reads the same tables under different flags, standard input included."""
 
     def __init__(self, tables: tuple[str, ...], dry_run: bool) -> None:
-        from protocol_audit.tables.limits import MOST
+        from protocol_audit.tables.options import MOST
 
         self._paths = [None if table == "-" else Path(table) for table in tables]
         self._piped = sys.stdin.buffer.read(MOST["bytes"] + 1) if "-" in tables else b""
@@ -213,18 +220,22 @@ class _Reader:
 
         return read_tables([path or _Piped(self._piped) for path in self._paths], stated, self._dry_run)
 
-    def attempt(self, arguments: list[str]) -> None:
+    def size(self) -> int:
+        from protocol_audit.tables.sources import expand
+
+        files = [file for file in expand(filter(None, self._paths)) if isinstance(file, Path)]
+        return len(self._piped) + sum(file.expanduser().stat().st_size for file in files)
+
+    def attempt(self, arguments: list[str]) -> str:
         from protocol_audit.comparisons.api import compare_reading
 
-        files = [path.expanduser() for path in self._paths if path]
-        if len(self._piped) + sum(file.stat().st_size for file in files) > _MOST_BYTES_TO_RETRY:
-            return
         stated, analysis = _sort_settings(compare.make_context("compare", list(arguments)).params)
         reading = self.read(stated)
         # The analysis takes long, but it refuses a table with gaps before it starts.
         undecided = "missing" not in analysis and analysis.get("test") != "skillings-mack"
         if undecided and not self._dry_run and reading.as_table().isna().any(axis=None):
             compare_reading(reading, stated, None, **analysis)
+        return reading.notes[0].replace("Read", "It reads", 1)
 
 
 class _Piped(io.BytesIO):

@@ -2,53 +2,74 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import click
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 
-Attempt = Callable[[list[str]], None]
-"""Tries the command with these arguments, writes nothing, and raises what it would raise."""
+Attempt = Callable[[list[str]], str | None]
+"""Tries the command with these arguments, writes nothing, and raises what it would raise. It may return a
+sentence that says how the input was read."""
 
-MOST_STEPS = 6
+MOST_OFFERS, MOST_ATTEMPTS = 8, 60
 
 
 def with_commands(refusal: NeedsFlags, attempt: Attempt) -> AuditError:
-    """The refusal with a command for each of its fixes.
+    """The refusal with a command for each of its fixes. Only commands that were tried, and work, are printed.
 
-    One fix may only lead to the next refusal. So each is tried, and completed by the likeliest fixes of
-    what follows, all of whose conditions are stated above the command.
+    One fix may only lead to the next question. So each is completed by the answers to what follows, all of
+    whose conditions are stated above the command.
     """
     context = click.get_current_context()
     name, *arguments = context.meta["arguments"]
-    working, stuck = [], []
+    search = _Search(name, context.command, attempt)
     for fix in refusal.fixes:
-        fixes, fixed, obstacle = _follow(fix, arguments, context.command, attempt)
-        offer = f"{_heading(fixes)}\n  {shlex.join(['protocol-audit', name, *fixed])}"
-        if obstacle:
-            stuck.append(f"{offer}\n  That leaves: {obstacle}")
-        else:
-            working.append(offer)
-    return AuditError("\n\n".join([refusal.problem, *(working or stuck)]))
+        search.follow([fix], arguments, room=MOST_OFFERS // len(refusal.fixes))
+    if not search.offers:
+        obstacles = [f"No flag settles that, because of this: {error}" for error in search.errors[:1]]
+        return AuditError("\n\n".join([refusal.problem, *obstacles])) if obstacles else refusal
+    paragraphs = [refusal.problem, *search.offers]
+    if search.is_cut_short and (flags := shlex.join(refusal.fixes[0].flags)):
+        paragraphs.append(f"If none fits, answer this question alone, as with {flags}, to be asked the next.")
+    return AuditError("\n\n".join(paragraphs))
 
 
-def _follow(
-    fix: Fix, arguments: list[str], command: click.Command, attempt: Attempt
-) -> tuple[list[Fix], list[str], AuditError | None]:
-    """The fixes that were applied, the arguments with them, and the error that still stands."""
-    fixes = [fix]
-    while True:
-        arguments = _apply(fixes[-1], arguments, command)
+@dataclass
+class _Search:
+    """The commands that have been found to work, and the errors that others ended in."""
+
+    name: str
+    command: click.Command
+    attempt: Attempt
+    offers: list[str] = field(default_factory=list)
+    errors: list[AuditError] = field(default_factory=list)
+    is_cut_short: bool = False
+    n_attempts: int = 0
+
+    def follow(self, fixes: list[Fix], arguments: list[str], room: int) -> None:
+        """Apply the last of these fixes, and offer about `room` of the commands that it leads to."""
+        self.n_attempts += 1
+        arguments = _apply(fixes[-1], arguments, self.command)
         try:
-            attempt(arguments)
-        except NeedsFlags as refusal:
-            if not refusal.fixes or refusal.fixes[0] in fixes or len(fixes) == MOST_STEPS:
-                return fixes, arguments, refusal
-            fixes.append(refusal.fixes[0])
+            reading = self.attempt(arguments)
+        except NeedsFlags as question:
+            self._answer(question, fixes, arguments, room)
         except AuditError as error:
-            return fixes, arguments, error
+            self.errors.append(error)
         else:
-            return fixes, arguments, None
+            lines = [_heading(fixes), shlex.join(["protocol-audit", self.name, *arguments]), reading]
+            self.offers.append("\n  ".join(filter(None, lines)))
+
+    def _answer(self, question: NeedsFlags, fixes: list[Fix], arguments: list[str], room: int) -> None:
+        n_before = len(self.offers)
+        for fix in (fix for fix in question.fixes if fix not in fixes):
+            # Neither direction is the likelier, and the wrong one would turn the ranking upside down.
+            has_room = len(self.offers) - n_before < max(room, 1) or fix.flags == ("--lower-is-better",)
+            if has_room and self.n_attempts < MOST_ATTEMPTS:
+                self.follow([*fixes, fix], arguments, room // len(question.fixes))
+            else:
+                self.is_cut_short = True
 
 
 def _apply(fix: Fix, arguments: Sequence[str], command: click.Command) -> list[str]:

@@ -40,6 +40,7 @@ def compare(
     aliases: Mapping[str, str] | None = None,
     exclude: Names = (),
     keep: Names = (),
+    to_percent: Names = (),
     table: int | str | Sequence[int | str] = (),
     header: Sequence[str] = (),
     part: int | None = None,
@@ -80,11 +81,12 @@ def compare(
         rows: What the rows of a wide table are, where their names do not tell: "datasets", or the "folds"
             or "seeds" of one data set.
         test_share: The share of the rows that each split of one data set tests on, such as 0.2. By default
-            it comes from the table's sizes, or else is assumed from the number of folds.
+            it comes from the table's sizes, or else is one over the number of folds, but at least 0.1.
         select_by: In a sweep, the column that picks each method's run, such as a validation score.
         aliases: New names for data sets, methods and metrics, by their names in a table.
         exclude: Rows and columns to leave out, by name.
         keep: Rows and columns that hold scores, though they look like summaries or descriptions.
+        to_percent: Methods or data sets whose scores are fractions, where the others are percentages.
         table: Which of a file's tables to read: a number from 1, a sheet, a heading, a LaTeX label or "all".
         header: Names for the columns, in place of the table's own.
         part: Which score to read from cells such as ``90.2/83.2``, from 1, where no title names them.
@@ -109,6 +111,7 @@ def compare(
         protocols={"*": protocols} if isinstance(protocols, str) else dict(protocols or {}),
         exclude=_names(exclude),
         keep=_names(keep),
+        to_percent=_names(to_percent),
         table=_names(table),
         header=_names(header),
         part=part,

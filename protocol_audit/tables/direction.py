@@ -7,8 +7,8 @@ import pandas as pd
 
 from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.tables.metric_choice import choose_metric, unknown_direction
-from protocol_audit.tables.options import Session, each, quoted, some
+from protocol_audit.tables.metric_choice import fitting
+from protocol_audit.tables.options import ReadingLog, each, quoted, some, unknown_direction
 
 _WORD = {True: "higher", False: "lower"}
 # As spreadsheets write them in English, German and French.
@@ -17,11 +17,11 @@ _TRUTH = dict.fromkeys(("true", "1", "wahr", "vrai"), True) | dict.fromkeys(
 )
 
 
-def settle_metric(records: pd.DataFrame, session: Session) -> pd.Series:
+def settle_metric(records: pd.DataFrame, log: ReadingLog) -> pd.Series:
     """Each record's metric. Only different data sets may have different ones."""
     found = [name for name in records["metric"].unique() if name]
     same = {name: next(other for other in found if metrics.same_metric(other, name)) for name in found}
-    wanted = session.options.metric
+    wanted = log.options.metric
     if len({*same.values()}) > 1:
         names = records["metric"].map(same)
         if names.groupby(records["dataset"]).nunique().max() > 1:
@@ -30,17 +30,19 @@ def settle_metric(records: pd.DataFrame, session: Session) -> pd.Series:
                 Fix("they are the same", each("--alias", (f"{name}={found[0]}" for name in found[1:]))),
             )
         return names.fillna("score")
-    if found and wanted:
-        choose_metric(found[:1], wanted, "The table")
+    if found and wanted and metrics.is_metric(found[0]) and not fitting(found, wanted):
+        raise NeedsFlags(
+            f"The table has no metric {wanted!r}. It holds {found[0]!r}.", Fix("", (), ("--metric",))
+        )
     name = found[0] if found and (metrics.is_metric(found[0]) or not wanted) else wanted or "score"
     if (records["percent"].any() or "%" in (wanted or "")) and "%" not in name:
         name += " (%)"
     return pd.Series(name, index=records.index)
 
 
-def settle_direction(records: pd.DataFrame, session: Session) -> bool:
+def settle_direction(records: pd.DataFrame, log: ReadingLog) -> bool:
     """As stated, or as the metric's name or a run's own column says. Never from the scores."""
-    stated, recorded = session.options.higher_is_better, _recorded(records)
+    stated, recorded = log.options.higher_is_better, _recorded(records)
     known = recorded or _named(records)
     if not recorded:
         _refuse_both(_in_brackets(records["dataset"].unique()), records)
@@ -49,14 +51,14 @@ def settle_direction(records: pd.DataFrame, session: Session) -> bool:
         raise unknown_direction(records["metric"].iloc[0])
     if stated is None:
         ((higher, why),) = known.items()
-        session.notes.append(f"{_WORD[higher].capitalize()} is better, going by {why}.")
+        log.notes.append(f"{_WORD[higher].capitalize()} is better, going by {why}.")
         return higher
     if (not stated) in known:
         flag = f"--{_WORD[stated]}-is-better"
         clash = f"{flag} contradicts {known[not stated]}."
         if recorded:
             raise NeedsFlags(clash, Fix("", without=(flag,)))
-        session.caveats.append(f"{clash} The ranks follow the flag: check that it is right.")
+        log.caveats.append(f"{clash} The ranks follow the flag: check that it is right.")
     return stated
 
 

@@ -6,18 +6,9 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from protocol_audit import metrics
 from protocol_audit.errors import Fix, NeedsFlags
-from protocol_audit.tables.options import Rows, Session, each, no_effect, quoted, some
-from protocol_audit.tables.vocabulary import ROLES
-
-_WORD = "|".join(sorted((*ROLES["split"], "cv", "kfold", "k-fold", "random[ _]state"), key=len, reverse=True))
-_SPLIT = re.compile(
-    rf"(?<![a-z])(?:(?:{_WORD})[\s_#=:.-]*(?:no\.? ?)?\d+(?:(?:/| of )\d+)?(?!\d)"
-    rf"|\d+(?:st|nd|rd|th)[ _-](?:{_WORD}))",
-    re.IGNORECASE,
-)
-"""``Fold 3``, ``seed_0``, ``2nd fold``, or each half of ``Rep1.Fold2``."""
+from protocol_audit.tables.options import ReadingLog, Rows, each, no_effect, quoted, some
+from protocol_audit.tables.titles import SPLIT
 
 _FOLD_NUMBER = re.compile(r"(\d+)(?:st|nd|rd|th)[ _-]fold|(?:fold|cv)[\s_#=:.-]*(\d+)", re.IGNORECASE)
 _SEED = re.compile(r"seed|random.?state", re.IGNORECASE)
@@ -25,23 +16,23 @@ _NAMES_DATA = re.compile(
     r"(?:data|data ?set|set|ds?|task|problem|p|f|func|function|instance)?", re.IGNORECASE
 )
 
-USUAL_FOLDS = 10
-"""More splits than this that are not called folds are taken for repeats of as many folds."""
+MOST_FOLDS = 10
+"""More splits than this are taken for repeats of as many folds. A smaller test share narrows every
+interval, so it is never assumed."""
 
 
-def find_splits(records: pd.DataFrame, session: Session) -> pd.DataFrame:
+def find_splits(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
     """Move names such as ``Fold 1`` from the data sets to the splits."""
-    options, names = session.options, list(records["dataset"].unique())
+    options, names = log.options, list(records["dataset"].unique())
     if options.rows:
         return _as_stated(records, options.rows)
     if options.dataset_column or records["from_run"].any() or len(names) < 2:
         return records
-    _refuse_metrics(names)
-    parts = {name: " ".join(found) for name in names if (found := _SPLIT.findall(name))}
+    parts = {name: " ".join(found) for name in names if (found := SPLIT.findall(name))}
     stems = {name: _dataset_in(name) for name in parts}
     counts = Counter(stems.values())
     if len(counts) == len(parts) or 2 * len(parts) <= len(names):
-        _assume_datasets(records, names, session)
+        _assume_datasets(names, log)
         return records
     if others := [name for name in names if name not in parts]:
         raise NeedsFlags(
@@ -49,7 +40,7 @@ def find_splits(records: pd.DataFrame, session: Session) -> pd.DataFrame:
             Fix("those others are summaries or a hold-out set", each("--exclude", others)),
             Fix("all are separate data sets", ("--rows", "datasets")),
         )
-    session.notes.append(
+    log.notes.append(
         f"Read {some(quoted(parts), 3)} as splits, and not as data sets. To undo that, pass --rows datasets."
     )
     # What one name alone has beside its split, as "Fold 3 (best)" does, is a remark and no data set.
@@ -62,19 +53,8 @@ def find_splits(records: pd.DataFrame, session: Session) -> pd.DataFrame:
 
 def _dataset_in(name: str) -> str:
     """What is left of ``iris_fold_3`` or ``Fold 3 (n = 15)`` without its split and its remarks."""
-    rest = re.sub(r"\([^()]*\d[^()]*\)", " ", _SPLIT.sub(" ", name))
+    rest = re.sub(r"\([^()]*\d[^()]*\)", " ", SPLIT.sub(" ", name))
     return " ".join(rest.strip(" _,.:/()-").split()) or "data"
-
-
-def _refuse_metrics(names: list[str]) -> None:
-    """Accuracy, precision and recall of the same predictions are no more independent than folds are."""
-    found = [name for name in names if metrics.is_metric(name)]
-    if 2 * len(found) > len(names):
-        raise NeedsFlags(
-            f"{some(quoted(found), 4)} are metrics, and a test across them would count one result several "
-            "times. Give a row for each data set or fold, in one metric.",
-            Fix("they do stand for separate data sets", ("--rows", "datasets")),
-        )
 
 
 def _as_stated(records: pd.DataFrame, rows: Rows) -> pd.DataFrame:
@@ -88,41 +68,41 @@ def _as_stated(records: pd.DataFrame, rows: Rows) -> pd.DataFrame:
     return records.assign(split_title=rows)
 
 
-def _assume_datasets(records: pd.DataFrame, names: list[str], session: Session) -> None:
+def _assume_datasets(names: list[str], log: ReadingLog) -> None:
     """Rows that are merely numbered, as 1, 2, 3 or "Pli 1", "Pli 2", could be either."""
     numbered = [re.fullmatch(r"(\D*?)[\s_#-]*(\d+)", name) for name in names]
     stems = {found[1] if found else None for found in numbered}
     numbers = sorted(int(found[2]) for found in numbered if found)
     counting = len(stems) == 1 and numbers in ([*range(len(names))], [*range(1, len(names) + 1)])
-    if counting and (records["numbered"].any() or not _NAMES_DATA.fullmatch(stems.pop() or "?")):
-        session.assumptions.append(
+    if counting and not _NAMES_DATA.fullmatch(stems.pop() or "?"):
+        log.assumptions.append(
             "The rows are only numbered, and are taken to be separate data sets. If they are the folds or "
             "seeds of one, these tests overstate the evidence: pass --rows folds or --rows seeds."
         )
 
 
-def settle_test_share(records: pd.DataFrame, session: Session) -> float | None:
+def settle_test_share(records: pd.DataFrame, log: ReadingLog) -> float | None:
     """The share of the rows that each split tests on. None unless these are the splits of one data set."""
     n_splits = records["split"].nunique()
     if records["dataset"].nunique() > 1 or n_splits < 2:
         return None
-    session.used.add("test_share")
+    log.used.add("test_share")
     words = " ".join([*records["split_title"].unique(), *records["split_name"].unique()])
     seeds_only = bool(_SEED.search(words)) and not re.search(r"(?i)fold|split|resample", words)
     if seeds_only or (re.search(r"(?i)run|trial|rep|iter", words) and "fold" not in words.lower()):
-        session.assumptions.append(
+        log.assumptions.append(
             f"If the {n_splits} {'seeds' if seeds_only else 'runs'} share one split, they show only how "
             "training varies. Seeds on one split say nothing about other data: a difference that holds "
             "for every seed may vanish on another test set."
         )
-    if stated := session.options.test_share:
+    if stated := log.options.test_share:
         return stated
     if share := _share_in_table(records):
         return share
-    n_folds = _count_folds(records) or (n_splits if "fold" in words.lower() else min(n_splits, USUAL_FOLDS))
-    session.assumptions.append(
+    n_folds = min(_count_folds(records) or n_splits, MOST_FOLDS)
+    log.assumptions.append(
         f"Each split is assumed to test on 1/{n_folds} of the rows, as in {n_folds}-fold cross-validation. "
-        "A larger share widens the intervals: state it with --test-share."
+        "If it is another share, state it with --test-share: a larger one widens the intervals."
     )
     return 1 / n_folds
 

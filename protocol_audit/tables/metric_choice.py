@@ -1,46 +1,208 @@
-"""Chooses among the metrics that a table names, or asks the user."""
+"""Finds the axes that list metrics, and keeps the scores of one metric."""
 
+import re
 from collections.abc import Iterable
 
+import numpy as np
+
+from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
-from protocol_audit.metrics import is_generic, is_metric, meaning_of, same_formula
-from protocol_audit.tables.options import quoted, some
-from protocol_audit.tables.vocabulary import fold, is_cost, words
+from protocol_audit.tables import cells
+from protocol_audit.tables.axes import Axis, Crosstab, are_crossed, column_named, count, no_column
+from protocol_audit.tables.options import ReadingLog, each, quoted, some
+from protocol_audit.tables.titles import (
+    PARTS_OF_THE_DATA,
+    fold,
+    is_cost,
+    names_a_setting,
+    without_prefix,
+    words,
+)
+
+_MOST_OFFERED = 5
 
 
-def unknown_direction(metric: str) -> NeedsFlags:
-    cause = "The table does not say" if metric.startswith("score") else f"The name {metric!r} does not tell"
-    return NeedsFlags(
-        f"{cause} which scores are better.",
-        Fix("higher is better", ("--higher-is-better",)),
-        Fix("lower is better", ("--lower-is-better",)),
+def choose_metric(cross: Crosstab, log: ReadingLog) -> None:
+    """Afterwards the scores are of one metric, unless each data set has its own."""
+    _clear_level_titles(cross)
+    for axis in cross.having("", "split"):
+        if _lists_metrics(axis, cross, log):
+            axis.role = "metric"
+    if len(cross.columns.free) == len(cross.columns.axes) == 1 and _is_long(cross, log):
+        cross.columns.axes[0].role = "metric"
+    if name := log.options.score_column:
+        _keep_score_column(name, cross)
+    listing = cross.having("metric")
+    # --metric settles one axis. Another, such as train and test, is settled by --exclude.
+    served = next((axis for axis in listing if fitting(axis.labels, log.options.metric)), None)
+    for axis in listing:
+        if count([axis]) > 1 and (axis is served or not _has_one_for_each(axis, cross)):
+            _keep_one(axis, _chosen(axis, served, cross, log), cross, log)
+
+
+def fitting(names: Iterable[str], wanted: str | None) -> list[str]:
+    """The names that --metric may mean: itself, or else an alias of it, or else a longer title."""
+    if not wanted:
+        return []
+    names = [name for name in dict.fromkeys(names) if name]
+    return (
+        [name for name in names if fold(wanted) in (fold(name), fold(without_prefix(name)))]
+        or [name for name in names if metrics.same_metric(name, wanted)]
+        or [name for name in names if {*words(wanted)} <= {*words(name)}]
     )
 
 
-def choose_metric(found: Iterable[str], wanted: str | None, source: str) -> str:
-    """The one metric to compare, out of those that a table names."""
-    names = list(dict.fromkeys(found))
-    if wanted is None:
-        if len(names) > 1:
-            raise NeedsFlags(f"{source} holds several metrics: {some(quoted(names))}.", *_choices(names))
+def metric_in(heading: str) -> str:
+    """``RMSE`` for ``Regression (RMSE)``. Empty if no phrase of the heading is a metric."""
+    return next((phrase.strip() for phrase in re.split(r"[():,]", heading) if metrics.is_metric(phrase)), "")
+
+
+def _clear_level_titles(cross: Crosstab) -> None:
+    """In a corner of "Models" over "Metric", each word titles its own row of the header."""
+    if len(cross.columns.axes) > 1 and any(map(metrics.is_metric, cross.columns.axes[-1].labels)):
+        for axis in cross.rows.having("metric"):
+            axis.role, axis.title = "", ""
+
+
+def _lists_metrics(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
+    side, labels = cross.side_of(axis), axis.distinct
+    if axis.kind in ("table", "numbers") or axis.stated or cross.from_run or names_a_setting(axis.title):
+        return False
+    if axis.role == "split":
+        return len(labels) > 1 and all(fold(label) in PARTS_OF_THE_DATA for label in labels)
+    alone = side.free == [axis]
+    if alone and side is cross.columns and log.options.layout == "wide":
+        return False
+    if log.options.metric and fold(log.options.metric) in map(fold, axis.labels):
+        return True
+    if (alone and log.options.rows == "datasets") or (side is cross.rows and len(labels) < 2):
+        return False
+    if axis.kind == "headings":
+        return len({*map(metric_in, labels)} - {""}) > 1 or all(fold(x) in PARTS_OF_THE_DATA for x in labels)
+    known = [metrics.is_metric(x) or metrics.is_generic(x) or fold(x) in PARTS_OF_THE_DATA for x in labels]
+    # Beside another axis, the labels that are not known are likelier to be metrics than names.
+    return 2 * sum(known) + (not alone) > len(known) and any(known)
+
+
+def _is_long(cross: Crosstab, log: ReadingLog) -> bool:
+    """Whether each row is one run, so that the columns are what was measured of it."""
+    options, titles = log.options, cross.columns.axes[0].labels
+    if options.layout == "wide":
+        return False
+    if options.layout == "long" or options.select_by or options.score_column or cross.from_tracker:
+        return True
+    naming = [axis for axis in cross.rows.having("", "dataset", "method") if axis.kind == "names"]
+    if not any(
+        are_crossed([first], [second]) for first in naming for second in naming if first is not second
+    ):
+        return cross.from_run
+    if cross.titles_both and any(map(metrics.is_generic, titles)):
+        return True
+    return any(map(metrics.is_metric, titles)) or (len(titles) == 1 and not log.several_tables)
+
+
+def _keep_score_column(name: str, cross: Crosstab) -> None:
+    header = cross.columns.axes[-1]
+    chosen = np.array([fold(label) == fold(name) for label in header.labels])
+    if not chosen.any():
+        if (column := column_named(name, cross.table)) is None:
+            raise no_column(name, "--score-column", cross.table)
+        chosen = cross.columns.positions == column
+    if not chosen.any():
+        raise AuditError(f"{cross.source}: column {name!r} holds no scores. Give --score-column another.")
+    _keep_columns(chosen, cross)
+
+
+def _keep_columns(chosen: np.typing.NDArray[np.bool_], cross: Crosstab) -> None:
+    """In long form the other columns describe the rows: they may be settings, or scores to select by."""
+    if len(cross.columns.axes) == 1 and cross.columns.having("metric"):
+        cross.rows.axes += [
+            cross.column_axis(column, "numbers") for column in cross.columns.positions[~chosen]
+        ]
+    cross.columns.keep(chosen)
+    _refuse_mixed_column(cross)
+
+
+def _refuse_mixed_column(cross: Crosstab) -> None:
+    """A column such as ``result`` may copy the AUC on some rows, and the log loss on others."""
+    title = cross.columns.axes[-1].labels[0]
+    if len(cross.columns) > 1 or metrics.is_metric(title) or cross.rows.having("metric"):
+        return
+    own = cells.rough_numbers(cross.scores[:, 0])
+    copies = {
+        axis.title: own == cells.rough_numbers(axis.labels)
+        for axis in cross.rows.free
+        if axis.kind == "numbers" and metrics.is_metric(axis.title)
+    }
+    copied = {metrics.direction_of(name): name for name, equal in copies.items() if equal.sum() > 1}
+    if len(copied) == 2 and np.any([*copies.values()], axis=0)[np.isfinite(own)].all():
+        replaced = ("--score-column", "--metric", "--higher-is-better", "--lower-is-better")
+        raise NeedsFlags(
+            f"{cross.source}: {title!r} is {copied[True]!r} on some rows, where higher is better, and "
+            f"{copied[False]!r} on others, where lower is. Compare them separately.",
+            *(
+                Fix(f"you mean {name!r}", ("--metric", name), replaced)
+                for name in (copied[True], copied[False])
+            ),
+        )
+
+
+def _has_one_for_each(axis: Axis, cross: Crosstab) -> bool:
+    """Whether each data set has a single metric, so that there is nothing to choose."""
+    side = cross.side_of(axis)
+    datasets = side.having("dataset") or [*filter(None, [side.main_axis("dataset")])]
+    return bool(datasets) and count([*datasets, axis]) == count(datasets)
+
+
+def _chosen(axis: Axis, served: Axis | None, cross: Crosstab, log: ReadingLog) -> str:
+    wanted = log.options.metric
+    names = fitting(axis.labels, wanted) if axis is served else _rivals(axis, cross, log)
+    of_the_data = all(fold(name) in PARTS_OF_THE_DATA for name in names)
+    misses = wanted and served is None and not of_the_data
+    if len(names) == 1 and not (misses and metrics.is_metric(names[0])):
         return names[0]
-    fitting = [name for name in names if fold(name) == fold(wanted)]
-    fitting = fitting or [name for name in names if {*words(wanted)} <= {*words(name)}]
-    fitting = fitting or [name for name in names if _is_alias(wanted, name)]
-    if len(fitting) > 1:
-        raise NeedsFlags(f"--metric {wanted!r} fits {some(quoted(fitting))} in {source}.", *_choices(fitting))
-    if not fitting and (len(names) > 1 or is_metric(names[0])):
-        raise AuditError(f"{source} has no metric {wanted!r}. {suggest(wanted, names)}")
-    return (fitting or names)[0]
+    # Test scores are likelier to be meant than others, and costs less likely.
+    offered = sorted(names, key=lambda name: (is_cost(name), "test" not in words(name)))[:_MOST_OFFERED]
+    problem = f"{cross.source} holds several metrics: {some(quoted(names))}."
+    if misses:
+        problem = f"{cross.source} has no metric {wanted!r}. {suggest(str(wanted), names)}"
+    if of_the_data:
+        problem = f"{cross.source} mixes scores on {some(quoted(names))}."
+    if of_the_data or served not in (None, axis):
+        others = [each("--exclude", (name for name in axis.distinct if name != own)) for own in offered]
+        raise NeedsFlags(
+            problem, *(Fix(f"you mean {own!r}", x) for own, x in zip(offered, others, strict=True))
+        )
+    raise NeedsFlags(problem, *(Fix(f"you mean {name!r}", ("--metric", name)) for name in offered))
 
 
-def _is_alias(wanted: str, name: str) -> bool:
-    """``accuracy`` can mean ``val_acc``, but ``test accuracy`` cannot."""
-    return same_formula(wanted, name) and meaning_of(wanted).rows <= meaning_of(name).rows
+def _rivals(axis: Axis, cross: Crosstab, log: ReadingLog) -> list[str]:
+    """The labels that could be meant, where --metric names none."""
+    names = [name for name in dict.fromkeys(axis.labels) if name]
+    if axis.kind != "header" or len(cross.columns.axes) > 1:
+        return axis.distinct or names
+    names = [name for name in names if not names_a_setting(name)] or names
+    if by := log.options.select_by:
+        tests = [name for name in names if "test" in words(name)]
+        twins = [name for name in tests if metrics.same_formula(name, by)]
+        others = [name for name in names if name not in fitting(names, by)]
+        names = fitting(tests, by) or twins or tests or others or names
+    known = [name for name in names if metrics.is_metric(name)]
+    generic = [name for name in names if metrics.is_generic(name)]
+    if generic and (cross.rows.having("metric") or not known):
+        return generic
+    # A column of counts or of settings has whole numbers, and any other may be a metric that is not known.
+    fractional = {*axis.labels[[any(map(cells.is_fraction, line[:100])) for line in cross.scores.T]]}
+    return [*known, *(name for name in names if name in fractional and name not in known)] or names
 
 
-def _choices(names: list[str]) -> list[Fix]:
-    """The likeliest few: known metrics, with test scores first and costs last."""
-    known = [name for name in names if is_metric(name) or is_generic(name)] or names
-    ordered = sorted(known, key=lambda name: (is_cost(name), "test" not in words(name)))
-    return [Fix(f"you mean {name!r}", ("--metric", name)) for name in ordered[:3]]
+def _keep_one(axis: Axis, chosen: str, cross: Crosstab, log: ReadingLog) -> None:
+    """Lines without a label stay, as under a title that is as tall as the header."""
+    others = [name for name in dict.fromkeys(axis.labels) if name not in (chosen, "")]
+    kept = ~np.isin(axis.labels, others)
+    if axis.kind == "header":
+        _keep_columns(kept, cross)
+    else:
+        cross.rows.keep(kept)
+    if len(cross.columns.axes) > 1 or axis.kind != "header":
+        log.set_aside(cross.source, "metric", quoted(others))

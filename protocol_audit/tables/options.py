@@ -6,15 +6,26 @@ from numbers import Real
 from typing import Literal, get_args
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
-from protocol_audit.tables.vocabulary import fold
+from protocol_audit.tables.titles import fold
 
 Layout = Literal["wide", "transposed", "long", "per-method"]
 Rows = Literal["datasets", "folds", "seeds"]
 
+MOST = {"bytes": 100_000_000, "cells": 5_000_000, "data sets": 20_000, "methods": 1_000}
+"""How large a table may be."""
+
+
+def check_size(source: str, count: int, what: str) -> None:
+    if count > MOST[what]:
+        raise AuditError(
+            f"{source} has more {what} than the limit of {MOST[what]:,}. "
+            "Compare a part of it, or give one mean for each data set and method."
+        )
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """`protocol_audit.compare` describes each of these."""
+    """What the user says about the tables. `protocol_audit.compare` describes each field."""
 
     higher_is_better: bool | None = None
     metric: str | None = None
@@ -30,6 +41,7 @@ class Options:
     protocols: Mapping[str, str] = field(default_factory=dict)
     exclude: Sequence[str] = ()
     keep: Sequence[str] = ()
+    to_percent: Sequence[str] = ()
     table: Sequence[str] = ()
     header: Sequence[str] = ()
     part: int | None = None
@@ -68,7 +80,7 @@ class Optimism:
     against: str
 
 
-class Session:
+class ReadingLog:
     """One reading of some tables: its options, its remarks, and which of its flags have had an effect.
 
     `notes` say how the tables were read. `assumptions` are what the verdict rests on where the table is
@@ -78,7 +90,7 @@ class Session:
     def __init__(self, options: Options, several_files: bool = False) -> None:
         self.options = options
         self.several_files = several_files
-        self.several_tables = several_files or len(options.table) > 1 or "all" in options.table
+        self.several_tables = several_files
         self.notes: list[str] = []
         self.assumptions: list[str] = []
         self.caveats: list[str] = []
@@ -86,6 +98,7 @@ class Session:
         self.used: set[str] = set()
         self.exclude = NamedInFlag("--exclude", dict.fromkeys(options.exclude, "yes"))
         self.keep = NamedInFlag("--keep", dict.fromkeys(options.keep, "yes"))
+        self.to_percent = NamedInFlag("--to-percent", dict.fromkeys(options.to_percent, "yes"))
         self.aliases = NamedInFlag("--alias", options.aliases)
         self.protocols = NamedInFlag("--protocol", {k: v for k, v in options.protocols.items() if k != "*"})
 
@@ -96,7 +109,7 @@ class Session:
             self.notes.append(f"{source}: set aside {what}{plural} {some(items)}{why}.")
 
     def refuse_unused_names(self) -> None:
-        flags = (self.exclude, self.keep, self.aliases, self.protocols)
+        flags = (self.exclude, self.keep, self.to_percent, self.aliases, self.protocols)
         if slips := [slip for flag in flags for slip in flag.slips()]:
             raise AuditError("\n".join(slips))
 
@@ -109,7 +122,6 @@ class Session:
 
 _NO_EFFECT = {
     "table": "no file holds several tables",
-    "score_column": "each column of scores names a method or a data set",
     "select_by": "no method has several runs on one data set",
     "part": "no cell holds several scores, as 90.2/83.2 does",
     "sd_of": "the scores have no spreads beside them",
@@ -118,6 +130,15 @@ _NO_EFFECT = {
     "test_share": "the rows are not the folds of one data set",
 }
 """Why a flag that the reader did not come to use had nothing to work on."""
+
+
+def unknown_direction(metric: str) -> NeedsFlags:
+    cause = "The table does not say" if metric.startswith("score") else f"The name {metric!r} does not tell"
+    return NeedsFlags(
+        f"{cause} which scores are better.",
+        Fix("higher is better", ("--higher-is-better",)),
+        Fix("lower is better", ("--lower-is-better",)),
+    )
 
 
 def no_effect(flag: str, reason: str) -> NeedsFlags:

@@ -9,24 +9,19 @@ import pandas as pd
 
 from protocol_audit.errors import AuditError, NeedsFlags
 from protocol_audit.scores import COLUMNS, label
-from protocol_audit.tables.choosing import choose_tables
 from protocol_audit.tables.direction import settle_direction, settle_metric
 from protocol_audit.tables.folds import find_splits, settle_test_share
-from protocol_audit.tables.formats.sources import Source, expand, read_source
-from protocol_audit.tables.layouts import names_from_files
-from protocol_audit.tables.limits import check_size
-from protocol_audit.tables.names import match_names, refuse_near_misses, suggest_twins
-from protocol_audit.tables.options import Optimism, Options, Session, quoted, some
-from protocol_audit.tables.plausibility import without_non_scores
-from protocol_audit.tables.records import read_records
-from protocol_audit.tables.repeats import CELL
-from protocol_audit.tables.shape import make_rectangular
-from protocol_audit.tables.vocabulary import fold, words
+from protocol_audit.tables.names import match_names, names_from_files, refuse_near_misses, suggest_twins
+from protocol_audit.tables.options import Optimism, Options, ReadingLog, check_size, quoted, some
+from protocol_audit.tables.records import CELL, read_records
+from protocol_audit.tables.screening import screen
+from protocol_audit.tables.sources import Source, expand, read_source
+from protocol_audit.tables.titles import fold, words
 
 
 @dataclass(frozen=True, eq=False)
 class Reading:
-    """The scores table, and what the reader has to say about it, as `Session` describes.
+    """The scores table, and what the reader has to say about it, as `ReadingLog` describes.
 
     `test_share` is set where the scores are those of the splits of one data set. `split_names` holds each
     score's split as the table calls it.
@@ -66,67 +61,68 @@ def read_tables(
     expanded = expand(sources)
     if not expanded:
         raise AuditError("No table was given. Name at least one.")
-    session = Session(options, several_files=len(expanded) > 1)
-    records = _joined(_all_records(expanded, session), session)
-    with _caveat_if(dry_run, session):
-        records["higher_is_better"] = settle_direction(records, session)
-    with _caveat_if(dry_run, session):
-        records = without_non_scores(records, session)
+    log = ReadingLog(options, several_files=len(expanded) > 1)
+    records = _joined(_all_records(expanded, log), log)
+    with _caveat_if(dry_run, log):
+        records["higher_is_better"] = settle_direction(records, log)
+    with _caveat_if(dry_run, log):
+        records = screen(records, log)
+        _refuse_mixed_signs(records)
     _refuse_one_column(records)
-    test_share = settle_test_share(records, session)
+    test_share = settle_test_share(records, log)
     records = records.reset_index(drop=True)
-    session.refuse_unused_flags()
-    _describe(records, session)
+    log.refuse_unused_flags()
+    _describe(records, log)
     scores = records.reindex(columns=[*COLUMNS, "se", "resolution"])
-    suggest_twins(scores, session)
+    suggest_twins(scores, log)
     names = records["source"].unique().tolist()
     notes, assumptions, caveats = (
-        _merged(remarks, names) for remarks in (session.notes, session.assumptions, session.caveats)
+        _merged(remarks, names) for remarks in (log.notes, log.assumptions, log.caveats)
     )
     return Reading(
-        scores, records["split_name"], notes, assumptions, caveats, test_share, tuple(session.optimism)
+        scores, records["split_name"], notes, assumptions, caveats, test_share, tuple(log.optimism)
     )
 
 
 @contextmanager
-def _caveat_if(dry_run: bool, session: Session) -> Iterator[None]:
+def _caveat_if(dry_run: bool, log: ReadingLog) -> Iterator[None]:
     try:
         yield
     except NeedsFlags as doubt:
         if not dry_run:
             raise
-        session.caveats.append(f"Without --dry-run, the command would stop here. {doubt}")
+        log.caveats.append(f"Without --dry-run, the command would stop here. {doubt}")
 
 
-def _joined(records: pd.DataFrame, session: Session) -> pd.DataFrame:
+def _joined(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
     """One record for each cell that has a score, with one spelling for each name."""
-    records = match_names(find_splits(records, session), session)
+    records = match_names(find_splits(records, log), log)
     records["label"] = list(map(label, records["method"].tolist(), records["protocol"].tolist()))
-    records = _without_excluded(records, session)
-    session.refuse_unused_names()
+    records = _in_percent(_without_excluded(records, log), log)
+    log.refuse_unused_names()
     for role, what in (("dataset", "data sets"), ("method", "methods")):
         check_size("The table", records[role].nunique(), what)
-    refuse_near_misses(records, session)
-    records["metric"] = settle_metric(records, session)
+    refuse_near_misses(records, log)
+    records["metric"] = settle_metric(records, log)
     for count in ("n_train", "n_test"):
         records[count] = pd.to_numeric(records[count], errors="coerce") if count in records else np.nan
-    return _without_duplicates(_without_gaps(records, session), session)
+    return _without_duplicates(_without_gaps(records, log), log)
 
 
-def _without_excluded(records: pd.DataFrame, session: Session) -> pd.DataFrame:
+def _without_excluded(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
     """Names that stand in no one cell, such as those of files and aliases, are known only by now."""
     for role in ("label", "method", "dataset", "split_name"):
         names = [name for name in records[role].unique() if name]
-        session.keep.among(names)
-        if excluded := sorted(session.exclude.among(names) if not records["from_run"].all() else ()):
-            session.notes.append(f"Set aside {some(quoted(excluded))}, as --exclude asks.")
+        log.keep.among(names)
+        if excluded := sorted(log.exclude.among(names) if not records["from_run"].all() else ()):
+            log.notes.append(f"Set aside {some(quoted(excluded))}, as --exclude asks.")
             records = records[~records[role].isin(excluded)]
     if records.empty:
         raise AuditError("--exclude leaves no scores. Exclude less.")
     return records.copy()
 
 
-def _describe(records: pd.DataFrame, session: Session) -> None:
+def _describe(records: pd.DataFrame, log: ReadingLog) -> None:
     """The first note says what was taken for what, so that a table read the wrong way round shows at once."""
     labels, datasets, splits = (records[role].unique() for role in ("label", "dataset", "split_name"))
     if len(datasets) > 1:
@@ -135,14 +131,14 @@ def _describe(records: pd.DataFrame, session: Session) -> None:
         where = f"{len(splits):,} splits of one data set ({some(splits, 3)})"
     else:
         where = f"one data set ({datasets[0]})"
-    session.notes.insert(0, f"Read {len(labels):,} methods ({some(labels, 6)}) on {where}.")
+    log.notes.insert(0, f"Read {len(labels):,} methods ({some(labels, 6)}) on {where}.")
     metric = records["metric"].iloc[0]
     if {"best", "test"} <= {*words(metric)} and not records["protocol"].any():
-        session.assumptions.append(
+        log.assumptions.append(
             f"If {metric!r} is the best of several test scores, it is too good: pass --protocol best-on-test."
         )
-    if records["guessed"].all() and len(datasets) > 1:
-        session.assumptions.insert(
+    if records["assumed_wide"].all() and len(datasets) > 1:
+        log.assumptions.insert(
             0,
             f"No title says which names are the methods, so these were taken: {some(labels, 6)}. "
             "If they are data sets, pass --transpose.",
@@ -161,23 +157,50 @@ def _merged(remarks: list[str], sources: list[str]) -> tuple[str, ...]:
     )
 
 
-def _all_records(sources: list[Source], session: Session) -> pd.DataFrame:
-    blocks, n_cells = [], 0
+def _all_records(sources: list[Source], log: ReadingLog) -> pd.DataFrame:
+    tables, n_cells = [], 0
     for number, source in enumerate(sources, 1):
-        for block in choose_tables(read_source(source, number, session), session):
-            n_cells += len(block.body) * block.width
+        for table in read_source(source, number, log):
+            n_cells += sum(len(row.cells) for row in table.body)
             check_size("The table" if number == 1 else "The join of the tables", n_cells, "cells")
-            blocks.append(block)
-    by_file = names_from_files([block.grid.file for block in blocks if block.grid.file])
+            tables.append(table)
+    log.several_tables = len(tables) > 1
+    files = [table.grid.file for table in tables]
+    by_file = names_from_files([file for file in files if file])
     parts = []
-    for block in blocks:
-        shares_its_file = sum(other.grid.file == block.grid.file for other in blocks) > 1
-        name = (shares_its_file and block.grid.part) or by_file.get(block.grid.file, "")
-        parts.append(read_records(make_rectangular(block, session), name, session))
+    for table, file in zip(tables, files, strict=True):
+        own_name = (table.name if files.count(file) > 1 or not file else "") or by_file.get(file, "")
+        parts.append(read_records(table, own_name, log))
     return pd.concat(parts, ignore_index=True)
 
 
-def _without_gaps(records: pd.DataFrame, session: Session) -> pd.DataFrame:
+def _in_percent(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
+    """Convert the methods and data sets that --to-percent names."""
+    fractions = pd.Series(False, index=records.index)
+    for role in ("label", "method", "dataset", "split_name") if log.to_percent else ():
+        fractions |= records[role].isin(log.to_percent.among(records[role].unique()))
+    if fractions.any():
+        # Rounding takes away the noise of the product, which would break ties.
+        numbers = ["score", "se", "resolution"]
+        records.loc[fractions, numbers] = (100 * records.loc[fractions, numbers]).round(12)
+        records.loc[fractions, "percent"] = True
+        log.notes.append(f"Multiplied {some(quoted(log.options.to_percent))} by 100, as --to-percent asks.")
+    return records
+
+
+def _refuse_mixed_signs(records: pd.DataFrame) -> None:
+    """A stray 0.93 beside 93% would lose by a factor of a hundred."""
+    large = (records["percent"] & (records["score"] > 1)).groupby(records["dataset"]).transform("any")
+    stray = large & ~records["percent"] & records["score"].between(0, 1, inclusive="right")
+    if stray.any():
+        cell = records[stray].iloc[0]
+        raise AuditError(
+            f"{cell['source']}: {cell['label']} has {cell['score']:g} on {cell['dataset']}, without the % "
+            "sign that others have there. Write every score in percent, or none."
+        )
+
+
+def _without_gaps(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
     """A missing cell has no row, so a method or data set without any score would vanish unmentioned."""
     present = records["score"].notna()
     if present.all():
@@ -187,11 +210,11 @@ def _without_gaps(records: pd.DataFrame, session: Session) -> pd.DataFrame:
     columns = present.groupby([records["method"], records["protocol"]], sort=False).any()
     rows = present.groupby(records["dataset"], sort=False).any()
     if empty := [*(label(*column) for column in columns.index[~columns]), *rows.index[~rows]]:
-        session.caveats.append(f"Left out for having no score at all: {some(empty)}.")
+        log.caveats.append(f"Left out for having no score at all: {some(empty)}.")
     return records[present]
 
 
-def _without_duplicates(records: pd.DataFrame, session: Session) -> pd.DataFrame:
+def _without_duplicates(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
     """A column may be printed in two tables, if it is the same in both."""
     repeats = records.duplicated(CELL)
     if not repeats.any():
@@ -209,17 +232,20 @@ def _without_duplicates(records: pd.DataFrame, session: Session) -> pd.DataFrame
         raise AuditError(
             f"{problem}: {earlier['score']:g} in {earlier['source']} and {second['score']:g} in "
             f"{second['source']}. If the tables are from different protocols, pass --protocol FILE=PROTOCOL "
-            "for each. Otherwise rename one."
+            "for each. If they are parts of the same data sets, pass --split-column table. Otherwise rename "
+            "one."
         )
     columns = records.loc[repeats, ["method", "protocol"]].drop_duplicates().to_numpy()
-    session.notes.append(f"Equal scores that are given twice count once: {some(label(*c) for c in columns)}.")
+    log.notes.append(f"Equal scores that are given twice count once: {some(label(*c) for c in columns)}.")
     return records[~repeats]
 
 
 def _refuse_one_column(records: pd.DataFrame) -> None:
     if records["method"].nunique() == records["protocol"].nunique() == 1:
         only = records.iloc[0]
+        resamples = f"the {n} resamples" if (n := records["split"].nunique()) > 1 else "the scores"
         raise AuditError(
-            f"There are scores of only one method, {only['method']!r}, so nothing to compare. Add another "
-            f"table. If {only['source']} does hold several, state its layout: --wide, --transpose or --long."
+            f"{only['source']} holds {resamples} of only one method, {only['method']!r}, so there is nothing "
+            "to compare. Add a table for each other method. If it does hold several, say where they are: "
+            "--wide if each column is one, or --transpose if each row is."
         )

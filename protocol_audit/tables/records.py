@@ -1,163 +1,277 @@
-"""One table as records: a row for each cell, with every name that belongs to it."""
+"""One table as records: a row for each score, with every name that belongs to it."""
+
+import re
 
 import numpy as np
 import pandas as pd
 
 from protocol_audit import metrics
-from protocol_audit.errors import AuditError
-from protocol_audit.tables import cells
-from protocol_audit.tables.block import Block
-from protocol_audit.tables.headings import Heading, read_headings
-from protocol_audit.tables.keys import Keys, find_keys
-from protocol_audit.tables.layouts import Plan, plan_layout
-from protocol_audit.tables.limits import check_size
-from protocol_audit.tables.options import Session, quoted, some
-from protocol_audit.tables.repeated_names import tell_rows_apart
+from protocol_audit.errors import AuditError, Fix, NeedsFlags
+from protocol_audit.io.text import excerpt
+from protocol_audit.tables import cells, exports
+from protocol_audit.tables.axes import CARRIED, IGNORED, KEYS, Axis, Crosstab, Side, count, cross_tabulate
+from protocol_audit.tables.cells import Texts
+from protocol_audit.tables.layouts import choose_layout, described, mark_evident_axes
+from protocol_audit.tables.metric_choice import choose_metric, metric_in
+from protocol_audit.tables.options import ReadingLog, check_size, quoted, some
 from protocol_audit.tables.repeats import settle_repeats
-from protocol_audit.tables.rows import names_in, select_rows
-from protocol_audit.tables.score_columns import one_metric, score_columns
-from protocol_audit.tables.sweeps import pick_runs
-from protocol_audit.tables.trackers import finished_runs, holds_dictionaries, is_export, unpack_dictionaries
-from protocol_audit.tables.values import Place, Values, read_values
-from protocol_audit.tables.vocabulary import ROLE_NOUNS
+from protocol_audit.tables.screening import could_be_a_method
+from protocol_audit.tables.table import Table, rectangular
+from protocol_audit.tables.titles import (
+    counts_something,
+    fold,
+    is_cost,
+    is_summary,
+    may_name_a_method,
+    tidied,
+)
 
-_ROLES = ("dataset", "method", "protocol", "split", "metric")
+CELL = ["dataset", "method", "protocol", "split"]
+"""The columns of the records that identify a score."""
+
+_FORMULA_GUARD = re.compile(r"^'(?='*[=+\-@])")
+_ABOUT_ANOTHER = re.compile(r"(?i)(.+?)[ _(]+(?:rank|time|runtime)\)?|rank[ _](.+)")
 
 
-def read_records(block: Block, file_name: str, session: Session) -> pd.DataFrame:
-    """Columns: the five roles, `score` (NaN if missing), `se`, `resolution`, and where each is from.
+def read_records(table: Table, own_name: str, log: ReadingLog) -> pd.DataFrame:
+    """Columns: those of `CELL`, `metric`, `score` (NaN if missing), `se`, `resolution`, and their origin.
 
-    `file_name` names the method or data set of a table that holds only one.
+    `own_name` names the method or data set of a table that holds only one.
     """
-    source = block.grid.name
-    if holds_dictionaries(block.titles):
-        block = unpack_dictionaries(block)
-    if is_export(block.titles):
-        block = finished_runs(block, session)
-    keys = find_keys(block, session)
-    if not keys.values:
-        first = block.body[0]
-        raise AuditError(
-            f"{source} has no column of scores: {block.grid.unit} {first.line} ends in "
-            f"{first.cells[-1][:60]!r}. Check its separator and header, and how the scores are written."
+    table = rectangular(table, log)
+    if exports.holds_dictionaries(table.titles):
+        table = exports.unpack_dictionaries(table)
+    if exports.is_export(table.titles):
+        table = exports.finished_runs(table, log)
+    cross = cross_tabulate(table, own_name, log)
+    _drop_excluded(cross, log)
+    mark_evident_axes(cross, log)
+    choose_metric(cross, log)
+    choose_layout(cross, log)
+    if not cross.from_run:
+        for side in (cross.rows, cross.columns):
+            _drop_summaries(side, cross, log)
+        _drop_nameless_rows(cross, log)
+    settle_repeats(cross, log)
+    for role, what in (("dataset", "data sets"), ("method", "methods")):
+        check_size(cross.source, count(cross.columns.having(role)), what)
+    _describe(cross, log)
+    return _averaged(_records(cross, log), cross, log)
+
+
+def _drop(labels: list[str], axis: Axis, why: str, cross: Crosstab, log: ReadingLog) -> None:
+    if labels:
+        side = cross.side_of(axis)
+        log.set_aside(cross.source, side.noun, quoted(labels), why)
+        side.keep(~pd.Series(axis.labels).isin(labels).to_numpy())
+        if not len(side):
+            raise AuditError(
+                f"{cross.source} has no {side.noun}s left but summaries and those excluded. If one of those "
+                "holds scores, pass --keep NAME."
+            )
+
+
+def _drop_excluded(cross: Crosstab, log: ReadingLog) -> None:
+    for axis in (*cross.rows.axes, *cross.columns.axes) if log.exclude else ():
+        log.exclude.get(axis.title)  # Naming a column that holds no scores is no slip.
+        if axis.kind != "table" and axis.role not in (*CARRIED, IGNORED):
+            _drop(sorted(log.exclude.among({*axis.labels})), axis, ", as --exclude asks", cross, log)
+
+
+def _drop_summaries(side: Side, cross: Crosstab, log: ReadingLog) -> None:
+    """Take out the lines whose labels say that they sum up or describe the scores."""
+    methods = [axis for axis in side.having("method") if axis.kind != "table"]
+    # Beside a method's name, "mean" or "max" is a setting. Beside a data set's, it sums up its parts.
+    for axis in (*side.having("dataset", "split"), *(methods or side.free)):
+        if axis.kind == "table" or (
+            axis in methods and len(cross.columns) == 1 < count(side.having("dataset"))
+        ):
+            continue
+        labels = [label for label in dict.fromkeys(axis.labels) if not log.keep.get(label)]
+        folded = {*map(fold, labels)}
+        summaries = [label for label in labels if is_summary(label) or _is_about_another(label, folded)]
+        if axis in methods:
+            _refuse_if_method(summaries, axis, cross)
+        _drop(summaries, axis, ", as a summary of the scores", cross, log)
+        if side is cross.rows and len(cross.columns) > 1:
+            lines = zip(axis.labels, cross.scores, strict=True)
+            others = [label for label, line in lines if _describes(label, line) and not log.keep.get(label)]
+            _drop([*dict.fromkeys(others)], axis, ", as a description and no score", cross, log)
+
+
+def _is_about_another(label: str, folded: set[str]) -> bool:
+    """Whether this is like ``SVM rank`` beside ``SVM``."""
+    found = _ABOUT_ANOTHER.fullmatch(label)
+    return bool(found and fold(found[1] or found[2]) in folded)
+
+
+def _describes(label: str, line: Texts) -> bool:
+    """Whether this row holds costs, counts, or sizes such as ``3.1M``."""
+    present = [cell for cell in line[:20] if not cells.is_missing(cell)]
+    counts = counts_something(label) and all(map(cells.is_whole, present))
+    return is_cost(label) or counts or 2 * sum(map(cells.is_quantity, present)) > len(present)
+
+
+def _refuse_if_method(summaries: list[str], axis: Axis, cross: Crosstab) -> None:
+    side = cross.side_of(axis)
+    for label in filter(may_name_a_method, summaries):
+        numbers = cells.rough_numbers(cross.lines(side)[:, :200])
+        if could_be_a_method(numbers[axis.labels == label][0], numbers[~np.isin(axis.labels, summaries)]):
+            raise NeedsFlags(
+                f"{cross.source}: the {side.noun} {label!r} is titled like a summary, but its numbers could "
+                "be a method's scores.",
+                Fix("it is a method", ("--keep", label)),
+                Fix("it is none", ("--exclude", label)),
+            )
+
+
+def _drop_nameless_rows(cross: Crosstab, log: ReadingLog) -> None:
+    """Rows at the end may go without a name, as a mean and its spread do. Any other needs one."""
+    nameless = np.zeros(len(cross.rows), dtype=bool)
+    for role in ("dataset", "method", "split"):
+        axes = [axis for axis in cross.rows.having(role) if axis.kind != "table"]
+        if axes and (role != "split" or len(cross.columns) > 1):
+            nameless |= np.all([axis.labels == "" for axis in axes], axis=0)
+    grid, scored = cross.table.grid, []
+    for row in np.flatnonzero(nameless):
+        line = cross.cells[cross.rows.positions[row]]
+        if all(map(cells.is_missing, cross.scores[row])) or any(map(is_summary, line)):
+            continue
+        if not nameless[row:].all() or row == 0 or len(nameless) - row > 3:
+            raise AuditError(
+                f"{grid.place(cross.line_number(row))}: the row {excerpt([*line])} has no name. Give it one "
+                "or, if two columns name it together, give both to --dataset-column or --method-column."
+            )
+        scored.append(str(cross.line_number(row)))
+    if scored:
+        log.caveats.append(
+            f"{grid.name} ends in scores without a name, on {grid.unit} {some(scored)}. "
+            "They were taken for a summary and set aside."
         )
-    headings = read_headings(block, keys.values, session)
-    block, plan = tell_rows_apart(block, plan_layout(block, keys, headings, session), session)
-    block = select_rows(block, plan, [heading.column for heading in headings], keys.from_run, session)
-    block, headings = one_metric(block, plan, score_columns(block, plan, headings, session), session)
-    if plan.across in ("method", "dataset"):
-        check_size(source, len(headings), "methods" if plan.across == "method" else "data sets")
-    if plan.across == "metric" and not keys.from_run:
-        block, plan = pick_runs(block, plan, headings[0], session)
-    values = _values(block, plan, headings, session)
+    cross.rows.keep(~nameless)
+
+
+def _describe(cross: Crosstab, log: ReadingLog) -> None:
+    source = cross.source
+    unused = [axis for axis in cross.rows.having("", IGNORED) if axis.title]
+    log.set_aside(source, "column", quoted(axis.title for axis in unused))
+    for axis in cross.columns.free if cross.columns.having(*KEYS) else ():
+        log.set_aside(source, "the title", quoted(axis.distinct), ", above or below the names of the columns")
+    if sizes := [] if cross.from_run else [axis.title for axis in cross.having("n_train", "n_test")]:
+        log.notes.append(
+            f"{source}: read {some(quoted(sizes))} as the sizes of the splits, and not as scores."
+        )
+    if cross.own_name.role == "dataset" and not log.several_tables:
+        log.notes.append(
+            f"{source} names no data sets, so it is read as one. If a column does, pass --dataset-column."
+        )
+    for axis in cross.having("part"):
+        log.assumptions.append(
+            f"{source}: {some(quoted(axis.distinct), 4)}, in {described(axis)}, are read as parts of each "
+            "data set. They are averaged within it, so that it counts once."
+        )
+
+
+def _records(cross: Crosstab, log: ReadingLog) -> pd.DataFrame:
+    column_names = _side_names(cross.columns, cross.columns.having(*KEYS))
+
+    def place(row: int, column: int) -> cells.Place:
+        title = column_names[column] or cross.columns.axes[-1].labels[column]
+        own = [next((a.labels[i] for a in side.having(*KEYS) if a.kind != "table"), "")
+               for side, i in ((cross.rows, row), (cross.columns, column))]  # fmt: skip
+        return cells.Place(cross.table.grid.place(cross.line_number(row), title), *own)
+
+    values = cells.read_values(cross.scores, place, cross.table.grid, log)
     if np.isfinite(values.spread).any():
-        _note_spreads(session)
-
-    def repeated(column: int) -> np.typing.NDArray[np.str_]:
-        return np.repeat(block.column(column), len(headings))
-
-    splits = plan.roles.get("split", [])
-    folds = [column for column in splits if "fold" in block.title(column).lower()]
-    records = pd.DataFrame(
-        {role: _names(role, block, plan, headings, file_name) for role in _ROLES}, dtype=object
-    ).assign(
+        _note_spreads(log)
+    splits = cross.having("split")
+    names = {role: _names(cross.having(role), cross) for role in KEYS}
+    names["dataset"][names["dataset"] == ""] = "data"
+    names["protocol"][names["protocol"] == ""] = cross.protocol
+    return pd.DataFrame(names, dtype=object).assign(
+        metric=_metric_names(cross),
         score=values.score.ravel(),
-        se=values.spread.ravel() / np.sqrt(session.options.sd_of or 1),
-        resolution=np.nan if keys.from_run else values.resolution.ravel(),
+        se=values.spread.ravel() / np.sqrt(log.options.sd_of or 1),
+        resolution=np.nan if cross.from_run else values.resolution.ravel(),
         percent=values.percent.ravel(),
-        split_title=" ".join(map(block.title, splits)),
-        fold=repeated(folds[0]) if folds else "",
-        declared="protocol" in plan.roles,
-        guessed=plan.guessed,
-        numbered=plan.numbered,
-        from_run=keys.from_run,
-        source=source,
-        file=block.grid.file,
-        **{title: repeated(column) for title, column in keys.carried.items()},
+        split_title=" ".join(axis.title for axis in splits),
+        fold=_names([axis for axis in splits if "fold" in axis.title.lower()][:1], cross),
+        declared=bool(cross.rows.having("protocol")),
+        assumed_wide=cross.assumed_wide,
+        from_run=cross.from_run,
+        source=cross.source,
+        file=cross.table.grid.file,
+        **{axis.role: np.repeat(axis.labels, len(cross.columns)) for axis in cross.having(*CARRIED)},
     )
-    _describe(block, plan, keys, file_name, session)
-    return settle_repeats(records, block, plan, headings, session)
 
 
-def _values(block: Block, plan: Plan, headings: list[Heading], session: Session) -> Values:
-    def text(row: list[str], heading: Heading) -> str:
-        score = row[heading.column]
-        if heading.spread is None or cells.is_missing(score) or cells.is_missing(row[heading.spread]):
-            return score
-        return f"{score} ± {cells.spread_alone(row[heading.spread]) or row[heading.spread]}"
-
-    def place(row: int, column: int) -> Place:
-        name, at = headings[column].name, block.body[row]
-        row_name = at.cells[plan.naming[0]] if plan.naming else ""
-        return Place(block.grid.place(at.line, name), row_name, name if len(headings) > 1 else "")
-
-    texts = [[text(row.cells, heading) for heading in headings] for row in block.body]
-    return read_values(texts, place, block.grid, session)
+def _side_names(side: Side, axes: list[Axis]) -> Texts:
+    """Each line's labels as one name, without the apostrophe that keeps a spreadsheet from running it."""
+    own = sorted((axis for axis in axes if axis in side.axes), key=lambda axis: axis.kind == "numbers")
+    keys = [*zip(*(axis.labels for axis in own), strict=True)] or [()] * len(side)
+    names = {key: _FORMULA_GUARD.sub("", tidied(" ".join(key))) for key in {*keys}}
+    return np.array([names[key] for key in keys], dtype=object)
 
 
-def _note_spreads(session: Session) -> None:
-    session.used.add("sd_of")
-    if runs := session.options.sd_of:
-        session.notes.append(
-            f"The spreads beside the scores are read as standard deviations over {runs} runs."
-        )
+def _names(axes: list[Axis], cross: Crosstab) -> Texts:
+    """What these axes call each score, row by row."""
+    across, down = _side_names(cross.columns, axes), _side_names(cross.rows, axes)[:, None]
+    if any(across) and any(down):
+        return np.array([name.strip() for name in (across + " " + down).ravel()], dtype=object)
+    return np.asarray(across + down).ravel()
+
+
+def _metric_names(cross: Crosstab) -> Texts:
+    # A lone title that names neither a method nor a data set is the name of the metric.
+    lone = [] if cross.columns.having(*KEYS, "metric") else cross.columns.free
+    axes = [
+        axis for axis in (*cross.having("metric"), *lone) if not all(map(metrics.is_generic, {*axis.labels}))
+    ]
+    for axis in axes:
+        if axis.kind == "headings":
+            axis.labels[:] = [metric_in(label) or label for label in axis.labels]
+    names = _names(axes[:1] if cross.from_run else axes, cross)
+    corner = cross.table.titles[0]
+    in_corner = corner if metrics.is_metric(corner) and 0 not in cross.columns.positions else ""
+    names[names == ""] = cross.table.grid.metric or in_corner
+    return names
+
+
+def _note_spreads(log: ReadingLog) -> None:
+    log.used.add("sd_of")
+    if runs := log.options.sd_of:
+        log.notes.append(f"The spreads beside the scores are read as standard deviations over {runs} runs.")
     else:
-        session.notes.append(
+        log.notes.append(
             "The spreads beside the scores are read as standard errors. "
             "If they are standard deviations over N runs, pass --sd-of N."
         )
 
 
-def _names(
-    role: str, block: Block, plan: Plan, headings: list[Heading], file_name: str
-) -> np.typing.NDArray[np.object_]:
-    """The name in this role of every cell, row by row."""
-    names = np.full((len(block.body), len(headings)), "", dtype=object)
-    if plan.roles.get(role):
-        names[:] = np.array(names_in(block, plan.roles[role]), dtype=object)[:, None]
-    elif role in plan.roles:
-        names[:] = np.array([str(number + 1) for number in range(len(names))], dtype=object)[:, None]
-    elif role == "metric":
-        corner = block.title(0) if metrics.is_metric(block.title(0)) and plan.across != "metric" else ""
-        names[:] = [heading.metric or block.grid.metric or corner for heading in headings]
-    elif role == "protocol":
-        names[:] = [heading.protocol for heading in headings]
-    elif role in ("dataset", "method") and role != plan.across:
-        if not file_name and role == "method":
-            raise AuditError(
-                f"{block.grid.name} holds the scores of one method, and has no file name to call it by. "
-                "Add a column that names the method, or pass --wide if its columns are methods."
-            )
-        names[:] = file_name or "data"
-    if role == plan.across != "metric":
-        names[:] = [[f"{name} {heading.name}".strip() for heading in headings] for name in names[:, 0]]
-    return names.ravel()
+def _averaged(records: pd.DataFrame, cross: Crosstab, log: ReadingLog) -> pd.DataFrame:
+    """One record for each cell: the mean of its repeated runs, and then of its parts."""
+    if records.duplicated([*CELL, "part"]).any():
+        runs = records.groupby([*CELL, "part"], sort=False, as_index=False)
+        records = _means(runs).assign(se=runs["score"].sem()["score"])
+    if not cross.having("part"):
+        return records
+    # A mean over fewer parts is not comparable, so a method that lacks one has no score on that data set.
+    scored = records["part"].where(records["score"].notna())
+    records = records.assign(
+        n_parts=scored.groupby([records["dataset"], records["split"]]).transform("nunique")
+    )
+    parts = records.groupby(CELL, sort=False, as_index=False)
+    means, n_scores = _means(parts), parts["score"].count()["score"]
+    if (incomplete := n_scores.between(1, means["n_parts"] - 1)).any():
+        first = means[incomplete].iloc[0]
+        log.notes.append(
+            f"{cross.source}: a method that lacks a part, as {first['method']} does on {first['dataset']}, "
+            "has no score on that data set."
+        )
+    # The parts share their data, so their errors are averaged as if they moved together.
+    return means.assign(score=means["score"].mask(incomplete), se=parts["se"].mean()["se"])
 
 
-def _describe(block: Block, plan: Plan, keys: Keys, file_name: str, session: Session) -> None:
-    source = block.grid.name
-    unused = [*plan.spare, *([0] if keys.numbering == 0 and block.title(0) and not plan.numbered else [])]
-    titles = [
-        repr(block.title(column)) if block.title(column) else str(column + 1) for column in sorted(unused)
-    ]
-    session.set_aside(source, "column", titles, ", as holding no scores")
-    if plan.numbered and session.several_files:
-        raise AuditError(
-            f"{source} has no names for its rows, so they cannot be paired with those of another table. "
-            "Add a column of names, or pass --dataset-column if one holds numbers that serve as names."
-        )
-    if plan.numbered:
-        session.notes.append(f"{source} has no column of names, so its rows go by their numbers.")
-    if "dataset" not in plan.roles and plan.across != "dataset" and not session.several_tables:
-        session.notes.append(
-            f"{source} names no data sets, so it is read as one, {file_name or 'data'!r}. "
-            "If a column does name them, pass --dataset-column."
-        )
-    if sizes := [] if keys.from_run else quoted(map(block.title, keys.carried.values())):
-        session.notes.append(f"{source}: read {some(sizes)} as the sizes of the splits, and not as scores.")
-    if plan.is_long and not keys.from_run:
-        roles = some(
-            f"{some(quoted(map(block.flag_name, columns)))} as the {ROLE_NOUNS[role]}"
-            for role, columns in plan.roles.items()
-        )
-        session.notes.append(f"{source} is read in long form, with {roles}.")
+def _means(groups: "pd.api.typing.DataFrameGroupBy") -> pd.DataFrame:
+    resolution = groups["resolution"].max()["resolution"] / np.sqrt(groups.size()["size"])
+    return groups.first().assign(score=groups["score"].mean()["score"], resolution=resolution)

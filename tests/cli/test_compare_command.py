@@ -1,5 +1,6 @@
 import json
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -83,9 +84,34 @@ def test_a_refusal_prints_a_command_that_works(tmp_path):
     refused = run("-", "--table=3", "--out", tmp_path, stdin=AWKWARD)
     heading, command = refused.stderr.splitlines()[2:4]
     assert refused.exit_code == 2
-    assert heading.startswith("If each row is a method and each column a data set, and higher is better")
+    assert heading.startswith("If each row is a method, and higher is better")
     assert run(*shlex.split(command)[2:], stdin=AWKWARD).exit_code == 0
     assert report(tmp_path)["comparisons"][0]["ranks"] == {"B": 1.75, "C": 2, "A": 2.25}
+
+
+SCORES = [("iris", 91.5, 93.5), ("wine", 80.5, 79.0), ("zoo", 70.5, 72.5)]
+IN_DOUBT = {
+    "either way round": "|   | A | B |\n|---|---|---|\n"
+    + "".join("| {} | {} | {} |\n".format(*row) for row in SCORES),
+    "fractions": "data,A,B\n" + "".join(f"{name},{a},{b / 100}\n" for name, a, b in SCORES),
+    "parts": "data,model,signal,score\n"
+    + "".join(f"{d},A,{d}-{n},{a + n}\n{d},B,{d}-{n},{b + n}\n" for d, a, b in SCORES for n in (-1, 1)),
+}
+
+
+@pytest.mark.parametrize("table", IN_DOUBT.values(), ids=IN_DOUBT)
+def test_every_offer_works_and_the_first_is_right_in_either_direction(table):
+    lines = run("-", stdin=table).stderr.splitlines()
+    offers = [
+        (shlex.split(line)[2:], said) for line, said in pairwise(lines) if line.startswith("  protocol-audit")
+    ]
+    assert "--higher-is-better" in offers[0][0]
+    assert "--lower-is-better" in offers[1][0]
+    for number, (arguments, said) in enumerate(offers):
+        shown = run(*arguments, "--dry-run", stdin=table).stdout
+        assert shown.startswith(said.replace("  It reads", "Read"))
+        assert "would stop here" not in shown
+        assert number > 1 or ["wine", "80.5", "79"] in [line.split() for line in shown.splitlines()]
 
 
 def test_a_dry_run_prints_the_table_and_its_doubts_and_writes_nothing(tmp_path):

@@ -48,6 +48,11 @@ def test_folds_are_splits_of_one_data_set(table, options, share):
     assert ("say nothing about other data" in said) == ("seed_1" in table.index)
 
 
+def test_a_test_share_below_a_tenth_is_never_assumed():
+    folds = pd.concat([SCORES] * 5, ignore_index=True).rename(index="Fold {}".format)
+    assert read_tables([folds], Options(higher_is_better=True)).test_share == 0.1
+
+
 def test_rows_that_could_be_either_say_so_or_are_refused():
     def read(table, **options):
         return read_tables([table], Options(higher_is_better=True, **options))

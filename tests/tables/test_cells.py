@@ -25,6 +25,8 @@ from protocol_audit.tables.cells import is_missing, parse
         ("10.41(5)", 10.41, None),
         ("0.763 (2.5)", 0.763, None),
         ("93.1%", 93.1, None),
+        ("$93.1_{2}$", 93.1, None),
+        ("$93.1_{0.2}$", 93.1, 0.2),
         ("93.1 % ± 0.2 %", 93.1, 0.2),
         ("**93.1**", 93.1, None),
         ("__93.1__", 93.1, None),
@@ -79,7 +81,8 @@ def test_a_missing_cell_has_no_row(read, cells, text):
 
 def test_resolution_is_the_last_printed_digit_with_dropped_zeros_restored(read, cells):
     reading = read(
-        "dataset,A,B,Copied\nx,0.803,0.75,0.8\ny,0.9,0.125,0.7\nz,0.111,0.222,0.6\nw,12.5,13.5,11\n"
+        "dataset,A,B,Copied\nx,0.803,0.75,0.8\ny,0.9,0.125,0.7\nz,0.111,0.222,0.6\nw,12.5,13.5,11\n",
+        keep=["w"],
     )
     digits = cells(reading, "resolution")
     assert [digits["x", "B"], digits["y", "A"], digits["x", "Copied"], digits["w", "A"]] == pytest.approx(

@@ -114,11 +114,21 @@ SAME = {
     "markdown in a page": "# Results\n\nWe ran 3 methods, 10 times.\n\n"
     + markdown(WITH_SPREAD.map("**{}**".format)).replace("SVM", "[`SVM`](https://example.org)")
     + "\n\nSee Table 2.\n",
+    "markdown with HTML and LaTeX in it": markdown(FRAME).replace(
+        "SVM", '<a href="https://example.org">SVM</a>'
+    )
+    + "\n\niris & 1.0 & 2.0 \\\\\nwine & 3.0 & 4.0 \\\\\n",
+    "markdown with a column of ranks": FRAME.reset_index()
+    .rename(lambda n: n + 1)
+    .rename_axis("Rank")
+    .to_markdown(),
+    "grid of tabulate": FRAME.to_markdown(tablefmt="grid"),
     "box drawing": "┌──┬──┐\n" + "".join(f"│ {line.replace(',', ' │ ')} │\n" for line in CSV.splitlines()),
     "latex of pandas": FRAME.to_latex(),
     "latex of a paper": PAPER,
     "latex rows alone": CSV.replace(",", " & ").replace("\n", " \\\\ \\hline\n"),
     "latex with ± between columns": "\\begin{tabular}{l*{3}{r@{$\\,\\pm\\,$}l}}\n"
+    + "Data"
     + "".join(f"& \\multicolumn{{2}}{{c}}{{{name}}}" for name in FRAME)
     + "".join("\\\\\n" + name + "".join(f"& {x} & 0.5" for x in row) for name, *row in FRAME.itertuples())
     + "\\end{tabular}",
@@ -165,13 +175,10 @@ def test_every_way_of_writing_gives_the_same_scores(read, cells, table):
     [
         ("title", "'Table 2: results'"),
         ("footnotes", "'Source: Smith 2020'"),
-        ("empty rows", "empty lines"),
-        ("rulers", "ruler"),
         ("summary rows", "'Average rank', 'W/T/L' and '# wins'"),
         ("summary columns", "'Mean', 'Best' and 'Gain'"),
-        ("descriptions", "'#features' and 'Samples'"),
-        ("descriptions", "'Kind'"),
-        ("pasted with ranks", "in brackets"),
+        ("descriptions", "'#features', 'Samples' and 'Kind'"),
+        ("pasted with ranks", "the brackets"),
         ("Excel on Windows", "windows-1252"),
     ],
 )
@@ -202,7 +209,8 @@ REFUSED = {
     "two rows alike": (CSV.replace("wine", "iris"), "lines 2 and 4: two scores"),
     "no name": (CSV.replace("wine", ""), "line 4: .* no name"),
     "1.234 among semicolons": ("set;A;B\nx;1.234;2.345\ny;3.456;4.567\n", "--decimal"),
-    "fraction among percentages": ("set,A,B\nx,93.1%,0.92\ny,90.1%,0.91\n", "line 2, column 'B'"),
+    "fraction among percentages": ("set,A,B\nx,93.1%,0.92\ny,90.1%,0.91\n", "--to-percent B"),
+    "one fraction among percentages": ("set,A,B\nx,93.1%,0.92\ny,90.1%,91%\nz,80%,81%\n", "B has 0.92 on x"),
     "pasted with a gap": (SPACED.replace(" 75.5", ""), "line 3: .* ends in 2 scores"),
     "pasted with a gap at the end": (SPACED + "zoo 91.5\n", "line 6: .* ends in 1 score,"),
     "pasted with one too many": (

@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from protocol_audit.errors import AuditError
+from protocol_audit.errors import AuditError, NeedsFlags
 from protocol_audit.report.spreadsheet import render_csv
 from protocol_audit.scores import COLUMNS
-from protocol_audit.tables import limits
+from protocol_audit.tables.options import MOST
 
 INDEX = pd.MultiIndex.from_product(
     [["iris", "wine", "zoo"], ["SVM", "RF"], range(4)], names=["dataset", "method", "fold"]
@@ -68,7 +68,10 @@ BY_MEAN = {
     "transposed": (WIDE.T.assign(Avg=0.7, Params=11.5).to_csv(index_label="Model"), {"layout": "transposed"}),
     "transposed by its column": (WIDE.T.to_csv(index_label="who"), {"method_column": ["who"]}),
     "a corner that names the columns": (WIDE.to_csv(index_label="Method"), {"layout": "wide"}),
-    "metrics over methods": (TWO_METRICS.to_latex(float_format="%.12f"), {"metric": "accuracy"}),
+    "metrics over methods": (
+        TWO_METRICS.to_latex(float_format="%.12f"),
+        {"metric": "accuracy", "layout": "wide"},
+    ),
     "methods over metrics": (TWO_METRICS.swaplevel(axis=1).sort_index(axis=1), {"metric": "accuracy"}),
     "metrics in the titles": (WIDE.add_suffix("_acc").join(WIDE.add_suffix("_f1") / 2), {"metric": "acc"}),
     "data sets over metrics": (
@@ -84,7 +87,7 @@ BY_MEAN = {
         .swaplevel()
         .sort_index()
         .to_latex(float_format="%.12f"),
-        {},
+        {"layout": "wide"},
     ),
     "training and test scores": (pd.concat({"Train": WIDE / 2, "Test": WIDE}, axis=1), {"metric": "test"}),
     "runs without numbers": (LONG.drop(columns="fold"), {}),
@@ -108,12 +111,14 @@ def test_every_layout_gives_the_same_means(read, cells, table, options):
         (LONG.assign(val_score=0.5), "several metrics"),
         (BY_MEAN["training and test scores"][0], "'Train' and 'Test'"),
         (TWO_METRICS, "several metrics: 'Accuracy' and 'F1'"),
-        (BY_FOLD["two metrics"][0], "several metrics: 'accuracy' and 'fit_time'"),
+        (LONG.assign(top5=LONG["accuracy"] ** 0.5), "several metrics: 'accuracy' and 'top5'"),
         (BY_FOLD["training scores too"][0], "mixes scores on 'test' and 'train'"),
-        (LONG.set_axis(["a", "b", "fold", "acc"], axis=1), "--method-column and --dataset-column"),
+        (LONG.set_axis(["a", "b", "fold", "acc"], axis=1), "--method-column b --dataset-column a"),
         (LONG.rename(columns={"fold": "depth"}), "'depth'"),
-        (LONG.rename(columns={"fold": "C", "accuracy": "score"}), "differ in 'C'. They are not folds"),
-        (pd.concat([LONG, LONG[:1]]), "two scores for SVM on iris"),
+        (LONG.rename(columns={"fold": "C", "accuracy": "score"}), "differ in 'C', so they are not averaged"),
+        (pd.concat([LONG, LONG[:1]]), "rows 1 and 25: two scores for 'iris SVM 0'"),
+        ("data,A,B\nClasses (accuracy)\nx,0.5,0.6\nRegression (RMSE)\ny,0.4,0.6\n", "different directions"),
+        (per_method("{}.csv", "dataset")["SVM.csv"], "4 resamples of only one method"),
         ("year,A,B\n2019,0.5,0.6\n2020,0.7,0.8\n", "names or scores"),
         ({"a.csv": WIDE.to_csv(index=False), "b.csv": WIDE.add_suffix("2").to_csv(index=False)}, "no names"),
         (WIDE.assign(Mean=WIDE["SVM"] * 0.8), "--keep Mean"),
@@ -167,8 +172,6 @@ def test_numbers_may_name_data_sets_and_rows_may_have_no_names(read, cells):
 @pytest.mark.parametrize(
     ("table", "doubt"),
     [
-        (WIDE.assign(AUC=0.7), "'AUC' could name a metric"),
-        ("set,A,B\nClasses (accuracy)\nx,0.5,0.6\nRegression (RMSE)\ny,0.4,0.6\n", "one direction"),
         (WIDE.assign(GP=np.nan), "no score at all: GP"),
         (WIDE.to_csv() + ",0.7,0.8\n", "without a name"),
     ],
@@ -197,9 +200,9 @@ def test_the_scores_of_a_run_come_back(read):
         read(scores, higher_is_better=True)
 
 
-@pytest.mark.parametrize("what", limits.MOST)
+@pytest.mark.parametrize("what", MOST)
 def test_a_table_past_a_limit_is_refused(read, monkeypatch, what):
-    monkeypatch.setitem(limits.MOST, what, 1)
+    monkeypatch.setitem(MOST, what, 1)
     with pytest.raises(AuditError, match=f"more {what} than the limit"):
         read(WIDE.to_csv())
 
@@ -220,3 +223,60 @@ def test_a_polars_frame_reads_like_its_pandas_twin(read, cells):
     polars = pytest.importorskip("polars")
     assert cells(read(polars.from_pandas(LONG))) == MEANS
     assert cells(read(polars.from_pandas(WIDE.reset_index()).lazy())) == MEANS
+
+
+GRAPHS = pd.DataFrame(
+    {"cora": [81.5, 83.0, 82.1], "reddit": [93.3, 95.4, 94.0], "flickr": [49.2, 51.1, 50.3]}, [*"ABC"]
+)
+
+
+@pytest.mark.parametrize(
+    ("table", "first_offer"),
+    [
+        (GRAPHS.to_csv(), "--transpose"),
+        (GRAPHS.to_markdown(), "--transpose"),
+        (GRAPHS.T.to_markdown(), "--wide"),
+        (GRAPHS.rename_axis("Dataset").to_markdown(), "--wide"),
+    ],
+)
+def test_where_the_corner_and_the_numbers_do_not_settle_it_both_ways_are_offered(read, table, first_offer):
+    with pytest.raises(
+        NeedsFlags, match="the methods would be A, B and C, and the data sets cora"
+    ) as refusal:
+        read(table)
+    assert refusal.value.fixes[0].flags == (first_offer,)
+    assert {fix.flags for fix in refusal.value.fixes} == {("--wide",), ("--transpose",)}
+
+
+SIGNALS = LONG.assign(signal=LONG["fold"].map(dict(enumerate("wxyz")))).drop(columns="fold")
+
+
+def test_an_extra_column_is_offered_as_a_part_then_a_variant_then_a_sweep(read, cells):
+    with pytest.raises(NeedsFlags) as refusal:
+        read(SIGNALS)
+    assert [fix.flags[0] for fix in refusal.value.fixes] == [
+        "--split-column",
+        "--method-column",
+        "--select-by",
+    ]
+    assert cells(read(SIGNALS, split_column=["signal"])) == MEANS
+
+
+def test_a_method_that_lacks_a_part_has_no_score_there(read, cells):
+    found = cells(read(SIGNALS[1:], split_column=["signal"]))
+    assert WIDE.stack().drop(("iris", "SVM")).to_dict() == pytest.approx(found)
+
+
+def test_an_exact_title_wins_and_descriptions_go_with_the_other_metrics(read, cells):
+    long = LONG.rename(columns={"accuracy": "eval/clean_acc"}).assign(
+        **{"eval/noisy_acc": 0.5, "eval/clean_f1": 0.4}
+    )
+    assert cells(read(long, metric="eval/clean_acc")) == MEANS
+    wide = WIDE.add_prefix("acc_").join(WIDE.add_prefix("f1_") / 2).assign(numInst=[7411, 2866, 4835])
+    assert cells(read(wide, metric="acc")) == MEANS
+
+
+def test_flags_can_name_the_header_and_the_table(read, cells):
+    files = {"clean.csv": (WIDE + 0.1).to_csv(), "noisy.csv": (WIDE - 0.1).to_csv()}
+    assert cells(read(files, split_column=["table"])) == MEANS
+    assert ("iris", "SVM noisy") in cells(read(files, method_column=["header", "table"]))

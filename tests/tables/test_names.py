@@ -2,7 +2,7 @@ import pytest
 
 from protocol_audit.errors import AuditError
 from protocol_audit.protocols.names import NAMED
-from protocol_audit.tables.protocols import KNOWN
+from protocol_audit.tables.names import KNOWN
 
 FIRST = "dataset,A\nbreast_cancer,1.5\ndiabetes,2.5\n"
 SECOND = "dataset,B\nDiabetis,3.5\nBreast Cancer,4.5\n"

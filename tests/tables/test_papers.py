@@ -77,22 +77,17 @@ HORIZONS = {
 
 
 @pytest.mark.parametrize("table", HORIZONS.values(), ids=HORIZONS)
-def test_a_horizon_completes_the_name_of_its_data_set(read, cells, table):
-    reading = read(table, metric="MSE", higher_is_better=None)
-    assert (
-        cells(reading) == MSE.set_axis(["alder 96", "alder 192", "birch 96", "birch 192"]).stack().to_dict()
+def test_horizons_are_averaged_within_their_data_set(read, cells, table):
+    reading = read(table, metric="MSE", higher_is_better=None, layout="wide")
+    assert cells(reading) == pytest.approx(
+        MSE.groupby(["alder"] * 2 + ["birch"] * 2).mean().stack().to_dict()
     )
-    assert any("--split-column" in assumption for assumption in reading.assumptions)
+    assert "'96' and '192'" in reading.assumptions[0]
 
 
-def test_horizons_can_be_averaged(read, cells):
-    reading = read(HORIZONS["latex"], metric="MSE", higher_is_better=None, split_column=["2"])
-    assert cells(reading)["birch", "Kestrel"] == pytest.approx(0.27)
-
-
-def test_a_second_column_that_may_count_folds_is_asked_about(read):
-    with pytest.raises(NeedsFlags, match="counts folds or seeds, pass --split-column H"):
-        read(HORIZONS["titled"].replace("192", "2").replace("96", "1"))
+def test_horizons_count_as_data_sets_only_on_request(read):
+    reading = read(HORIZONS["titled"], dataset_column=["Data", "H"])
+    assert list(reading.as_table().index) == ["alder 96", "alder 192", "birch 96", "birch 192"]
 
 
 def test_a_second_column_completes_the_names_of_methods(read):
@@ -100,10 +95,12 @@ def test_a_second_column_completes_the_names_of_methods(read):
     assert list(reading.scores["method"].unique()) == ["A small", "A big", "B small"]
 
 
-def test_names_that_repeat_under_headings_are_told_apart_by_them(read, cells):
+def test_headings_are_parts_of_repeated_data_sets_and_complete_repeated_methods(read, cells):
     parts = (f"{name}\n{part.to_csv(header=False)}" for name, part in (("Clean", MSE), ("Noisy", MAE)))
-    found = cells(read("Dataset,Kestrel,Osprey\n" + "".join(parts)))
-    assert (len(found), found["elm Noisy", "Osprey"]) == (16, 0.47)
+    table = "Dataset,Kestrel,Osprey\n" + "".join(parts)
+    assert cells(read(table)) == pytest.approx((MSE + 0.05).stack().to_dict())
+    found = cells(read(table + "fir,0.3,0.35\n", layout="transposed"))
+    assert (len(found), found["Osprey", "elm Noisy"], found["Osprey", "fir"]) == (18, 0.47, 0.35)
 
 
 def test_tables_under_headings_of_their_own_are_not_joined(read, cells):
@@ -111,12 +108,17 @@ def test_tables_under_headings_of_their_own_are_not_joined(read, cells):
     with pytest.raises(NeedsFlags, match="holds 2 tables"):
         read(page)
     assert cells(read(page, table=["error"])) == MSE[:2].stack().to_dict()
-    assert len(cells(read(page.replace("Seconds to fit", "Error (continued)")))) == 8
+    assert len(cells(read(page, table=["all"], layout="wide"))) == 8
 
 
 def test_a_table_for_each_method_or_data_set(read, cells):
     by_method = "".join(f"### {name}\n\n{BOTH[name].to_markdown()}\n\n" for name in MSE)
     by_dataset = "".join(f"### {name}\n\n{BOTH.loc[name].unstack().to_markdown()}\n\n" for name in MSE.index)
+    side_by_side = "".join(
+        f"### page {name}\n\n{BOTH.loc[name].unstack().T.to_markdown()}\n\n" for name in MSE.index
+    )
+    reading = read(side_by_side, table=["all"], metric="MSE", higher_is_better=None, layout="wide")
+    assert cells(reading) == MSE.rename("page {}".format).stack().to_dict()
     for page, layout in ((by_method, None), (by_dataset, "transposed")):
         reading = read(page, table=["all"], metric="MSE", higher_is_better=None, layout=layout)
         assert cells(reading) == MSE.stack().to_dict()

@@ -37,7 +37,9 @@ EXPORTS = {
     ).to_csv(index=False, quoting=1),
     "W&B's script": pd.DataFrame(
         {
-            "summary": PLAIN.iloc[:, 3:].assign(_step=9, other=np.nan).to_dict("records"),
+            "summary": PLAIN.iloc[:, 3:]
+            .assign(_step=9, other=np.nan, recalls=[[np.nan, 1.0]] * 16)
+            .to_dict("records"),
             "config": PLAIN.iloc[:, :3].to_dict("records"),
             "name": NAMES,
         }
@@ -89,4 +91,4 @@ def test_unfinished_runs_are_left_out_and_named(read):
 
 def test_runs_that_name_no_method_are_refused(read):
     with pytest.raises(AuditError, match="names no methods"):
-        read(PLAIN.iloc[:, 3:].assign(run_id=NAMES, status="FINISHED"))
+        read(PLAIN.iloc[:, 3:].assign(run_id=NAMES, status="FINISHED"), metric="test_acc")

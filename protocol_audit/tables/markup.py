@@ -1,33 +1,32 @@
-"""HTML tables, alone or in a page."""
+"""Markdown and HTML tables, alone or in a page, and tables that are drawn with bars."""
 
 import re
 from typing import Any
 
 from bs4 import BeautifulSoup
+from markdown_it import MarkdownIt
 
 from protocol_audit.io.grid import Grid
 from protocol_audit.io.text import Row
-from protocol_audit.tables.limits import check_size
+from protocol_audit.tables.options import check_size
 
-_TABLE = re.compile(r"<table\b.*?</table\s*>", re.IGNORECASE | re.DOTALL)
-_CELLS = ("td", "th")
+_HTML_TABLE = re.compile(r"<table[\s>]", re.IGNORECASE)
+_RULER = re.compile(
+    r"^[ \t]*(?:\|[ :]*-[-:+| ]*|:?-+:? *\|[-:| ]*|\+[-=]+\+[-=+]*|[┌├╒╞┏╭][─═━].*)$", re.MULTILINE
+)
+_BAR = re.compile(r"(?<!\\)[|│┃]")
 _WIDEST_SPAN = 1000
 """The limit that the HTML standard sets on `colspan`."""
 
 
-def is_html(text: str) -> bool:
-    return bool(
-        re.search(r"<table[\s>]", text, re.IGNORECASE) and re.search(r"<t[dh][\s>]", text, re.IGNORECASE)
-    )
-
-
-def without_tables(text: str) -> str:
-    """Keeps the numbers of the other lines."""
-    return _TABLE.sub(lambda found: "\n" * found[0].count("\n"), text)
-
-
-def read_html(text: str, name: str) -> list[Grid]:
-    """One grid for each table. A table's `part` is its caption, or the heading above it."""
+def read_page(text: str, name: str) -> list[Grid]:
+    """One grid for each table that a browser would show. Its `part` is its caption or the heading above."""
+    if not (_HTML_TABLE.search(text) or _RULER.search(text)):
+        return []
+    check_size(name, text.count("<td") + text.count("|") - text.count("\n"), "cells")
+    if not re.match(r"(?i)\s*<(!doctype|html)", text):
+        # With the rule for code, the indented rows of an HTML table would be shown as they are typed.
+        text = MarkdownIt("commonmark").enable("table").disable("code").render(text)
     page = BeautifulSoup(_with_end_tags(text), "html.parser")
     # MathML repeats each formula as LaTeX in an annotation.
     for hidden in page.find_all(["script", "style", "annotation", "annotation-xml"]):
@@ -55,7 +54,8 @@ def _caption(table: Any) -> str:
 
 
 def _text(element: Any) -> str:
-    return " ".join(element.get_text().split())
+    """What the element shows, without the marks of GitHub's footnotes, which CommonMark does not know."""
+    return " ".join(re.sub(r"\[\^\w+\]", "", element.get_text()).split())
 
 
 def _rows(table: Any, name: str) -> list[Row]:
@@ -64,7 +64,7 @@ def _rows(table: Any, name: str) -> list[Row]:
     covered_until: dict[int, int] = {}  # by column, the last row that a cell above reaches
     for number, element in enumerate(table.find_all("tr"), 1):
         cells: list[str] = []
-        for cell in element.find_all(_CELLS):
+        for cell in element.find_all(["td", "th"]):
             while covered_until.get(len(cells), 0) >= number:
                 cells.append("")
             width, height = _span(cell, "colspan"), _span(cell, "rowspan")
@@ -81,3 +81,17 @@ def _rows(table: Any, name: str) -> list[Row]:
 def _span(cell: Any, attribute: str) -> int:
     found = re.match(r"\s*(\d{1,9})", cell.get(attribute, ""))
     return min(max(int(found[1]), 1), _WIDEST_SPAN) if found else 1
+
+
+def is_drawn(text: str) -> bool:
+    """Whether the text holds a table with rulers and bars, as programs print them in a terminal."""
+    return bool(_RULER.search(text))
+
+
+def read_drawn(text: str, name: str) -> Grid:
+    rows = []
+    for number, line in enumerate(map(str.strip, text.split("\n")), 1):
+        if not _RULER.fullmatch(line):
+            inside = re.sub(rf"^{_BAR.pattern}|{_BAR.pattern}$", "", line)
+            rows.append(Row(number, [cell.strip() for cell in _BAR.split(inside)]))
+    return Grid(name, rows)

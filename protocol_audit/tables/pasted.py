@@ -11,8 +11,8 @@ from protocol_audit.errors import AuditError
 from protocol_audit.io.text import Row, excerpt
 from protocol_audit.metrics import is_metric
 from protocol_audit.tables import cells
-from protocol_audit.tables.limits import check_size
-from protocol_audit.tables.vocabulary import counts_something, is_corner, is_summary
+from protocol_audit.tables.options import check_size
+from protocol_audit.tables.titles import counts_something, is_corner, is_summary
 
 _WORD = re.compile(r'"[^"]*"(?!\S)|(?:\([^()]*\)|\[[^\[\]]*\]|\S)+')
 _LEANS_LEFT = re.compile(r"[(\[±%]|[*†‡•◦∘○●↑↓+=≈]+$")

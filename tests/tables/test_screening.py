@@ -51,17 +51,20 @@ def test_an_index_or_a_summary_is_set_aside_with_a_note(read, cells, table):
 
 RIVALS = SCORES - [0, 2, 4, 6, 8]
 DOUBTED = {
-    "fractions": (with_column(SCORES["A"] / 100), "percentages do from fractions"),
-    "a setting": (with_column([5.1, 5.3, 4.8, 5.0, 5.2, 4.9, 5.5, 5.0]), "by a factor of"),
-    "a description": (with_column([11.2, 340.5, 8.9, 351.1, 2.6, 505.5, 1.7, 93.3]), "goes up to"),
-    "a count": (with_column([10, 26, 6, 10, 2, 3, 7, 19]), "like a count"),
+    "a time": (with_column([12.5, 45.1, 20.3, 88.8, 9.9, 31.0, 15.2, 27.7]), "runs from 9.9 to 88.8"),
+    "a setting": (with_column([5.1, 5.3, 4.8, 5.0, 5.2, 4.9, 5.5, 5.0]), "where the others run from"),
+    "a description": (
+        with_column([11.2, 340.5, 8.9, 351.1, 2.6, 505.5, 1.7, 93.3]),
+        "where the others run from",
+    ),
+    "a count": (with_column([10, 26, 6, 10, 2, 3, 7, 19]), "where the others run from"),
     "a constant": (with_column([75.0] * 8), "75 throughout"),
     "an error": (with_column(150 - SCORES["B"]), "falls where the others rise"),
     "the best of the rest": (RIVALS.assign(Xy=RIVALS.max(axis=1)), "the maximum"),
-    "a price": (with_row([9.9, 0.4, 220.5, 3.2, 45.5]), "varies far more"),
-    "years": (with_row([2019, 2019, 2021, 2020, 2024]), "goes up to"),
-    "wins": (with_row([0, 0, 1, 2, 5]), "like a count"),
-    "an error rate": (with_row([31.5, 28.1, 27.2, 22.4, 20.3]), "the other way round"),
+    "a price": (with_row([9.9, 0.4, 220.5, 3.2, 45.5]), "where the others run from"),
+    "years": (with_row([2019, 2019, 2021, 2020, 2024]), "where the others run from"),
+    "wins": (with_row([0, 0, 1, 2, 5]), "where the others run from"),
+    "an error rate": (with_row([31.5, 28.1, 27.2, 22.4, 20.3]), "where the others run from"),
 }
 
 
@@ -82,11 +85,11 @@ def test_keep_and_exclude_settle_it(read, cells, table):
 
 REAL = {
     "a bad method": (with_column(SCORES["A"] / 2), True),
-    "guessing": (with_column([33.3, 50.0, 61.2, 10.0, 55.1, 40.0, 25.0, 52.5]), True),
+    "guessing": (with_column([33.3, 50.0, 61.2, 10.0, 55.1, 50.0, 25.0, 52.5]), True),
     "a named baseline": (SCORES.assign(Dummy=50.0), True),
     "whole percents": (with_column(SCORES["A"].round() - 2), True),
     "four times the error": ((100 - SCORES).assign(Xy=(100 - SCORES["A"]) * 4) / 5, False),
-    "a hard data set": (with_row([21.5, 23.0, 26.5, 27.0, 30.5]), True),
+    "a hard data set": (with_row([31.5, 33.0, 36.5, 37.0, 40.5]), True),
     "one failure": (with_row([400, 71.5, 73.0, 76.5, 77.0]) / 4, False),
     "a solved data set": (with_row([100] * 5), True),
     "a scale for each data set": (SCORES.mul(10.0 ** np.arange(8), axis=0), False),
@@ -117,7 +120,7 @@ def test_a_weighted_mean_is_asked_about(read):
 
 def test_metrics_are_no_data_sets(read):
     table = SCORES[:3].set_axis(["Accuracy", "Recall", "F1"])
-    with pytest.raises(NeedsFlags, match="are metrics"):
+    with pytest.raises(NeedsFlags, match="several metrics"):
         read(table)
     assert len(read(table, rows="datasets").scores) == 15
 
@@ -139,9 +142,17 @@ def test_a_column_that_copies_metrics_of_two_directions_is_refused(read):
 
 def test_python_prints_what_was_set_aside_for_its_numbers():
     result = compare(SET_ASIDE["mean of the methods"], higher_is_better=True)
-    assert "Set aside 'Xy', whose numbers are the mean" in str(result)
+    assert "Set aside 'Xy', which equals the mean" in str(result)
 
 
 def test_several_lines_that_rise_in_step_are_not_plainly_indices(read):
     with pytest.raises(NeedsFlags, match=r"'Xy' .* a running index"):
         read(SCORES.assign(Xy=np.arange(70, 78), Yz=np.arange(72, 80)))
+
+
+def test_fractions_beside_percentages_are_converted_and_never_just_kept(read, cells):
+    table = SCORES.assign(B=(SCORES["B"] / 100).round(3))
+    with pytest.raises(NeedsFlags) as refusal:
+        read(table)
+    assert [fix.flags for fix in refusal.value.fixes] == [("--to-percent", "B"), ("--exclude", "B")]
+    assert cells(read(table, to_percent=["B"])) == EXPECTED

@@ -1,16 +1,19 @@
-"""What Weka's Experimenter writes: the table of its Analyse tab, and its file of results by fold."""
+"""What other programs export: Weka's Experimenter, MLflow, and Weights & Biases."""
 
+import ast
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from protocol_audit.errors import AuditError
 from protocol_audit.io.grid import Grid
 from protocol_audit.io.text import Row
-from protocol_audit.tables.limits import check_size
-from protocol_audit.tables.options import Session
+from protocol_audit.tables.options import ReadingLog, check_size, quoted, some
+from protocol_audit.tables.table import Table
+from protocol_audit.tables.titles import fold, word_set
 
 _HEADER = re.compile(r"^ *Dataset +\(\d+\) .*\|")
 _ROW = re.compile(r" *(?P<name>\S.*?) *\( *\d+\)(?P<scores>[^|]*\|.*)")
@@ -20,8 +23,18 @@ _KEY = re.compile(r" *\((?P<number>\d+)\) (?P<scheme>\S+)(?: '(?P<options>.*)')?
 _SIZES = {"Number_of_training_instances": "n_train", "Number_of_testing_instances": "n_test"}
 _KEYS = {"Key_Dataset": "dataset", "Key_Run": "run", "Key_Fold": "fold"}
 
+_STATUS = word_set("status state")
+_BOOKKEEPING = _STATUS | word_set(
+    "runid runuuid id experimentid artifacturi starttime endtime duration created createdat updated runtime "
+    "sourcetype sourcename user notes tags sweep hostname commit github lifecyclestage"
+)
+_RUN_NAMES = word_set("name runname tags.mlflow.runname")
+_UNFINISHED = word_set(
+    "failed fail crashed killed error running scheduled pending preempted preempting pruned"
+)
 
-def read_weka(text: str, name: str, session: Session) -> list[Grid]:
+
+def read_weka(text: str, name: str, log: ReadingLog) -> list[Grid]:
     """Empty if Weka did not write this."""
     if "Key_Dataset" in text[:10_000] and "Key_Scheme" in text[:100_000]:
         check_size(name, text.count(","), "cells")
@@ -30,10 +43,10 @@ def read_weka(text: str, name: str, session: Session) -> list[Grid]:
         return []
     lines = text.split("\n")
     starts = [number for number, line in enumerate(lines) if _HEADER.match(line)]
-    return [_analysis(lines, start, name, session) for start in starts]
+    return [_analysis(lines, start, name, log) for start in starts]
 
 
-def _analysis(lines: list[str], start: int, name: str, session: Session) -> Grid:
+def _analysis(lines: list[str], start: int, name: str, log: ReadingLog) -> Grid:
     """The header has only the first letters of each scheme, and the key below the table has the rest."""
     titles = re.findall(r"\((\d+)\) ([^(|]*)", lines[start])
     end = next((n for n in range(start + 1, len(lines)) if _HEADER.match(lines[n])), len(lines))
@@ -49,12 +62,10 @@ def _analysis(lines: list[str], start: int, name: str, session: Session) -> Grid
                     "Write NaN for a missing one."
                 )
             # The brackets hold standard deviations, which would pass for standard errors.
-            cells = [f"{score} ± {sd}" if sd and session.options.sd_of else score for score, sd in scores]
+            cells = [f"{score} ± {sd}" if sd and log.options.sd_of else score for score, sd in scores]
             rows.append(Row(number, [found["name"].strip("'"), *cells]))
-            if any(sd for _, sd in scores) and not session.options.sd_of:
-                session.notes.append(
-                    f"{name}: set aside the standard deviations. To use them, pass --sd-of N."
-                )
+            if any(sd for _, sd in scores) and not log.options.sd_of:
+                log.notes.append(f"{name}: set aside the standard deviations. To use them, pass --sd-of N.")
     schemes = [key.get(number, (cut.strip(" '"), number)) for number, cut in titles]
     # Weka also cuts the names of data sets short, so that several may look the same.
     repeats = Counter(row.cells[0] for row in rows)
@@ -111,3 +122,81 @@ def _results_by_fold(text: str, name: str) -> Grid:
         for row, run, method in zip(rows, runs, methods, strict=True)
     ]
     return Grid(name, [header, *body], header_rows=1)
+
+
+def is_export(titles: Sequence[str]) -> bool:
+    """Whether these are the titles of a tracker's list of runs."""
+    folded = {*map(fold, titles)}
+    prefixed = sum(title.startswith(("params.", "metrics.", "config.", "summary.")) for title in folded)
+    of_mlflow = "runid" in folded and bool(folded & _STATUS)
+    of_wandb = "name" in folded and (len(folded & _BOOKKEEPING) > 2 or {"state", "created"} <= folded)
+    return prefixed > 1 or of_mlflow or of_wandb
+
+
+def is_bookkeeping(title: str) -> bool:
+    """A column that the tracker fills in itself. The run's name may be the method's, and is none."""
+    if is_run_name(title):
+        return False
+    return fold(title) in _BOOKKEEPING or title.startswith(("_", "tags.mlflow.", "summary._"))
+
+
+def is_run_name(title: str) -> bool:
+    return fold(title) in _RUN_NAMES
+
+
+def holds_dictionaries(titles: Sequence[str]) -> bool:
+    """Whether this is what the export script in the W&B manual writes: two dictionaries and a name."""
+    return {"summary", "config"} <= {*titles}
+
+
+def unpack_dictionaries(table: Table) -> Table:
+    """A column ``config.lr`` for the key ``lr`` in the column ``config``, and so on."""
+    titles, runs = table.titles, []
+    table = replace(table, body=[row for row in table.body if any(row.cells)])
+    for row in table.body:
+        run = {title: cell for title, cell in zip(titles, row.cells, strict=True) if title}
+        for title in ("config", "summary"):
+            try:
+                entries = _entries(run.pop(title))
+            except (ValueError, SyntaxError, RecursionError):
+                place = table.grid.place(row.line, title)
+                raise AuditError(f"{place} holds no dictionary. Export each key as a column.") from None
+            run |= {f"{title}.{key}": value for key, value in entries.items()}
+        runs.append(run)
+    unpacked = list(dict.fromkeys(title for run in runs for title in run))
+    body = [
+        Row(row.line, [run.get(t, "") for t in unpacked]) for row, run in zip(table.body, runs, strict=True)
+    ]
+    return replace(table, header=[Row(table.header[-1].line, unpacked)], body=body)
+
+
+def _entries(printed: str) -> dict[str, str]:
+    """The values of a printed dictionary, as text. Nothing is evaluated, so ``[nan, 1.0]`` does no harm."""
+    tree = ast.parse(printed, mode="eval").body
+    if not isinstance(tree, ast.Dict):
+        raise ValueError(printed)
+    return {
+        str(key.value): str(value.value) if isinstance(value, ast.Constant) else ast.unparse(value)
+        for key, value in zip(tree.keys, tree.values, strict=True)
+        if isinstance(key, ast.Constant)
+    }
+
+
+def finished_runs(table: Table, log: ReadingLog) -> Table:
+    """A run that crashed or is still running has the score of whichever step it reached."""
+    column = next((column for column, title in enumerate(table.titles) if fold(title) in _STATUS), None)
+    if column is None:
+        return table
+    states = dict.fromkeys(table.column(column))
+    unfinished = [state for state in states if fold(state) in _UNFINISHED and not log.keep.get(state)]
+    body = [row for row in table.body if row.cells[column] not in unfinished]
+    if not body:
+        raise AuditError(
+            f"{table.grid.name} has no finished run. To count the others, pass --keep {unfinished[0]}."
+        )
+    if unfinished:
+        log.caveats.append(
+            f"{table.grid.name}: left out {len(table.body) - len(body)} of {len(table.body)} runs, whose "
+            f"state is {some(quoted(unfinished))}. To count them, pass --keep {unfinished[0]}."
+        )
+    return replace(table, body=body)

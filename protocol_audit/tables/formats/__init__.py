@@ -1,1 +1,0 @@
-"""From files, pasted text and DataFrames to grids of text."""
