@@ -194,16 +194,16 @@ def _wrong_count(words: list[str], count: int, usual: int, place: str) -> str:
 def _heading(line: str, n_scores: int) -> list[str]:
     """A line without scores as a header, if it has a name for each column, or else as one cell."""
     gaps = _gaps(line)
-    words = _words(line)
-    corner = next((n for n in (3, 2, 1) if len(words) > n and is_corner(" ".join(words[:n]))), 0)
+    corner, rest = _without_corner(line)
+    words = _words(rest)
     if len(gaps) == n_scores + 1:
         return gaps
     if len(gaps) == n_scores > 1 and not corner:
         return ["", *gaps]
     if re.match(r"(?i)tab(le|\.) ?[\dIVX]", line):
         return [line]
-    if len(words) - corner == n_scores:
-        return [" ".join(words[:corner]), *words[corner:]]
+    if len(words) == n_scores:
+        return [corner, *words]
     if all(word.startswith("(") for word in _WORD.findall(line)) and len(_WORD.findall(line)) == n_scores:
         return ["", *_WORD.findall(line)]
     return words if len(words) == n_scores + 1 and not corner else [line]
@@ -222,22 +222,32 @@ def _complete_header(above: list[Row], lines: list[str], n_scores: int, name: st
     if len(above) < 2 or above[-1].cells[1].startswith("("):
         return
     names, line = above[-1].cells[1:], lines[above[-2].line - 1]
+    corner, groups = _without_corner(line)
+    above[-1].cells[0] = above[-1].cells[0] or corner
     period = len(set(names))
     if names != names[:period] * (n_scores // period):
         return
     above[-2].cells[:] = [line]  # It may have had a word for each column by chance.
-    for parts in (_gaps(line), _words(line), _metric_phrases(line)):
-        corner = parts.pop(0) if parts and is_corner(parts[0]) else ""
-        if len(parts) == n_scores // period and (len(parts) > 1 or corner):
-            above[-2].cells[:] = [corner, *(part for part in parts for _ in range(period))]
+    for parts in (_gaps(groups), _words(groups), _metric_phrases(groups)):
+        if len(parts) == n_scores // period > 1:
+            above[-2].cells[:] = ["", *(part for part in parts for _ in range(period))]
             return
 
 
+def _without_corner(line: str) -> tuple[str, str]:
+    """The title of the names, such as "Data set", and the rest of the line."""
+    for n_words in (3, 2, 1):
+        *first, rest = line.split(maxsplit=n_words) or [""]
+        if len(first) == n_words and is_corner(" ".join(first)):
+            return " ".join(first), rest
+    return "", line
+
+
 def _metric_phrases(line: str) -> list[str]:
-    """ "Dataset Test Error Rate PRESS" as its corner and two metrics. Empty if anything else is in it."""
+    """ "Test Error Rate PRESS" as two metrics. Empty if anything else is in it."""
     words, phrases = _words(line), []
     while words:
-        fits = [n for n in range(1, 5) if is_metric(" ".join(words[:n])) or is_corner(" ".join(words[:n]))]
+        fits = [n for n in range(1, 5) if is_metric(" ".join(words[:n]))]
         if not fits:
             return []
         phrases.append(" ".join(words[: fits[-1]]))
