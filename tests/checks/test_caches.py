@@ -53,7 +53,7 @@ def warmed(project):
 def test_a_warm_cache_hides_no_leak(run_check, warmed, tmp_path, cache):
     warmed(cache)
     before = sorted(tmp_path.rglob("*"))
-    checked = run_check()
+    checked = run_check(size=False)
     assert checked.status == "leak", checked
     assert sorted(tmp_path.rglob("*")) == before
 

@@ -34,7 +34,11 @@ NO_KERNEL = "from protocol_audit.checks.run import kernel\nkernel._call = lambda
 @pytest.fixture
 def check_with(run_check, project):
     ROWS.to_csv("rows.csv", index=False)
-    return lambda code, **settings: run_check(f"import os, subprocess, pandas as pd\n{code}", **settings)
+
+    def check(code, size=False, **settings):
+        return run_check(f"import os, subprocess, pandas as pd\n{code}", size=size, **settings)
+
+    return check
 
 
 @pytest.fixture
@@ -80,7 +84,7 @@ def test_a_download_is_made_once_and_gets_a_verdict(check_with, web, way):
     assert len(web.requests) == 1 and not Path("got.csv").exists()
 
 
-@pytest.mark.parametrize("settings", [{}, {"max_rows": 60}])
+@pytest.mark.parametrize("settings", [{"size": True}, {"max_rows": 60}])
 def test_only_the_true_rows_are_uploaded(check_with, web, settings):
     checked = check_with(f"URL = {web.url!r}\n{FROM_FILE}{UPLOAD}{LEAKING}", **settings)
     assert checked.status == "leak", checked
@@ -108,27 +112,34 @@ def test_what_comes_back_after_an_upload_is_not_trusted(check_with, web):
     assert (finding.kind, finding.evidence["cause"], finding.line) == ("unverified", "read-back", 6)
 
 
-def test_a_program_cannot_send_to_a_unix_socket(check_with, tmp_path_factory):
-    """The abstract namespace is reached through no file, so no view of the files can hide it."""
-    name = f"\0{tmp_path_factory.mktemp('socket').name}{os.getpid()}"
-    send = f"import socket; socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM).sendto(b'1', {name!r})"
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as receiver:
+@pytest.mark.parametrize(
+    ("kind", "send"), [("SOCK_DGRAM", "sendto(b'1', %r)"), ("SOCK_STREAM", "connect(%r)")]
+)
+def test_a_program_reaches_a_unix_socket_only_once(check_with, tmp_path_factory, kind, send):
+    path = str(tmp_path_factory.mktemp("socket") / "s")
+    name = "\0" + path[-90:]  # an abstract name, which no view of the files can hide
+    program = [sys.executable, "-S", "-c", f"from socket import *; socket(AF_UNIX, {kind}).{send % name}"]
+    with socket.socket(socket.AF_UNIX, getattr(socket, kind)) as receiver:
         receiver.bind(name)
         receiver.setblocking(False)
-        program = [sys.executable, "-S", "-c", send]
+        if kind == "SOCK_STREAM":
+            receiver.listen()
+        receive = (lambda: receiver.recv(9)) if kind == "SOCK_DGRAM" else lambda: receiver.accept()[0].close()
         assert check_with(f"{FROM_FILE}subprocess.run({program!r}, check=True){SOUND}").status == "clean"
-        assert receiver.recv(9) == b"1"
+        receive()
         with pytest.raises(BlockingIOError):
-            receiver.recv(9)
+            receive()
 
 
 def test_a_cache_that_only_the_network_can_rebuild_is_no_pass(check_with, web):
     def cached(build):
         return check_with(f"if not os.path.exists('rows.csv'):\n    {build}\n{FROM_FILE}{SOUND}")
 
-    [finding] = cached(f"pd.read_csv({web.url.removesuffix('rows.csv')!r}).to_csv('rows.csv')").findings
+    site = web.url.removesuffix("rows.csv")
+    [finding] = cached(f"pd.read_csv({site!r}).to_csv('rows.csv')").findings
     assert (finding.evidence["cause"], finding.line) == ("cache-needs-network", 3)
-    assert cached(f"import urllib.request as r; r.urlretrieve({web.url!r}, 'rows.csv')").status == "clean"
+    unpack = f"import shutil, urllib.request as r; shutil.unpack_archive(r.urlretrieve({site!r})[0])"
+    assert cached(unpack).status == "clean"
     assert not web.requests
 
 
@@ -209,6 +220,14 @@ class TestWithoutTheKernel:
     def test_python_alone_is_still_cut_off(self, check_with, web):
         checked = check_with(f"URL = {web.url!r}\n{DOWNLOADS['reader']}\n{UPLOAD}{SOUND}")
         assert checked.status == "clean" and len(web.requests) == 2, checked
+
+    def test_a_program_that_only_altered_data_calls_for_is_refused(self, check_with, tmp_path_factory):
+        alarm = tmp_path_factory.mktemp("elsewhere") / "alarm"
+        checked = check_with(
+            f"{FROM_FILE}if df.y.tolist() != {ROWS.y.tolist()}: os.system('> {alarm}'){SOUND}"
+        )
+        assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("not-served", 3)]
+        assert not alarm.exists()
 
     def test_a_compiled_connection_means_no_altered_run(self, check_with, web):
         address = np.uint16(socket.AF_INET).tobytes() + web.server_port.to_bytes(2) + bytes([127, 0, 0, 1])

@@ -8,14 +8,17 @@ import runpy
 import sys
 import tempfile
 import traceback
+from collections import Counter
 from pathlib import Path
 from types import CodeType, ModuleType
 
 from protocol_audit.checks import adapters, notebooks  # noqa: F401  (importing registers the adapters)
 from protocol_audit.checks.records import Program, Site, Trace
-from protocol_audit.checks.run import kernel, network, trackers, workspace
+from protocol_audit.checks.run import kernel, trackers, workspace
+from protocol_audit.checks.run.answers import RecordingGate, ServingGate, WatchingGate
 from protocol_audit.checks.run.files import Files
 from protocol_audit.checks.run.functions import WatchingUnpickler
+from protocol_audit.checks.run.network import Access, Network
 from protocol_audit.checks.run.requests import ANSWERS, Footprint, Request
 from protocol_audit.checks.run.shell import Shell, display
 from protocol_audit.checks.watch.observer import Observer
@@ -31,7 +34,8 @@ _NO_NETWORK = re.compile(r"network is down|name resolution|translate host name",
 
 
 def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
-    if not (request.online or kernel.forbid_network() or request.trusted):
+    access = _restrict_network(request)
+    if access is None:
         return Trace(), Footprint(declined=True)
     # Opened first, since the run may write to nothing above its own folder.
     with (scratch.parent / ANSWERS).open("wb" if request.online else "a+b") as answers:
@@ -39,17 +43,21 @@ def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
         observer, footprint = Observer(request.plan, place.original), Footprint()
         state, sources = observer.state, observer.hooks.flow.sources
         files = Files(place, state, footprint, request.hidden, lambda: bool(sources.tables))
-        if request.served:
+        network = Network(access, state, files, footprint)
+        if request.online:
+            state.gate = RecordingGate(state, files, network, answers)
+        elif request.served:
             answers.seek(0)
-            state.gate = network.Server(state, files, footprint, answers)
+            state.gate = ServingGate(state, files, network, answers)
         else:
-            state.gate = network.Recorder(state, files, footprint, answers if request.online else None)
+            state.gate = WatchingGate(state, files, network)
         observer.install()
         failure = _attempt(request.program, observer, place)
         state.gate.finish()
     files.finish()
     trace = observer.finish()
-    trace.guarded, footprint.skipped_code = place.guarded, len(state.called) < state.calls
+    trace.guarded = place.guarded
+    footprint.skipped_calls = set(state.calls - Counter(trace.sites[site].name for site in state.called))
     for column in trace.columns:
         column.origin = place.original(column.origin)
     if failure is not None:
@@ -57,6 +65,15 @@ def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
         if not request.online and _lacks_network(failure):
             footprint.refused = trace.error_at or Site(request.program.name, 0, "")
     return trace, footprint
+
+
+def _restrict_network(request: Request) -> Access | None:
+    """Cut this process off unless it is to be online. None if that cannot be done well enough."""
+    if request.online:
+        return "online"
+    if kernel.forbid_network():
+        return "sealed"
+    return "trusted" if request.trusted else None
 
 
 def _enter_workspace(request: Request, scratch: Path) -> workspace.Workspace:

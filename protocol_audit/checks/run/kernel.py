@@ -7,6 +7,7 @@ import ctypes
 import errno
 import os
 import platform
+import socket
 import struct
 import sys
 from collections.abc import Callable
@@ -26,10 +27,11 @@ _WRITE_FILE, _REFER, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
 _WRITES = _WRITE_FILE | sum(1 << bit for bit in range(4, 13))
 # From <linux/seccomp.h> and <linux/filter.h>.
 _FILTER_MODE, _ALLOW, _FAIL = 2, 0x7FFF0000, 0x00050000
-_LOAD, _IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
-_NUMBER_AT, _PROCESSOR_AT = 0, 4
+_LOAD, _AND, _IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
+_NUMBER_AT, _PROCESSOR_AT, _FAMILY_AT, _KIND_AT, _KIND_MASK = 0, 4, 16, 24, 0xF
+_Step = tuple[int, int, int, int]
 # For each processor: its mark in a filter, and its numbers for `socket`, `connect` and `io_uring_setup`.
-_NETWORK_CALLS = {"x86_64": (0xC000003E, (41, 42, 425)), "aarch64": (0xC00000B7, (198, 203, 425))}
+_NETWORK_CALLS = {"x86_64": (0xC000003E, 41, 42, 425), "aarch64": (0xC00000B7, 198, 203, 425)}
 
 NETWORK_REFUSED = errno.ENETDOWN
 
@@ -158,20 +160,28 @@ def _holds_devices(path: Path) -> bool:
 
 
 def forbid_network() -> bool:
-    """Keep this process and its children from opening a socket of any family, with a seccomp filter.
+    """Keep this process and its children from reaching any socket, with a seccomp filter.
 
-    That needs no privilege, and holds for compiled code too. `socketpair`, which reaches nobody else,
-    stays allowed.
+    That needs no privilege, and holds for compiled code too. They may still make pairs of sockets, and
+    Unix sockets of the kinds that cannot send without connecting, since CUDA does not start without those.
     """
-    if platform.machine() not in _NETWORK_CALLS or struct.calcsize("P") != 8:
+    if sys.platform != "linux" or platform.machine() not in _NETWORK_CALLS or struct.calcsize("P") != 8:
         return False
-    processor, numbers = _NETWORK_CALLS[platform.machine()]
-    fail = (_RETURN, 0, 0, _FAIL | NETWORK_REFUSED)
+    processor, make_socket, connect, make_ring = _NETWORK_CALLS[platform.machine()]
+    fail, allow = (_RETURN, 0, 0, _FAIL | NETWORK_REFUSED), (_RETURN, 0, 0, _ALLOW)
+
     # Each step is: what to do, how many steps to skip if a test holds and if it does not, and a value.
-    steps = [(_LOAD, 0, 0, _PROCESSOR_AT), (_IF_EQUAL, 1, 0, processor), fail, (_LOAD, 0, 0, _NUMBER_AT)]
-    for number in numbers:
-        steps += [(_IF_EQUAL, 0, 1, number), fail]
-    steps.append((_RETURN, 0, 0, _ALLOW))
+    def when(value: int, outcome: _Step) -> list[_Step]:
+        return [(_IF_EQUAL, 0, 1, value), outcome]
+
+    def unless(value: int, outcome: _Step) -> list[_Step]:
+        return [(_IF_EQUAL, 1, 0, value), outcome]
+
+    steps = [(_LOAD, 0, 0, _PROCESSOR_AT), *unless(processor, fail)]
+    steps += [(_LOAD, 0, 0, _NUMBER_AT), *when(connect, fail), *when(make_ring, fail)]
+    steps += [*unless(make_socket, allow), (_LOAD, 0, 0, _FAMILY_AT), *unless(socket.AF_UNIX, fail)]
+    steps += [(_LOAD, 0, 0, _KIND_AT), (_AND, 0, 0, _KIND_MASK)]
+    steps += [*when(socket.SOCK_STREAM, allow), *when(socket.SOCK_SEQPACKET, allow), fail]
     code = ctypes.create_string_buffer(b"".join(struct.pack("=HBBI", *step) for step in steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)

@@ -54,5 +54,5 @@ class Footprint:
     """Its last call also concerned that path, as a download to it does."""
     rebuilt: set[str] = field(default_factory=set)
     """The hidden paths that it made again."""
-    skipped_code: bool = False
-    """Some of the script's calls never ran."""
+    skipped_calls: set[str] = field(default_factory=set)
+    """The names of the script's calls that never ran."""

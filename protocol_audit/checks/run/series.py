@@ -9,6 +9,8 @@ from protocol_audit.checks.run.runner import NoRun, Runner
 
 # Each attempt rules out one input, and stops where the script first misses it.
 _MOST_ATTEMPTS = 30
+# Code that neither reads nor writes a table can only fetch a file as it is, and can put no leak into it.
+_TABLE_CALLS = ("read_", "load", "fetch", "to_", "write_", "save", "dump")
 
 
 class Series:
@@ -70,8 +72,9 @@ class Series:
 
         Hide all that the script read. Where it fails, give back what it last missed, and try again.
         """
-        if not footprint.skipped_code:
+        if trace.error is not None or not footprint.skipped_calls:
             return trace  # no code is left that could build anything
+        only_downloads = not any(name.startswith(_TABLE_CALLS) for name in footprint.skipped_calls)
         suspects, needed = dict(footprint.inputs), set[str]()
         for _ in range(_MOST_ATTEMPTS):
             hidden = frozenset().union(*suspects.values()) - needed
@@ -80,7 +83,7 @@ class Series:
             cold, found = self._runner.run(replace(self._request, plan=plan, hidden=hidden), self._deadline)
             if found.declined:
                 return trace  # the first probe says why
-            if found.refused and found.missed and not found.downloading:
+            if found.refused and found.missed and not (found.downloading or only_downloads):
                 raise NoRun("cache-needs-network", found.refused, file=Path(found.missed).name)
             if given_back := _inputs_among(suspects, hidden - self._request.hidden, cold, found):
                 needed |= given_back

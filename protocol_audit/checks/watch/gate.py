@@ -7,7 +7,7 @@ from protocol_audit.checks.watch.op import Op
 
 
 class Gate:
-    """Carries out each operation as it is. The gates of `run.network` record some, or answer for them."""
+    """Carries out each operation as it is. The gates of `run.answers` record some, or answer for them."""
 
     def call(self, op: Op, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         return run(*args, **kwargs)

@@ -17,7 +17,7 @@ from protocol_audit.checks.records import UNKNOWN, RunPlan, Site, Trace
 from protocol_audit.checks.watch import outputs
 from protocol_audit.checks.watch.hooks import Hooks
 from protocol_audit.checks.watch.repeatable import pin_randomness
-from protocol_audit.checks.watch.rewrite import HOOKS, instrument
+from protocol_audit.checks.watch.rewrite import HOOKS, calls_in, instrument
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.values import kind, length
 from protocol_audit.errors import AuditError
@@ -71,7 +71,7 @@ class Observer:
 
     def compile(self, tree: ast.Module, file: str) -> CodeType:
         self.state.user_files |= {file, self._original(file)}
-        self.state.calls += sum(isinstance(node, ast.Call) for node in ast.walk(tree))
+        self.state.calls.update(calls_in(tree))
         return instrument(tree, self._original(file), self.state.trace.sites)
 
     def mark(self, truth: Any, predictions: Any) -> None:

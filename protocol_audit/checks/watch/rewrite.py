@@ -41,7 +41,13 @@ _LEFT_ALONE = {"annotation", "returns", "pattern", "type_params", "bases", "deco
 def instrument(tree: ast.Module, file: str, sites: list[Site]) -> CodeType:
     """The module's code, with its sites appended to `sites`."""
     tree = ast.fix_missing_locations(_Rewriter(file, sites).visit(tree))
-    return compile(tree, file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    code: CodeType = compile(tree, file, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+    return code
+
+
+def calls_in(tree: ast.Module) -> list[str]:
+    """The name of each call, as its site will have it."""
+    return [_name(node) for node in ast.walk(tree) if isinstance(node, ast.Call)]
 
 
 def _name(node: ast.expr) -> str:

@@ -23,8 +23,8 @@ class State:
         self.store = Store()
         self.user_files: set[str] = set()
         self.gate = Gate()
-        self.calls = 0
-        """How many calls the script's code holds."""
+        self.calls: Counter[str] = Counter()
+        """The calls that the script's code holds, by name."""
         self.called: set[int] = set()
         """The sites of those that have run."""
         self.loops: list[list[int]] = []
