@@ -14,14 +14,14 @@ from protocol_audit.datasets.inspection import split_findings, twin_share
 from protocol_audit.engine.collecting import Measurements
 from protocol_audit.findings import Finding
 from protocol_audit.protocols import Protocol
-from protocol_audit.report.causes import causes_section
 from protocol_audit.report.context import Context
 from protocol_audit.report.result import Result, build_result, with_run
 from protocol_audit.report.run_warnings import with_messages
+from protocol_audit.report.scores.bias import causes_section
 from protocol_audit.scores import COLUMNS
 from protocol_audit.searches.description import describe_learner, libraries_of
 from protocol_audit.stats import Claim
-from protocol_audit.stats.causes import split_bias
+from protocol_audit.stats.bias import split_bias
 
 Record = dict[str, Any]
 

@@ -12,7 +12,7 @@ from protocol_audit.report.context import Context
 from protocol_audit.report.folds.opening import Folds
 from protocol_audit.report.one_dataset.opening import is_about_too_few
 from protocol_audit.report.result import Result, build_result
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.report import Report
 from protocol_audit.stats.corrections import ADJUST
 from protocol_audit.stats.one_dataset import Difference, Series, differences_among, series_of
 from protocol_audit.stats.options import check_options
@@ -27,8 +27,8 @@ def compare_folds(
 ) -> Result:
     """`options` are those of `stats.analyse`, which checks them and finds the protocols' differences."""
     result = build_result(scores, context, **options)
-    subject = result._subject
-    analysis, reference = subject.analysis, subject.reference
+    report = result._report
+    analysis, reference = report.analysis, report.reference
     check_options(analysis.alpha, "t", None, correction, None)
     if correction and (reference is None or len(reference.ranks) < 3):
         raise AuditError(
@@ -56,15 +56,15 @@ def compare_folds(
     )
     audited = [
         pair
-        for lineup in _audited(every, subject)
+        for lineup in _audited(every, report)
         for pair in differences_among(lineup, analysis.alpha, **settings)
     ]
-    return Result(_with_differences(subject, folds, audited), _folds=folds)
+    return Result(_with_differences(report, folds, audited), _folds=folds)
 
 
-def _audited(every: list[Series], subject: Subject) -> list[list[Series]]:
+def _audited(every: list[Series], report: Report) -> list[list[Series]]:
     """For each audited protocol, the methods under it."""
-    twins = [series for series in every if series.label in subject.audited]
+    twins = [series for series in every if series.label in report.audited]
     protocols = dict.fromkeys(series.protocol for series in twins)
     return [[series for series in twins if series.protocol == protocol] for protocol in protocols]
 
@@ -85,8 +85,8 @@ def _against(
     ]
 
 
-def _with_differences(subject: Subject, folds: Folds, audited: list[Difference]) -> Subject:
-    analysis, context = subject.analysis, subject.context
+def _with_differences(report: Report, folds: Folds, audited: list[Difference]) -> Report:
+    analysis, context = report.analysis, report.context
     # The signed-rank test of one data set has no probabilities to give, and the correlated t-test has.
     chances = {(pair.better, pair.worse): pair.bayes for pair in folds.differences}
     reference, *others = analysis.comparisons
@@ -95,7 +95,7 @@ def _with_differences(subject: Subject, folds: Folds, audited: list[Difference])
     findings = tuple(each for each in analysis.findings if analysis.bias or not is_about_too_few(each))
     test = "bayes" if folds.bayes else "corrected resampled t"
     return replace(
-        subject,
+        report,
         analysis=replace(analysis, comparisons=(replace(reference, pairs=pairs), *others), findings=findings),
         context=replace(
             context,

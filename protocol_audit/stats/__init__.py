@@ -3,28 +3,25 @@
 from protocol_audit.known_tests import Correction, Test
 from protocol_audit.stats.aggregates import Aggregates
 from protocol_audit.stats.analysis import Analysis, Answer, Claim, Missing, MissingCells, MissingChoice
-from protocol_audit.stats.bias_results import (
-    Bias,
-    BreakEven,
-    DatasetBias,
-    DrawSpread,
-    Estimate,
-    Expected,
-    Interval,
-    Luck,
-    MeasuredBias,
-)
 from protocol_audit.stats.effect_sizes import EffectSizes
+from protocol_audit.stats.estimates import Estimate, Interval
 from protocol_audit.stats.other_tests import OtherTests
 from protocol_audit.stats.pipeline import analyse
 from protocol_audit.stats.results import (
     AgainstControl,
     Bayes,
+    Bias,
+    BreakEven,
     Column,
     Comparison,
     Control,
+    DatasetBias,
+    DrawSpread,
+    Expected,
     Firmness,
     Friedman,
+    Luck,
+    MeasuredBias,
     Omnibus,
     Pair,
 )

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from protocol_audit.stats.bias_results import Estimate, Interval
+from protocol_audit.stats.estimates import Estimate, Interval
 from protocol_audit.stats.ranking import Floats
 from protocol_audit.stats.table import Table
 

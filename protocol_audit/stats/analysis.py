@@ -6,10 +6,9 @@ from typing import Literal
 from protocol_audit.findings import Finding
 from protocol_audit.known_tests import Correction, Test
 from protocol_audit.stats.aggregates import Aggregates
-from protocol_audit.stats.bias_results import Bias, BreakEven
 from protocol_audit.stats.effect_sizes import EffectSizes
 from protocol_audit.stats.other_tests import OtherTests
-from protocol_audit.stats.results import Column, Comparison
+from protocol_audit.stats.results import Bias, BreakEven, Column, Comparison
 
 Missing = Literal["drop-datasets", "drop-methods", "worst"]
 Outcome = Literal[

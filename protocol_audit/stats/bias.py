@@ -1,20 +1,21 @@
 """How large each protocol's bias is. Whether it is significant is decided in `verdicts`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.bias_results import Bias, DatasetBias, DrawSpread, Estimate, Expected, Interval
 from protocol_audit.stats.correlated_t import inflation
+from protocol_audit.stats.estimates import Estimate, Interval
 from protocol_audit.stats.layout import Twin
 from protocol_audit.stats.ranking import Floats, Indices, difference, mean_difference
-from protocol_audit.stats.skew import skewed_t
+from protocol_audit.stats.results import Bias, DatasetBias, DrawSpread, Expected
+from protocol_audit.stats.signed_rank import skewed_t
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.verdicts import Judge, bias_test
+from protocol_audit.stats.verdicts import DatasetEvidence, bias_test
 
 Redrawn = Mapping[tuple[str, str, str], Sequence[float]]
 """By data set, method and protocol: the bias with the second group of selections, the third, and so on."""
@@ -50,12 +51,12 @@ def redrawn_biases(scores: pd.DataFrame, redraws: pd.DataFrame, sign: int) -> Re
     return {cell: draws.tolist() for cell, draws in means.groupby(level=[0, 1, 2])}
 
 
-def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> Bias:
+def measure_bias(table: Table, evidence: DatasetEvidence, number: int, redrawn: Redrawn) -> Bias:
     """The bias of one of the layout's twins, on the data sets where both of its columns have a score."""
-    twin, alpha, gate = judge.layout.twins[number], judge.alpha, judge.gate
+    twin, alpha, bias_tests = evidence.layout.twins[number], evidence.alpha, evidence.bias_tests
     method, protocol, _ = table.keys[twin.column]
-    p, holm_p = float(gate.p[0, number]), float(gate.holm_p[0, number])
-    rows = np.flatnonzero(np.isfinite(judge.biases[0, number]))
+    p, holm_p = float(bias_tests.p[0, number]), float(bias_tests.holm_p[0, number])
+    rows = np.flatnonzero(np.isfinite(evidence.biases[0, number]))
     reference = table.values[rows, twin.reference]
     percent = 100 / np.abs(reference) if reference.all() else None
 
@@ -70,7 +71,7 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
     # Averaged over draws, where a run made those fits. That is then what the judge has tested.
     averaged = relative_averaged = expected = None
     if twin.tested != twin.column:
-        averages = judge.biases[0, number, rows]
+        averages = evidence.biases[0, number, rows]
         averaged = estimate(averages, alpha, twin.few_draws)
         expected = Expected(averaged.mean, averaged.interval, p)
         if percent is not None:
@@ -88,8 +89,8 @@ def measure_bias(table: Table, judge: Judge, number: int, redrawn: Redrawn) -> B
         p=p,
         reported_p=float(bias_test(biases[None], table.noise.differences, reported_draws).p[0]),
         holm_p=holm_p,
-        flatters=bool(gate.flatters[0, number]),
-        testable=len(rows) >= judge.layout.datasets_needed(twin, alpha) or holm_p <= alpha,
+        flatters=bool(bias_tests.flatters[0, number]),
+        testable=len(rows) >= evidence.layout.datasets_needed(twin, alpha) or holm_p <= alpha,
         interval=reported.interval or parts[0].interval,
         conservative=conservative,
         at_most=limit.high if limit else None,
@@ -150,3 +151,49 @@ def _spread_over_draws(parts: Sequence[DatasetBias], scales: Floats) -> DrawSpre
     draws = np.mean([np.resize(values, count) for values in own], axis=0)
     mean = np.mean([values.mean() for values in own])
     return DrawSpread(tuple(draws.tolist()), float(mean), float(draws.min()), float(draws.max()))
+
+
+@dataclass(frozen=True)
+class Causes:
+    """`total` is the bias averaged over groups of selections, and the sum of its two parts.
+
+    `averaging` is what remains when the groups select on fresh rows, which no split tests on.
+    """
+
+    dataset: str
+    method: str
+    protocol: str
+    total: Estimate
+    averaging: Estimate
+    leakage: Estimate
+
+
+def split_bias(rows: pd.DataFrame, alpha: float) -> list[Causes]:
+    """From a scores table whose `purpose` and `draw` columns say which plan gave each row."""
+    identity = ["dataset", "method", "split"]
+    reference = rows.loc[rows["protocol"] == REFERENCE, [*identity, "score"]]
+    both = rows[rows["purpose"] != "averaged"].merge(reference, on=identity, suffixes=("", "_reference"))
+    both["bias"] = (both["score"] - both["score_reference"]) * np.where(both["higher_is_better"], 1, -1)
+    causes = []
+    for (dataset, method, protocol), cell in both.groupby(["dataset", "method", "protocol"], sort=False):
+        is_fresh = cell["purpose"] == "fresh"
+        if is_fresh.any() and cell["bias"].any():
+            real, fresh = (
+                part.pivot(index="draw", columns="split", values="bias").to_numpy()
+                for part in (cell[~is_fresh], cell[is_fresh])
+            )
+            parts = _contrast(alpha, real), _contrast(alpha, fresh), _contrast(alpha, real, fresh)
+            causes.append(Causes(dataset, method, protocol, *parts))
+    return causes
+
+
+def _contrast(alpha: float, first: Floats, second: Floats | None = None) -> Estimate:
+    """The mean of a draws × splits table, less that of a second. Both draws and splits add to its error."""
+    tables = [first] if second is None else [first, second]
+    by_split = first.mean(axis=0) - (0 if second is None else second.mean(axis=0))
+    samples = [by_split, *(table.mean(axis=1) for table in tables)]
+    mean, df = float(by_split.mean()), min(map(len, samples)) - 1
+    if df < 1:
+        return Estimate(mean, None)
+    se = float(np.sqrt(sum(sample.var(ddof=1) / len(sample) for sample in samples)))
+    return Estimate(mean, t_interval(mean, se, df, alpha))

@@ -1,19 +1,31 @@
 """The break-even bias: the smallest constant that, charged to a winner on every data set, ends its win."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
 
+from protocol_audit.known_tests import Test
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.bias_results import BreakEven, MeasuredBias
-from protocol_audit.stats.break_even_scan import BreakEvenScan
 from protocol_audit.stats.comparisons import Comparer
+from protocol_audit.stats.corrections import holm
 from protocol_audit.stats.layout import is_suspect
-from protocol_audit.stats.ranking import Bools, Floats, Noise
-from protocol_audit.stats.results import Comparison
+from protocol_audit.stats.posthoc import critical_difference
+from protocol_audit.stats.ranking import (
+    Bools,
+    Floats,
+    Noise,
+    between_columns,
+    difference,
+    friedman_rejects,
+    rank,
+    spread,
+)
+from protocol_audit.stats.results import BreakEven, Comparison, MeasuredBias
 from protocol_audit.stats.rule import Rule
+from protocol_audit.stats.signed_rank import signed_rank
 from protocol_audit.stats.table import Key
 from protocol_audit.stats.variants import Stack
 
@@ -29,7 +41,7 @@ def break_evens(
     comparer: Comparer, reference: Comparison, earlier: Sequence[MeasuredBias]
 ) -> tuple[tuple[BreakEven, ...], int]:
     """For the wins that an unmeasured bias could explain, best winner first; and how many were left out."""
-    table, base = comparer.table, comparer.judge.layout.base
+    table, base = comparer.table, comparer.evidence.layout.base
     position = {table.labels[column]: index for index, column in enumerate(base)}
     keys = [table.keys[column] for column in base]
 
@@ -52,8 +64,8 @@ def break_evens(
 
 
 def _finder(comparer: Comparer, winner: int) -> "BreakEvenScan | BreakEvenSearch":
-    table, base = comparer.table, comparer.judge.layout.base
-    values, rule = table.values[:, list(base)], comparer.judge.rule.among(len(base))
+    table, base = comparer.table, comparer.evidence.layout.base
+    values, rule = table.values[:, list(base)], comparer.evidence.rule.among(len(base))
     if rule.test in ("nemenyi", "wilcoxon") and rule.correction == "holm":
         return BreakEvenScan(
             values, winner, comparer.pairwise.among(base).p, table.noise, rule.test, rule.alpha
@@ -124,3 +136,110 @@ class BreakEvenSearch:
         charged[:, self.winner] -= charge
         beats = self.rule.beats(Stack(charged[None], self.noise), columns)
         return np.asarray(beats[0, columns.index(self.winner)])
+
+
+MOST_SCANNED = 5e6
+"""Scores ranked in one scan of Wilcoxon–Holm, beyond which it is bisected."""
+
+
+class BreakEvenScan:
+    """The exact break-even bias under Nemenyi's test and under Wilcoxon–Holm.
+
+    Charging the winner changes nothing until it falls behind someone on some data set. Friedman's statistic
+    can fall and rise again as that happens, so the crossings are scanned in order, never bisected.
+    `values` is data sets × columns, and `wilcoxon_p` the matrix of unadjusted p-values.
+    """
+
+    def __init__(
+        self, values: Floats, winner: int, wilcoxon_p: Floats, noise: Noise, test: Test, alpha: float
+    ) -> None:
+        self.values, self.winner, self.noise, self.alpha = values, winner, noise, alpha
+        self.n, self.k = values.shape
+        self.test = test if self.k > 2 else "wilcoxon"
+        self.others = np.delete(np.arange(self.k), winner)
+        self.leads = difference(values[:, [winner]], values[:, self.others], noise.scores).T
+        self.unaffected_p = wilcoxon_p[np.ix_(self.others, self.others)][np.triu_indices(self.k - 1, 1)]
+        # A tie between missing cells is no lead that a bias could remove.
+        self.leads[np.isinf(values[:, self.others].T) & np.isinf(values[:, winner])] = np.nan
+
+    def break_even(self, loser: int) -> float | None:
+        """Any charge just above this ends the win over `loser`. None if no charge does."""
+        rival = loser - (loser > self.winner)
+        limit = self._nemenyi_limit(rival) if self.test == "nemenyi" else self._wilcoxon_limit(rival)
+        if self.k > 2:
+            limit = min(limit, self._friedman_limit)
+        return limit if np.isfinite(limit) else None
+
+    @cached_property
+    def _start(self) -> tuple[Floats, Floats]:
+        """Rank sums and total spread under the tiniest charge, which loses the winner all its ties."""
+        ranks = rank(self.values, self.noise)
+        tied = (self.leads == 0).T
+        ranks[:, self.others] -= tied / 2
+        ranks[:, self.winner] += tied.sum(axis=1) / 2
+        return ranks.sum(axis=0), spread(ranks).sum()
+
+    @cached_property
+    def _crossings(self) -> tuple[Floats, np.typing.NDArray[np.intp], Floats, Bools]:
+        """In order of charge: the charge, who passes, how often they have before, and whether it is the
+        last crossing at that charge. The first entry is the start, where nobody passes."""
+        leads = np.sort(np.where(self.leads > 0, self.leads, np.inf), axis=1)
+        rival, before = np.nonzero(np.isfinite(leads))
+        order = np.argsort(leads[rival, before], kind="stable")
+        charges = np.r_[0.0, leads[rival, before][order]]
+        last = np.r_[difference(charges[1:], charges[:-1], self.noise.differences) != 0, True]
+        return charges, np.r_[-1, rival[order]], np.r_[0.0, before[order]], last
+
+    def _first(self, fails: Bools) -> float:
+        charges, _, _, last = self._crossings
+        at = np.flatnonzero(fails & last)
+        return float(charges[at[0]]) if len(at) else np.inf
+
+    @cached_property
+    def _friedman_limit(self) -> float:
+        sums, within = self._start
+        _, rival, before, _ = self._crossings
+        # Each crossing adds one to the winner's rank sum and takes one from the rival's.
+        own = sums[self.winner] + np.arange(len(rival) - 1)
+        theirs = sums[self.others][rival[1:]] - before[1:]
+        between = between_columns(sums) + np.r_[0.0, np.cumsum(2 * (own - theirs) + 2)]
+        return self._first(~friedman_rejects(between, within, self.k, self.alpha))
+
+    def _nemenyi_limit(self, rival: int) -> float:
+        sums, _ = self._start
+        passing = self._crossings[1]
+        gaps = sums[self.others[rival]] - sums[self.winner] - np.arange(len(passing))
+        gaps -= np.cumsum(passing == rival)
+        return self._first(gaps < self.n * critical_difference(self.k, self.n, self.alpha))
+
+    def _wilcoxon_limit(self, rival: int) -> float:
+        if (self.k - 1) * self.n**2 / 2 * self.k * (self.n + self.k) <= MOST_SCANNED:
+            charges, wins = self._wilcoxon_scan
+            at = np.flatnonzero(~wins[:, rival])
+            return float(charges[at[0]]) if len(at) else np.inf
+        # Too many to scan. The pair's own p only grows with the charge, and the others' matter little.
+        charges, probes = self._walsh_averages(self.leads[[rival]])
+        first = bisect_left(probes, True, key=lambda probe: not self._wins(np.array([probe]))[0, rival])
+        return float(charges[first]) if first < len(charges) else np.inf
+
+    @cached_property
+    def _wilcoxon_scan(self) -> tuple[Floats, Bools]:
+        charges, probes = self._walsh_averages(self.leads)
+        return charges, self._wins(probes)
+
+    def _walsh_averages(self, leads: Floats) -> tuple[Floats, Floats]:
+        """The charges at which a signed rank changes, and a charge between each and the next."""
+        first, second = np.triu_indices(self.n)
+        finite = np.where(np.isfinite(leads), leads, np.nan)
+        averages = (finite[:, first] + finite[:, second]) / 2
+        charges = np.unique(np.r_[0.0, averages[averages > self.noise.differences]])
+        # Averages that differ only by floating-point noise are one charge.
+        charges = charges[np.r_[True, difference(charges[1:], charges[:-1], 8 * self.noise.differences) != 0]]
+        return charges, (charges + np.r_[charges[1:], 2 * charges[-1] + 1]) / 2
+
+    def _wins(self, charges: Floats) -> Bools:
+        """Charges × rivals: whether Wilcoxon–Holm still finds the winner better."""
+        charged = np.where(np.isnan(self.leads), 0.0, self.leads - charges[:, None, None])
+        balance, p = signed_rank(charged, self.noise.differences)
+        family = np.concatenate([p, np.tile(self.unaffected_p, (len(charges), 1))], axis=1)
+        return np.asarray((holm(family)[:, : self.k - 1] <= self.alpha) & (balance > 0))

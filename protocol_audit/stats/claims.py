@@ -74,13 +74,13 @@ def pose(claims: Iterable[Claim], layout: Layout) -> list[Question]:
             if claim.worse_protocol is None:
                 rivals = _rivals(claim.worse, better, layout)
             for worse in rivals:
-                lineup = layout.lineup_with(layout.position[better], layout.position[worse])
-                if better == worse or lineup is None:
+                plan = layout.plan_with(layout.position[better], layout.position[worse])
+                if better == worse or plan is None:
                     raise AuditError(
                         f"The claim that {better.label} beats {worse.label} cannot be tested. Name two "
                         f"methods, or one method under an audited protocol and under {REFERENCE}."
                     )
-                questions.append(Question(claim, better, worse, lineup.id))
+                questions.append(Question(claim, better, worse, plan.id))
     return questions
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from protocol_audit.stats.bias_results import Interval
+from protocol_audit.stats.estimates import Interval
 from protocol_audit.stats.results import Bayes
 
 

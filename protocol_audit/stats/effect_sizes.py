@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import special
 
-from protocol_audit.stats.bias_results import Estimate, Interval
+from protocol_audit.stats.estimates import Estimate, Interval
 from protocol_audit.stats.ranking import Floats, Noise, differences, mean_difference
 from protocol_audit.stats.results import Comparison, Pair
 from protocol_audit.stats.signed_rank import EXACT_WITHOUT_TIES

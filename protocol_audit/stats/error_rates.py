@@ -12,7 +12,7 @@ from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.simulation import BIASED, UNBIASED, Audits, Scenario, simulate_audits
 from protocol_audit.stats.table import count_draws
 from protocol_audit.stats.variants import Stack
-from protocol_audit.stats.verdicts import Code, Judge
+from protocol_audit.stats.verdicts import Code, DatasetEvidence
 
 AUDITS_AT_ONCE = 1000  # bounds the memory
 # The one data set on which `measure_split_coverage` works.
@@ -94,28 +94,28 @@ def measure_rates(
 def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
     """For each field of `Rates`, what happened in each audit."""
     layout = Layout(audits.keys, count_draws(audits.keys, (), audits.averaged_draws))
-    judge = Judge(layout, Stack(audits.scores, Noise.of(audits.scores[0])), Rule(alpha=alpha))
+    evidence = DatasetEvidence(layout, Stack(audits.scores, Noise.of(audits.scores[0])), Rule(alpha=alpha))
     unbiased = [twin.column for twin, bias in zip(layout.twins, audits.expected, strict=True) if not bias]
     itself, between, changed = np.zeros((3, len(audits.scores)), dtype=bool)
-    for lineup in layout.lineups:
-        codes, beats = judge.codes(lineup)
-        innocent = np.isin(lineup.columns, unbiased)
+    for plan in layout.plans:
+        codes, beats = evidence.codes(plan)
+        innocent = np.isin(plan.columns, unbiased)
         flagged = (codes[:, innocent] == Code.SPURIOUS).any(axis=(1, 2))
-        if lineup.role == "self":
+        if plan.role == "self":
             itself |= flagged
         else:
             between |= flagged
-            changed |= (beats & ~judge.honestly_beats)[:, innocent].any(axis=(1, 2))
+            changed |= (beats & ~evidence.honestly_beats)[:, innocent].any(axis=(1, 2))
 
     # Learners that are flattered are the ones whose intervals are of interest, if there are any.
     shown = np.flatnonzero(audits.expected == audits.expected.max())
-    low, high = mean_limits(judge.biases[:, shown], alpha, layout.twins[0].few_draws)
+    low, high = mean_limits(evidence.biases[:, shown], alpha, layout.twins[0].few_draws)
     own, new = audits.truth[:, shown].mean(axis=2), audits.expected[shown]
     return {
         "false_alarm": itself | between,
         "false_alarm_between": between,
         "changed": changed,
-        "found": judge.gate.flatters[:, 0],
+        "found": evidence.bias_tests.flatters[:, 0],
         "covers": (low <= own) & (own <= high),
         "bounded": own <= high,
         "covers_new": (low <= new) & (new <= high),

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from protocol_audit.stats import variants
-from protocol_audit.stats.layout import Lineup
+from protocol_audit.stats.layout import ComparisonPlan
 from protocol_audit.stats.ranking import Bools, Floats, Indices
 from protocol_audit.stats.results import Firmness
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.variants import Variants
-from protocol_audit.stats.verdicts import Codes, Judge
+from protocol_audit.stats.verdicts import Codes, DatasetEvidence
 
 MOST_DRAWS, FEWEST_DRAWS = 1000, 20
 # Work is counted in scores ranked. It depends on the table's shape alone, so that results repeat.
@@ -45,23 +45,25 @@ class Alteration(NamedTuple):
     draw: Callable[[Table, int, np.random.Generator], Variants]
 
 
-def measure_firmness(table: Table, judge: Judge, found: Mapping[Lineup, Codes], seed: int) -> Firmnesses:
+def measure_firmness(
+    table: Table, evidence: DatasetEvidence, found: Mapping[ComparisonPlan, Codes], seed: int
+) -> Firmnesses:
     """For every pair with a code in `found`, how often altered tables give it the same code."""
-    found = {lineup: codes for lineup, codes in found.items() if codes.any()}
+    found = {plan: codes for plan, codes in found.items() if codes.any()}
     if not found:
         return Firmnesses({}, 0, ())
     n = len(table.datasets)
-    ranking, testing = _work(found, judge, n)
+    ranking, testing = _work(found, evidence, n)
     work = ranking + testing
     draws = int(np.clip(USUAL_WORK / work, FEWEST_DRAWS, MOST_DRAWS))
     skipped = []
 
-    shares: list[Mapping[Lineup, Floats] | None] = []
+    shares: list[Mapping[ComparisonPlan, Floats] | None] = []
     for stream, alteration in enumerate(_alterations(table)):
         if alteration.applies and draws * work <= MOST_WORK:
             rng = np.random.default_rng([seed, stream])
             stacks = (alteration.draw(table, len(batch), rng) for batch in _batches(draws, work))
-            shares.append(_shares_held(stacks, draws, judge, found))
+            shares.append(_shares_held(stacks, draws, evidence, found))
         else:
             shares.append(None)
             if alteration.applies:
@@ -69,10 +71,10 @@ def measure_firmness(table: Table, judge: Judge, found: Mapping[Lineup, Codes], 
 
     hinges = None
     if n > 1 and n * testing <= MOST_WORK:
-        hinges = _hinges(table, _batches(n, testing), judge, found)
+        hinges = _hinges(table, _batches(n, testing), evidence, found)
     elif n > 1:
         skipped.append("leaving one data set out")
-    by_comparison = {lineup.id: _by_pair(lineup, codes, shares, hinges) for lineup, codes in found.items()}
+    by_comparison = {plan.id: _by_pair(plan, codes, shares, hinges) for plan, codes in found.items()}
     return Firmnesses(by_comparison, draws, tuple(skipped))
 
 
@@ -85,50 +87,57 @@ def _alterations(table: Table) -> list[Alteration]:
     ]
 
 
-def _held(stack: Variants, judge: Judge, found: Mapping[Lineup, Codes]) -> Iterator[tuple[Lineup, Bools]]:
+def _held(
+    stack: Variants, evidence: DatasetEvidence, found: Mapping[ComparisonPlan, Codes]
+) -> Iterator[tuple[ComparisonPlan, Bools]]:
     """For each comparison, as variants × columns × columns: whether a pair keeps its code."""
-    again = Judge(judge.layout, stack, judge.rule)
-    for lineup, codes in found.items():
-        yield lineup, again.codes(lineup)[0] == codes
+    again = DatasetEvidence(evidence.layout, stack, evidence.rule)
+    for plan, codes in found.items():
+        yield plan, again.codes(plan)[0] == codes
 
 
 def _shares_held(
-    stacks: Iterable[Variants], draws: int, judge: Judge, found: Mapping[Lineup, Codes]
-) -> dict[Lineup, Floats]:
-    totals = {lineup: np.zeros(codes.shape) for lineup, codes in found.items()}
+    stacks: Iterable[Variants], draws: int, evidence: DatasetEvidence, found: Mapping[ComparisonPlan, Codes]
+) -> dict[ComparisonPlan, Floats]:
+    totals = {plan: np.zeros(codes.shape) for plan, codes in found.items()}
     for stack in stacks:
-        for lineup, same in _held(stack, judge, found):
-            totals[lineup] += same.sum(axis=0)
-    return {lineup: total / draws for lineup, total in totals.items()}
+        for plan, same in _held(stack, evidence, found):
+            totals[plan] += same.sum(axis=0)
+    return {plan: total / draws for plan, total in totals.items()}
 
 
-def _hinges(table: Table, batches: Iterable[Indices], judge: Judge, found: Mapping[Lineup, Codes]) -> Hinges:
+def _hinges(
+    table: Table, batches: Iterable[Indices], evidence: DatasetEvidence, found: Mapping[ComparisonPlan, Codes]
+) -> Hinges:
     hinges: Hinges = defaultdict(list)
     for omitted in batches:
-        for lineup, same in _held(variants.LeftOut(table, omitted), judge, found):
-            rows, columns = np.nonzero(~same.all(axis=0) & (found[lineup] > 0))
+        for plan, same in _held(variants.LeftOut(table, omitted), evidence, found):
+            rows, columns = np.nonzero(~same.all(axis=0) & (found[plan] > 0))
             for variant, pair in np.argwhere(~same[:, rows, columns]).tolist():
-                hinges[lineup.id, rows[pair], columns[pair]].append(table.datasets[omitted[variant]])
+                hinges[plan.id, rows[pair], columns[pair]].append(table.datasets[omitted[variant]])
     return hinges
 
 
 def _by_pair(
-    lineup: Lineup, codes: Codes, shares: Sequence[Mapping[Lineup, Floats] | None], hinges: Hinges | None
+    plan: ComparisonPlan,
+    codes: Codes,
+    shares: Sequence[Mapping[ComparisonPlan, Floats] | None],
+    hinges: Hinges | None,
 ) -> dict[Cell, Firmness]:
     rows, columns = np.nonzero(codes)
-    held = [share[lineup][rows, columns].tolist() if share else [None] * len(rows) for share in shares]
+    held = [share[plan][rows, columns].tolist() if share else [None] * len(rows) for share in shares]
     firmness = {}
     for row, column, resampled, rounding, errors in zip(rows.tolist(), columns.tolist(), *held, strict=True):
-        hinges_on = None if hinges is None else tuple(hinges.get((lineup.id, row, column), ()))
+        hinges_on = None if hinges is None else tuple(hinges.get((plan.id, row, column), ()))
         firmness[row, column] = Firmness(resampled, rounding, errors, hinges_on)
     return firmness
 
 
-def _work(found: Mapping[Lineup, Codes], judge: Judge, n: int) -> tuple[float, float]:
+def _work(found: Mapping[ComparisonPlan, Codes], evidence: DatasetEvidence, n: int) -> tuple[float, float]:
     """For one altered table: the work of ranking it, and of testing it once ranked."""
-    k = len(judge.layout.base)
-    lineups = 1 + sum(lineup.role not in ("self", "reference") for lineup in found)
-    return lineups * k * n, lineups * judge.rule.work(n, k) + len(judge.layout.twins) * n
+    k = len(evidence.layout.base)
+    plans = 1 + sum(plan.role not in ("self", "reference") for plan in found)
+    return plans * k * n, plans * evidence.rule.work(n, k) + len(evidence.layout.twins) * n
 
 
 def _batches(count: int, work: float) -> list[Indices]:

@@ -8,8 +8,7 @@ import numpy as np
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
 from protocol_audit.stats.ranking import Bools, difference
 from protocol_audit.stats.results import Role
-from protocol_audit.stats.signed_rank import datasets_needed
-from protocol_audit.stats.skew import positive_share
+from protocol_audit.stats.signed_rank import datasets_needed, positive_share
 from protocol_audit.stats.table import Key, Table
 
 
@@ -31,7 +30,7 @@ class Twin:
 
 
 @dataclass(frozen=True)
-class Lineup:
+class ComparisonPlan:
     """The columns of one comparison. Except in "self", they match the reference's position by position."""
 
     id: str
@@ -67,7 +66,7 @@ class Layout:
         self.base = tuple(
             index for index, key in enumerate(keys) if not key.averaged and index not in self.twin_of
         )
-        self.lineups = list(self._standard_lineups())
+        self.plans = list(self._standard_plans())
 
         protocols = np.array([keys[index].protocol for index in self.base])
         honest, borrowed = protocols == REFERENCE, np.isin(protocols, UNVERIFIABLE)
@@ -90,45 +89,49 @@ class Layout:
         n_tests = max(1, sum(not other.unchanged for other in self.twins))
         return datasets_needed(n_tests, alpha, positive_share(twin.few_draws) if twin.few_draws else 0.5)
 
-    def _standard_lineups(self) -> Iterable[Lineup]:
+    def _standard_plans(self) -> Iterable[ComparisonPlan]:
         protocols = {self.keys[index].protocol for index in self.base}
         shared = next(iter(protocols)) if len(protocols) == 1 else ""
         if len(self.base) > 1:
             name = f"All methods under {shared}" if shared and shared not in UNVERIFIABLE else "All methods"
-            yield Lineup("reference", name, "reference", self.base, shared or None)
+            yield ComparisonPlan("reference", name, "reference", self.base, shared or None)
         for protocol in dict.fromkeys(self.keys[twin.column].protocol for twin in self.twins):
             twins = [twin for twin in self.twins if self.keys[twin.column].protocol == protocol]
             methods = [self.keys[twin.column].method for twin in twins]
             if len(self.base) > 1:
                 for twin, method in zip(twins, methods, strict=True):
                     name = f"Only {method} under {protocol}"
-                    yield Lineup(f"{protocol}/{method}", name, "one", self._swap([twin]), protocol, method)
+                    yield ComparisonPlan(
+                        f"{protocol}/{method}", name, "one", self._swap([twin]), protocol, method
+                    )
             if len(twins) > 1:
                 who = "All methods" if len(twins) == len(self.base) else f"{len(twins)} methods"
                 identifier = "reference/all" if protocol == "reference" else protocol
-                yield Lineup(identifier, f"{who} under {protocol}", "all", self._swap(twins), protocol)
+                yield ComparisonPlan(
+                    identifier, f"{who} under {protocol}", "all", self._swap(twins), protocol
+                )
             for twin, method in zip(twins, methods, strict=True):
                 how = f"{protocol}, averaged over draws," if twin.tested != twin.column else protocol
                 name = f"{method} under {how} against itself"
                 columns = (twin.column, twin.reference)
-                yield Lineup(f"{protocol}/{method}/self", name, "self", columns, protocol, method)
+                yield ComparisonPlan(f"{protocol}/{method}/self", name, "self", columns, protocol, method)
 
     def _swap(self, twins: Iterable[Twin]) -> tuple[int, ...]:
         audited = {twin.reference: twin.column for twin in twins}
         return tuple(audited.get(column, column) for column in self.base)
 
-    def lineup_with(self, first: int, second: int) -> Lineup | None:
+    def plan_with(self, first: int, second: int) -> ComparisonPlan | None:
         """The comparison of these two columns, added if need be. Two twins of one method have none."""
-        for lineup in self.lineups:
-            if first in lineup.columns and second in lineup.columns:
-                return lineup
+        for plan in self.plans:
+            if first in plan.columns and second in plan.columns:
+                return plan
         twins = [self.twins[self.twin_of[column]] for column in (first, second) if column in self.twin_of]
         columns = self._swap(twins)
         if first not in columns or second not in columns:
             return None
         name = f"{self.keys[first].label} and {self.keys[second].label} as claimed"
-        self.lineups.append(Lineup(f"claim/{len(self.lineups)}", name, "claim", columns))
-        return self.lineups[-1]
+        self.plans.append(ComparisonPlan(f"claim/{len(self.plans)}", name, "claim", columns))
+        return self.plans[-1]
 
 
 def is_suspect(protocol: str) -> bool:

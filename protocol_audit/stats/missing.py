@@ -11,7 +11,7 @@ from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.variants import observed
-from protocol_audit.stats.verdicts import Code, Judge
+from protocol_audit.stats.verdicts import Code, DatasetEvidence
 
 CHOICES: tuple[Missing, ...] = get_args(Missing)
 
@@ -95,15 +95,15 @@ def _outcome(table: Table | None, choice: Missing, rule: Rule) -> _Outcome:
     if table is None:
         return _Outcome(MissingChoice(choice, 0, 0, (), 0, 0), set(), set())
     layout, variants = Layout.of(table), observed(table)
-    judge = Judge(layout, variants, rule)
+    evidence = DatasetEvidence(layout, variants, rule)
     verdicts = set()
-    for lineup in layout.lineups:
-        codes = judge.codes(lineup)[0][0]
-        if lineup.role != "reference":  # the rest would only repeat the reference
+    for plan in layout.plans:
+        codes = evidence.codes(plan)[0][0]
+        if plan.role != "reference":  # the rest would only repeat the reference
             codes = codes * np.isin(codes, (Code.SPURIOUS, Code.MASKED))
-        labels = [table.labels[column] for column in lineup.columns]
+        labels = [table.labels[column] for column in plan.columns]
         for (row, column), code in zip(np.argwhere(codes).tolist(), codes[codes > 0].tolist(), strict=True):
-            verdicts.add((lineup.id, labels[row], labels[column], code))
+            verdicts.add((plan.id, labels[row], labels[column], code))
     sums = variants.rank_sums(layout.base)[0][0]
     summary = MissingChoice(
         choice=choice,

@@ -65,7 +65,7 @@ def check_table(table: Table, layout: Layout, rule: Rule, control: str | None) -
     if n == 1 and len(table.splits[0]) == 1 and (rule.margin or rule.test in ("t", "bayes")):
         flag = "--margin" if rule.margin else f"--test {rule.test}"
         raise AuditError(f"{flag} needs several data sets or several folds of one. Leave it out.")
-    if rule.test == "bayes" and n > 1 and rule.work(n, k) * len(layout.lineups) > MOST_BAYESIAN_WORK:
+    if rule.test == "bayes" and n > 1 and rule.work(n, k) * len(layout.plans) > MOST_BAYESIAN_WORK:
         raise AuditError(
             f"The Bayesian test of every pair of {k:,} methods on {n:,} data sets would take too long. "
             "Compare fewer methods, or choose another --test."

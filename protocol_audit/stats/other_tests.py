@@ -7,14 +7,14 @@ from typing import Literal
 import numpy as np
 
 from protocol_audit.known_tests import TESTS, Test
-from protocol_audit.stats.layout import Lineup
-from protocol_audit.stats.pairs import oriented_pairs
+from protocol_audit.stats.comparisons import oriented_pairs
+from protocol_audit.stats.layout import ComparisonPlan
 from protocol_audit.stats.ranking import Bools, Floats
 from protocol_audit.stats.results import Comparison
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.variants import Stack
-from protocol_audit.stats.verdicts import Code, Codes, Judge
+from protocol_audit.stats.verdicts import Code, Codes, DatasetEvidence
 
 MOST_CONCLUSIONS = 200
 MOST_FLAGGED_COMPARISONS = 5
@@ -66,8 +66,8 @@ class OtherTests:
 
 def other_tests(
     table: Table,
-    judge: Judge,
-    found: Mapping[Lineup, Codes],
+    evidence: DatasetEvidence,
+    found: Mapping[ComparisonPlan, Codes],
     reference: Comparison,
     highlighted: Sequence[str],
 ) -> OtherTests | None:
@@ -76,19 +76,17 @@ def other_tests(
     None where that test has too few data sets to conclude anything, or where no other suits the table.
     """
     flagged = [
-        lineup
-        for lineup, codes in found.items()
-        if lineup.role != "self" and np.isin(codes, list(_FLAGS)).any()
+        plan for plan, codes in found.items() if plan.role != "self" and np.isin(codes, list(_FLAGS)).any()
     ][:MOST_FLAGGED_COMPARISONS]
-    judges = _other_judges(table, judge, n_comparisons=1 + len(flagged)) if reference.testable else []
+    judges = _other_judges(table, evidence, n_comparisons=1 + len(flagged)) if reference.testable else []
     if not judges:
         return None
-    conclusions = [flag for lineup in flagged for flag in _flags(table, judges, lineup, found[lineup])]
+    conclusions = [flag for plan in flagged for flag in _flags(table, judges, plan, found[plan])]
 
-    lineup = judge.layout.lineups[0]
-    labels = [table.labels[column] for column in lineup.columns]
-    better, worse = oriented_pairs(np.array([reference.ranks[label] for label in labels]), found[lineup])
-    beats = found[lineup] > 0
+    plan = evidence.layout.plans[0]
+    labels = [table.labels[column] for column in plan.columns]
+    better, worse = oriented_pairs(np.array([reference.ranks[label] for label in labels]), found[plan])
+    beats = found[plan] > 0
     same = np.array([other.honestly_beats[0] for other in judges]) == beats
     holds = same[:, better, worse] & same[:, worse, better]  # tests × pairs
     won, firm = beats[better, worse], holds.all(axis=0)
@@ -104,7 +102,7 @@ def other_tests(
         kind: Kind = "better" if won[pair] else "no difference"
         conclusions.append(
             Conclusion(
-                lineup.id, labels[better[pair]], labels[worse[pair]], kind, tuple(holds[:, pair].tolist())
+                plan.id, labels[better[pair]], labels[worse[pair]], kind, tuple(holds[:, pair].tolist())
             )
         )
     return OtherTests(
@@ -121,17 +119,17 @@ def other_tests(
     )
 
 
-def _flags(table: Table, judges: Sequence[Judge], lineup: Lineup, codes: Codes) -> Iterator[Conclusion]:
-    same = np.array([other.codes(lineup)[0][0] for other in judges]) == codes
-    labels = [table.labels[column] for column in lineup.columns]
+def _flags(
+    table: Table, judges: Sequence[DatasetEvidence], plan: ComparisonPlan, codes: Codes
+) -> Iterator[Conclusion]:
+    same = np.array([other.codes(plan)[0][0] for other in judges]) == codes
+    labels = [table.labels[column] for column in plan.columns]
     for code, kind in _FLAGS.items():
         for row, column in np.argwhere(codes == code)[:MOST_CONCLUSIONS]:
-            yield Conclusion(
-                lineup.id, labels[row], labels[column], kind, tuple(same[:, row, column].tolist())
-            )
+            yield Conclusion(plan.id, labels[row], labels[column], kind, tuple(same[:, row, column].tolist()))
 
 
-def _other_judges(table: Table, named: Judge, n_comparisons: int) -> list[Judge]:
+def _other_judges(table: Table, named: DatasetEvidence, n_comparisons: int) -> list[DatasetEvidence]:
     """One for each test that suits the table. All take Holm's correction, which needs no assumption."""
     values: Floats = table.values
     if named.rule.known.skips_gaps:  # the others need a full table
@@ -139,7 +137,7 @@ def _other_judges(table: Table, named: Judge, n_comparisons: int) -> list[Judge]
     n, k = len(values), len(named.layout.base)
     rules = [replace(named.rule, test=test, correction="holm") for test in TESTS]
     return [
-        Judge(named.layout, Stack(values[None], table.noise), rule)
+        DatasetEvidence(named.layout, Stack(values[None], table.noise), rule)
         for rule in rules
         if rule != named.rule.among(k)
         and not (rule.known.skips_gaps and named.rule.known.skips_gaps)

@@ -8,15 +8,22 @@ import pandas as pd
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import FLAGS, Finding, warning
 from protocol_audit.known_tests import Correction, Test
-from protocol_audit.stats import table_findings
 from protocol_audit.stats.aggregates import MOST_AGGREGATED, aggregates
 from protocol_audit.stats.analysis import Analysis, Claim, Missing, MissingCells
 from protocol_audit.stats.bias import Redrawn, measure_bias, redrawn_biases
-from protocol_audit.stats.bias_results import Bias, MeasuredBias
 from protocol_audit.stats.break_even import break_evens
 from protocol_audit.stats.claims import answer, pose
 from protocol_audit.stats.comparisons import Comparer
 from protocol_audit.stats.effect_sizes import effect_sizes
+from protocol_audit.stats.findings import (
+    PairFindings,
+    cut_findings,
+    pairing_findings,
+    protocol_findings,
+    scale_findings,
+    too_few_for_bias,
+    too_few_to_compare,
+)
 from protocol_audit.stats.firmness import measure_firmness
 from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.missing import resolve_missing
@@ -28,11 +35,10 @@ from protocol_audit.stats.options import (
     find_highlighted,
 )
 from protocol_audit.stats.other_tests import other_tests
-from protocol_audit.stats.pair_findings import PairFindings
-from protocol_audit.stats.results import Column, Comparison
+from protocol_audit.stats.results import Bias, Column, Comparison, MeasuredBias
 from protocol_audit.stats.table import Key, Table, read_scores, tidy
 from protocol_audit.stats.variants import observed
-from protocol_audit.stats.verdicts import Judge
+from protocol_audit.stats.verdicts import DatasetEvidence
 
 
 def analyse(
@@ -86,26 +92,26 @@ def analyse(
     check_effect(test, correction, margin, n_methods=len(layout.base), n_datasets=len(table.datasets))
     check_table(table, layout, rule, control)
     questions, highlighted = pose(claims, layout), find_highlighted(highlight, layout)
-    judge = Judge(layout, observed(table), rule)
+    evidence = DatasetEvidence(layout, observed(table), rule)
     redrawn: Redrawn = {}
     if redraws is not None and not redraws.empty:
         redrawn = redrawn_biases(scores, tidy(redraws, "redraws", "draw"), table.sign)
-    biases = _biases(table, judge, redrawn)
+    biases = _biases(table, evidence, redrawn)
 
-    comparer = Comparer(table, judge, None if control is None else find_control(control, layout))
-    decided = {lineup: [matrix[0] for matrix in judge.codes(lineup)] for lineup in layout.lineups}
-    found = {lineup: codes for lineup, (codes, _) in decided.items()}
-    firm = measure_firmness(table, judge, found if firmness else {}, seed)
+    comparer = Comparer(table, evidence, None if control is None else find_control(control, layout))
+    decided = {plan: [matrix[0] for matrix in evidence.codes(plan)] for plan in layout.plans}
+    found = {plan: codes for plan, (codes, _) in decided.items()}
+    firm = measure_firmness(table, evidence, found if firmness else {}, seed)
     comparisons = tuple(
-        comparer.compare(lineup, codes, beats, firm.of.get(lineup.id, {}))
-        for lineup, (codes, beats) in decided.items()
+        comparer.compare(plan, codes, beats, firm.of.get(plan.id, {}))
+        for plan, (codes, beats) in decided.items()
     )
     reference = comparisons[0] if len(layout.base) > 1 else None
     break_even, unpriced = break_evens(comparer, reference, bias_from or ()) if reference else ((), 0)
 
-    findings, unlisted = PairFindings(judge, comparisons, biases, break_even).listed()
+    findings, unlisted = PairFindings(evidence, comparisons, biases, break_even).listed()
     findings = _with_table_findings(findings, comparer, reference, biases, gaps)
-    findings += table_findings.cut_findings(unlisted, unpriced, firm.skipped)
+    findings += cut_findings(unlisted, unpriced, firm.skipped)
 
     kept = set(table.datasets)
     datasets = tuple(name for name in scores["dataset"].unique() if name in kept)
@@ -128,7 +134,7 @@ def analyse(
         correction=correction,
         margin=rule.margin,
         highlighted=highlighted,
-        other_tests=other_tests(table, judge, found, reference, highlighted)
+        other_tests=other_tests(table, evidence, found, reference, highlighted)
         if reference and firmness
         else None,
         effect_sizes=effect_sizes(table, reference, alpha, highlighted) if reference else (),
@@ -146,34 +152,34 @@ def _with_table_findings(
     gaps: MissingCells | None,
 ) -> list[Finding]:
     """The flags come first, then mixed protocols, the other verdicts and the warnings."""
-    table, layout = comparer.table, comparer.judge.layout
+    table, layout = comparer.table, comparer.evidence.layout
     n_flags = sum(finding.kind in FLAGS for finding in of_pairs)
-    overall = list(table_findings.protocol_findings(layout))
+    overall = list(protocol_findings(layout))
     findings = [
         *of_pairs[:n_flags],
         *(finding for finding in overall if finding.kind != "warning"),
         *of_pairs[n_flags:],
         *(finding for finding in overall if finding.kind == "warning"),
-        *table_findings.too_few_for_bias(biases.values(), layout, comparer.judge.alpha),
+        *too_few_for_bias(biases.values(), layout, comparer.evidence.alpha),
     ]
     if reference and not reference.testable:
-        findings.append(table_findings.too_few_to_compare(reference, comparer.needed(layout.lineups[0])))
+        findings.append(too_few_to_compare(reference, comparer.needed(layout.plans[0])))
     if gaps:
         findings.append(warning("missing-cells", changes_verdict=gaps.changes_verdict))
-    return [*findings, *table_findings.scale_findings(table), *table_findings.pairing_findings(table)]
+    return [*findings, *scale_findings(table), *pairing_findings(table)]
 
 
-def _biases(table: Table, judge: Judge, redrawn: Redrawn) -> dict[str, Bias]:
+def _biases(table: Table, evidence: DatasetEvidence, redrawn: Redrawn) -> dict[str, Bias]:
     """By the audited column's label, in the order of the layout's twins."""
     biases = {}
-    for number, twin in enumerate(judge.layout.twins):
+    for number, twin in enumerate(evidence.layout.twins):
         label = table.labels[twin.column]
-        if np.isnan(judge.biases[0, number]).all():
+        if np.isnan(evidence.biases[0, number]).all():
             raise AuditError(
                 f"{label} and {table.labels[twin.reference]} have no data set in common, so no bias can be "
                 "measured. Check that the data sets have the same names under both protocols."
             )
-        biases[label] = measure_bias(table, judge, number, redrawn)
+        biases[label] = measure_bias(table, evidence, number, redrawn)
     return biases
 
 

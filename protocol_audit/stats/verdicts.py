@@ -9,12 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from protocol_audit.stats.corrections import holm
-from protocol_audit.stats.layout import Layout, Lineup
+from protocol_audit.stats.layout import ComparisonPlan, Layout
 from protocol_audit.stats.ranking import Bools, Floats, difference
 from protocol_audit.stats.results import Verdict
 from protocol_audit.stats.rule import Rule
-from protocol_audit.stats.signed_rank import SignedRank, signed_rank
-from protocol_audit.stats.skew import skewed_p
+from protocol_audit.stats.signed_rank import SignedRank, signed_rank, skewed_p
 from protocol_audit.stats.variants import Variants
 
 Codes = NDArray[np.int8]
@@ -41,7 +40,7 @@ VERDICTS: dict[int, Verdict] = {
 }
 
 
-class Gate(NamedTuple):
+class BiasTests(NamedTuple):
     """The tests of bias, as variants × twins."""
 
     p: Floats
@@ -62,7 +61,7 @@ def bias_test(biases: Floats, floor: float, few_draws: int | None) -> SignedRank
     return SignedRank(balance, p)
 
 
-class Judge:
+class DatasetEvidence:
     """Applies the rules to a stack of tables. Matrices are variants × columns × columns."""
 
     def __init__(self, layout: Layout, variants: Variants, rule: Rule) -> None:
@@ -77,7 +76,7 @@ class Judge:
         return np.where(np.isfinite(gaps) & np.isfinite(tested), gaps, np.nan)
 
     @cached_property
-    def gate(self) -> Gate:
+    def bias_tests(self) -> BiasTests:
         """Whether each protocol flatters each method. No win is called spurious without that."""
         balance, p = np.empty((2, *self.biases.shape[:2]))
         for number, twin in enumerate(self.layout.twins):
@@ -89,7 +88,7 @@ class Judge:
         adjusted = np.ones(p.shape)
         adjusted[:, live] = holm(p[:, live])
         rejects = adjusted <= self.alpha
-        return Gate(p, adjusted, rejects & (balance > 0), rejects & (balance < 0))
+        return BiasTests(p, adjusted, rejects & (balance > 0), rejects & (balance < 0))
 
     def beats(self, columns: Sequence[int]) -> Bools:
         """Whether the row is significantly better than the column."""
@@ -99,16 +98,16 @@ class Judge:
     def honestly_beats(self) -> Bools:
         return self.beats(self.layout.base)
 
-    def codes(self, lineup: Lineup) -> tuple[Codes, Bools]:
+    def codes(self, plan: ComparisonPlan) -> tuple[Codes, Bools]:
         """Each ordered pair's `Code`, and `beats` within this comparison."""
-        if lineup.role == "self":
-            return self._against_itself(self.layout.twin_of[lineup.columns[0]])
+        if plan.role == "self":
+            return self._against_itself(self.layout.twin_of[plan.columns[0]])
         # The code of a win that the protocol leaves as it is.
         standing = np.where(self.layout.mixed, Code.MIXED, Code.SIGNIFICANT).astype(np.int8)
         honest = self.honestly_beats
-        if lineup.role == "reference":
+        if plan.role == "reference":
             return honest * standing, honest
-        beats = self.beats(lineup.columns)
+        beats = self.beats(plan.columns)
         standing[self.layout.verifiable] = Code.CONFIRMED
         codes = (beats & honest) * standing
         gained = beats & ~honest
@@ -116,15 +115,15 @@ class Judge:
         turned = gained & honest.swapaxes(1, 2)
         lost = honest & ~beats & ~turned.swapaxes(1, 2)
         codes[gained | lost] = Code.FRAGILE
-        codes[self._flattered_more(lineup, gained)] = Code.SPURIOUS
+        codes[self._flattered_more(plan, gained)] = Code.SPURIOUS
         # A win is masked where the protocol flatters the loser, so rows and columns change places.
-        codes[self._flattered_more(lineup, lost.swapaxes(1, 2)).swapaxes(1, 2)] = Code.MASKED
+        codes[self._flattered_more(plan, lost.swapaxes(1, 2)).swapaxes(1, 2)] = Code.MASKED
         return codes, beats
 
-    def _flattered_more(self, lineup: Lineup, asked: Bools) -> Bools:
+    def _flattered_more(self, plan: ComparisonPlan, asked: Bools) -> Bools:
         """Of the pairs asked about, those where the protocol flatters the row, and more than the column."""
-        twins = np.array([self.layout.twin_of.get(column, -1) for column in lineup.columns])
-        flattered: Bools = asked & (self.gate.flatters[:, twins] & (twins >= 0))[:, :, None]
+        twins = np.array([self.layout.twin_of.get(column, -1) for column in plan.columns])
+        flattered: Bools = asked & (self.bias_tests.flatters[:, twins] & (twins >= 0))[:, :, None]
         if (both := flattered & (twins >= 0)).any():
             variant, row, column = np.nonzero(both)
             balance, p = self.shift(self.biases[variant, twins[row]], self.biases[variant, twins[column]])
@@ -139,6 +138,6 @@ class Judge:
 
     def _against_itself(self, twin: int) -> tuple[Codes, Bools]:
         codes = np.zeros((self.variants.size, 2, 2), dtype=np.int8)
-        codes[self.gate.flatters[:, twin], 0, 1] = Code.SPURIOUS
-        codes[self.gate.harms[:, twin], 1, 0] = Code.FRAGILE
+        codes[self.bias_tests.flatters[:, twin], 0, 1] = Code.SPURIOUS
+        codes[self.bias_tests.harms[:, twin], 1, 0] = Code.FRAGILE
         return codes, codes > 0

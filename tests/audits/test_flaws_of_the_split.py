@@ -134,7 +134,7 @@ def test_flaws_combine_and_all_says_what_it_left_out(tmp_path):
         SelectKBest(k=5).fit_transform(X, y), y
     )
     assert scores(result, together) == pytest.approx(100 * (1 - leaked.best_score_))
-    notes = "\n".join(result._subject.context.notes)
+    notes = "\n".join(result._report.context.notes)
     assert all(name in notes for name in ("ignore-groups", "ignore-time", "median", "best-seed"))
 
 

@@ -11,11 +11,11 @@ import pandas as pd
 import pytest
 
 from protocol_audit import Finding
-from protocol_audit.report.audit.assembly import audit_document
 from protocol_audit.report.context import Context
 from protocol_audit.report.html import render_html
 from protocol_audit.report.markdown import render_markdown
 from protocol_audit.report.result import build_result
+from protocol_audit.report.scores.assembly import audit_document
 from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
 from protocol_audit.stats import Claim, MeasuredBias
@@ -164,7 +164,7 @@ class Report:
     """What a reader gets, without the cost of writing image files."""
 
     def __init__(self, result):
-        self.document = audit_document(result._subject)
+        self.document = audit_document(result._report)
         self.data = json.loads(render_json(self.document.data))
         self.markdown = render_markdown(self.document)
         self._figures = {figure.name: figure for figure in self.document.figures}

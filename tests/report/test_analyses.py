@@ -11,13 +11,13 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from protocol_audit.known_tests import TESTS
-from protocol_audit.report.audit.assembly import audit_document
-from protocol_audit.report.audit.paper import results_paragraph
 from protocol_audit.report.document import Paragraph, Table
 from protocol_audit.report.figures.matrix import LOSES, WINS, matrix_sketch
 from protocol_audit.report.figures.sketch import wrap
 from protocol_audit.report.images import PNG_DPI
 from protocol_audit.report.result import build_result
+from protocol_audit.report.scores.assembly import audit_document
+from protocol_audit.report.scores.paper import results_paragraph
 from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
 
@@ -25,7 +25,7 @@ LONG = "Gradient-boosted trees with target encoding, early stopping and a_very_l
 
 
 def document_of(scores, **options):
-    return audit_document(build_result(scores, **options)._subject)
+    return audit_document(build_result(scores, **options)._report)
 
 
 def blocks(document, title, kind):
@@ -36,9 +36,9 @@ def blocks(document, title, kind):
 @pytest.mark.parametrize("test", TESTS)
 def test_the_report_names_the_test_that_decided_and_prints_its_p_values(make_table, test):
     result = build_result(make_table(4), test=test, firmness=False)
-    document, known = audit_document(result._subject), TESTS[test]
+    document, known = audit_document(result._report), TESTS[test]
     procedure, table = blocks(document, "Tests", Paragraph)[0].text, blocks(document, "Tests", Table)[0]
-    for text in (procedure, results_paragraph(result._subject)):
+    for text in (procedure, results_paragraph(result._report)):
         assert known.title in text
         assert ("Friedman" in text) == (known.omnibus == "Friedman")
         assert ("Nemenyi" in text) == (test == "nemenyi")
@@ -57,17 +57,17 @@ def test_a_margin_gives_an_equivalence_verdict(make_table, test):
     alike["score"] = 20 + np.c_[np.linspace(-1, 1, 30), np.zeros(30)].ravel()
     result = build_result(alike, test=test, margin=1.5, firmness=False)
     assert re.match(r"[AB] is equivalent to [AB] within ±1\.5 ", result.verdict)
-    assert "is equivalent to" in results_paragraph(result._subject)
+    assert "is equivalent to" in results_paragraph(result._report)
     narrow = build_result(alike, test=test, margin=0.1, firmness=False)
     assert "is not shown to be within ±0.1" in narrow.verdict
 
 
 def test_gaps_that_the_test_leaves_out_are_told(make_table):
     result = build_result(make_table(3).drop(index=[0, 4]), test="skillings-mack")
-    (table,) = blocks(audit_document(result._subject), "Under other tests", Table)
+    (table,) = blocks(audit_document(result._report), "Under other tests", Table)
     assert "only the 18 data sets without gaps" in table.caption
     assert "The table lacks 2 scores. Each pair is tested on" in str(result)
-    assert "With 2 scores missing" in results_paragraph(result._subject)
+    assert "With 2 scores missing" in results_paragraph(result._report)
 
 
 def test_a_win_can_lie_within_the_margin(make_table):
@@ -103,7 +103,7 @@ def test_the_table_of_other_tests_is_that_of_the_json_and_a_contested_win_is_tol
 
 def test_a_highlighted_method_is_shown_however_low_it_ranks(make_table):
     result = build_result(make_table(55, n=12, spread=30), highlight="method 54", firmness=False)
-    document = audit_document(result._subject)
+    document = audit_document(result._report)
     assert result.effect_sizes[0].worse == "method 54"
     assert document.table.rows[-2][0] == "method 54"
     assert "method 54 is in place" in " ".join(document.verdict)
@@ -114,8 +114,8 @@ def test_a_highlighted_method_is_shown_however_low_it_ranks(make_table):
 def test_beyond_twenty_methods_a_matrix_of_the_wins_replaces_wilcoxons_mesh(make_table):
     result = build_result(make_table(21, n=16, spread=9), test="wilcoxon", firmness=False)
     reference = result.comparisons["reference"]
-    assert "row beats column" in audit_document(result._subject).files["report-diagram.tex"]
-    cells = matrix_sketch(result._subject, reference).areas[: 21 * 20]
+    assert "row beats column" in audit_document(result._report).files["report-diagram.tex"]
+    cells = matrix_sketch(result._report, reference).areas[: 21 * 20]
     columns, rows = (np.unique([corners[0][axis] for corners, _ in cells]).tolist() for axis in (0, 1))
     labels = list(reference.ranks)
     shaded = {(labels[rows.index(c[0][1])], labels[columns.index(c[0][0])]): color for c, color in cells}

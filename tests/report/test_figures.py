@@ -4,10 +4,10 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from protocol_audit.report.audit.names import file_names
 from protocol_audit.report.figures.comparison import comparison_figure
 from protocol_audit.report.figures.panel import FLAGS
 from protocol_audit.report.result import build_result
+from protocol_audit.report.scores.diagrams import file_names
 from protocol_audit.report.style import report_style
 
 LONG = "A gradient-boosted ensemble of oblique trees with early stopping, variant "
@@ -57,7 +57,7 @@ def test_no_label_is_cut_off_or_overlaps_another(report_of, name):
 def test_diagrams_are_legible_from_2_to_50_methods(make_table, k, prefix):
     result = build_result(make_table([f"{prefix}{number}" for number in range(k)], n=8), firmness=False)
     with report_style():
-        figure = comparison_figure(result._subject, result.comparisons["reference"])
+        figure = comparison_figure(result._report, result.comparisons["reference"])
         assert_legible(figure)
     texts = figure.axes[0].texts
     assert len({text.get_text() for text in texts if text.get_gid()}) == k

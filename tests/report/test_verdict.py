@@ -6,11 +6,11 @@ import pytest
 
 from protocol_audit import compare
 from protocol_audit.errors import AuditError
-from protocol_audit.report.audit.assembly import notebook_document
-from protocol_audit.report.audit.bias import bias_section
-from protocol_audit.report.audit.scores import scores_table
 from protocol_audit.report.context import Context
 from protocol_audit.report.result import build_result
+from protocol_audit.report.scores.assembly import notebook_document
+from protocol_audit.report.scores.bias import bias_section
+from protocol_audit.report.scores.scores import scores_table
 from protocol_audit.report.spread import gather
 from protocol_audit.stats import MeasuredBias
 
@@ -170,7 +170,7 @@ def test_a_protocol_that_changed_nothing_says_just_that():
         "The median protocol changed nothing for kNN: the same settings and scores as under internal.",
         "The error on set 0 is 0% for kNN (internal).",
     ]
-    table = bias_section(twins([[1, 2]], [[1, 2]], n_train=80, n_test=20)._subject).blocks[-1]
+    table = bias_section(twins([[1, 2]], [[1, 2]], n_train=80, n_test=20)._report).blocks[-1]
     assert table.rows[0][-1] == "no change"
     assert "0 to 0" not in table.rows[0]
     other_settings = twins([[1, 2]], [[1, 2]], params=['{"k": 3}'] * 3 + ['{"k": 5}'])
@@ -234,7 +234,7 @@ def test_only_a_check_of_firmness_that_fails_is_told():
 )
 def test_a_spread_of_unstated_kind_is_not_captioned_a_standard_error(sd_of, called):
     result = compare("data,A,B\nx,1.5 ± 0.2,2.5 ± 0.4\ny,3.5 ± 0.2,4.5 ± 0.4\n", metric="error", sd_of=sd_of)
-    assert called in scores_table(result._subject).caption
+    assert called in scores_table(result._report).caption
 
 
 def test_the_figure_beside_the_answer_shows_the_method_that_it_names():
@@ -246,4 +246,4 @@ def test_the_figure_beside_the_answer_shows_the_method_that_it_names():
         scores[f"{method} (median)"] = honest + handicap - bias * honest / 16
     result = compare(pd.DataFrame(scores).rename(index=lambda n: f"set {chr(97 + n)}"), metric="error")
     assert "flatters B by" in result.verdict.splitlines()[0]
-    assert notebook_document(result._subject).figure.name == "diagram-median-B-self"
+    assert notebook_document(result._report).figure.name == "diagram-median-B-self"

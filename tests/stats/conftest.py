@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from protocol_audit.report.audit.messages import worded
 from protocol_audit.report.context import Context
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.messages import worded
+from protocol_audit.report.scores.report import Report
 
 PUBLISHED = Path(__file__).parents[2] / "data" / "published"
 LABEL = r"^(.+?)(?: \(([\w:-]+)\))?$"
@@ -35,7 +35,7 @@ def scores():
 @pytest.fixture(scope="session")
 def in_words():
     """Gives an analysis the messages that the report would."""
-    return lambda analysis: worded(Subject(pd.DataFrame(), analysis, Context())).analysis
+    return lambda analysis: worded(Report(pd.DataFrame(), analysis, Context())).analysis
 
 
 @pytest.fixture(scope="session")

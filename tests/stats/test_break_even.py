@@ -11,7 +11,7 @@ from protocol_audit.stats.ranking import Noise
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.table import Key
 from protocol_audit.stats.variants import Stack
-from protocol_audit.stats.verdicts import Judge
+from protocol_audit.stats.verdicts import DatasetEvidence
 
 # Whole scores put every change of a rank or a signed rank on a multiple of a half.
 CHARGES = np.arange(0, 60, 0.5)
@@ -20,8 +20,10 @@ CHARGES = np.arange(0, 60, 0.5)
 def first_losing_charge(values, winner, loser, test):
     k = values.shape[1]
     charged = values - (CHARGES[:, None, None] + 0.25) * (np.arange(k) == winner)
-    judge = Judge(Layout([Key(str(column), "") for column in range(k)]), Stack(charged, Noise()), Rule(test))
-    return CHARGES[np.argmin(judge.beats(range(k))[:, winner, loser])]
+    evidence = DatasetEvidence(
+        Layout([Key(str(column), "") for column in range(k)]), Stack(charged, Noise()), Rule(test)
+    )
+    return CHARGES[np.argmin(evidence.beats(range(k))[:, winner, loser])]
 
 
 def random_tables(scores, k, test):

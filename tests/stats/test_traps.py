@@ -7,7 +7,7 @@ import pytest
 
 from protocol_audit.report.wording import number, p_value, share
 from protocol_audit.stats import analyse
-from protocol_audit.stats.groups import groups
+from protocol_audit.stats.comparisons import groups
 
 
 def joined(bars):

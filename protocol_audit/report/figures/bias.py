@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from protocol_audit.report import phrases
 from protocol_audit.report.figures.rows import MOST_ROWS, finish, row_panels
+from protocol_audit.report.scores.report import RELATIVE, Report
 from protocol_audit.report.style import BLUE, FAINT, INK, MUTED, RED
-from protocol_audit.report.subject import RELATIVE, Subject
 from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats import Bias, DrawSpread, Estimate, Interval
 
@@ -18,11 +18,11 @@ MEAN_ROW = "Mean over data sets"
 PUBLISHED_ROW, EXPECTED_ROW = "Mean, as published", "Mean, expected"
 
 
-def forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
+def forest(report: Report, biases: Sequence[Bias]) -> Figure:
     """One panel for each bias and one row for each data set, on one scale, with the mean at the foot."""
-    relative = all(map(subject.is_relative, biases))
-    cells = [_cells(subject, bias, relative) for bias in biases]
-    datasets = list(subject.analysis.datasets)
+    relative = all(map(report.is_relative, biases))
+    cells = [_cells(report, bias, relative) for bias in biases]
+    datasets = list(report.analysis.datasets)
     named = len(datasets) <= MOST_ROWS
     if not named:
         datasets.sort(key=lambda name: -cells[0][name].mean if name in cells[0] else 0)
@@ -46,21 +46,21 @@ def forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
     limits = [limit for ax in axes for limit in ax.get_xlim()]
     for ax in axes:
         ax.set_xlim(min(limits), max(limits))
-    return finish(figure, _axis_label(f" ({RELATIVE})" if relative else subject.unit_note))
+    return finish(figure, _axis_label(f" ({RELATIVE})" if relative else report.unit_note))
 
 
-def single_forest(subject: Subject, biases: Sequence[Bias]) -> Figure:
+def single_forest(report: Report, biases: Sequence[Bias]) -> Figure:
     """For one data set: a row for each bias, with both of its intervals."""
     names = [label(bias.method, bias.protocol) for bias in biases]
     figure, (ax,) = row_panels(names, [""], legend=True, row_height=20)
     ax.axvline(0, color=INK, linewidth=0.8)
-    level = phrases.level(subject.alpha)
+    level = phrases.level(report.alpha)
     paired = {float(row): Estimate(bias.mean, bias.interval) for row, bias in enumerate(biases)}
     _draw_intervals(ax, {row: e.interval for row, e in paired.items()}, BLUE, 3, f"{level} paired interval")
     wide = {float(row): bias.conservative for row, bias in enumerate(biases)}
     _draw_intervals(ax, wide, MUTED, 0.9, "conservative (Nadeau–Bengio)")
     _draw_estimates(ax, paired, color=BLUE, size=7)
-    return finish(figure, _axis_label(subject.unit_note))
+    return finish(figure, _axis_label(report.unit_note))
 
 
 def luck(lucks: Mapping[str, DrawSpread], unit: str) -> Figure:
@@ -80,8 +80,8 @@ def _axis_label(unit: str) -> str:
     return f"Bias{unit}; positive is flattering"
 
 
-def _cells(subject: Subject, bias: Bias, relative: bool) -> dict[str, Estimate]:
-    honest = subject.columns[label(bias.method, REFERENCE)].means
+def _cells(report: Report, bias: Bias, relative: bool) -> dict[str, Estimate]:
+    honest = report.columns[label(bias.method, REFERENCE)].means
     cells = {}
     for name, cell in bias.datasets.items():
         scale = 100 / abs(honest[name]) if relative and honest[name] else 1

@@ -8,8 +8,8 @@ from protocol_audit.report.figures.diagram import Diagram
 from protocol_audit.report.figures.matrix import matrix_sketch
 from protocol_audit.report.figures.paired import axis_name, draw_paired, row_names
 from protocol_audit.report.figures.sketch import POINTS_PER_INCH, SMALL_SIZE, Sketch, text_width
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.style import WIDTH, report_style
-from protocol_audit.report.subject import Subject
 from protocol_audit.stats.results import Comparison
 
 TEXT_WIDTH = 345.0
@@ -30,16 +30,16 @@ def is_matrix(comparison: Comparison) -> bool:
     )
 
 
-def comparison_sketch(subject: Subject, comparison: Comparison) -> Sketch:
+def comparison_sketch(report: Report, comparison: Comparison) -> Sketch:
     """The diagram or its matrix, without the paired plot."""
     if is_matrix(comparison):
-        return matrix_sketch(subject, comparison)
-    return _diagram(subject, comparison, TEXT_WIDTH).sketch
+        return matrix_sketch(report, comparison)
+    return _diagram(report, comparison, TEXT_WIDTH).sketch
 
 
-def comparison_figure(subject: Subject, comparison: Comparison, figure: Figure | None = None) -> Figure:
+def comparison_figure(report: Report, comparison: Comparison, figure: Figure | None = None) -> Figure:
     """A figure of just the size that the comparison needs."""
-    return _figure_of(_lay_out(subject, comparison, WIDTH * POINTS_PER_INCH), figure or Figure())
+    return _figure_of(_lay_out(report, comparison, WIDTH * POINTS_PER_INCH), figure or Figure())
 
 
 def _figure_of(layout: "_Layout | _MatrixLayout", figure: Figure) -> Figure:
@@ -49,54 +49,54 @@ def _figure_of(layout: "_Layout | _MatrixLayout", figure: Figure) -> Figure:
     return figure
 
 
-def phone_figure(subject: Subject, comparison: Comparison) -> Figure:
+def phone_figure(report: Report, comparison: Comparison) -> Figure:
     """The same for a narrow screen, with the paired plot under the diagram."""
     if len(comparison.ranks) > 2:
-        return _figure_of(_lay_out(subject, comparison, PHONE_WIDTH), Figure())
-    diagram, wide = _diagram(subject, comparison, PHONE_WIDTH), _Layout(subject, comparison, PHONE_WIDTH)
+        return _figure_of(_lay_out(report, comparison, PHONE_WIDTH), Figure())
+    diagram, wide = _diagram(report, comparison, PHONE_WIDTH), _Layout(report, comparison, PHONE_WIDTH)
     width, height = diagram.sketch.width, diagram.sketch.height + wide.paired_height
     figure = Figure(figsize=(width / POINTS_PER_INCH, height / POINTS_PER_INCH))
     diagram.paint(figure.add_axes((0, wide.paired_height / height, 1, diagram.sketch.height / height)), 1)
     plot_height = wide.paired_height - wide.below - PAIRED_ABOVE
     box = (1 - (PAIRED_WIDTH + 16) / width, wide.below / height, PAIRED_WIDTH / width, plot_height / height)
-    draw_paired(figure.add_axes(box), subject, comparison, 1)
+    draw_paired(figure.add_axes(box), report, comparison, 1)
     return figure
 
 
-def plot_comparison(subject: Subject, comparison: Comparison, ax: Axes | None) -> Axes:
+def plot_comparison(report: Report, comparison: Comparison, ax: Axes | None) -> Axes:
     """On the user's axes, or else on a new figure that pyplot shows."""
     if ax is not None:
-        _draw_on(ax, subject, comparison)
+        _draw_on(ax, report, comparison)
         return ax
     from matplotlib import pyplot
 
     # Choosing a backend alters the settings, so it has to happen outside the report's style.
     figure = pyplot.figure()
     with report_style():
-        return comparison_figure(subject, comparison, figure).axes[0]
+        return comparison_figure(report, comparison, figure).axes[0]
 
 
-def _draw_on(ax: Axes, subject: Subject, comparison: Comparison) -> None:
+def _draw_on(ax: Axes, report: Report, comparison: Comparison) -> None:
     """Draw on the user's axes, in their font, with smaller type if the axes are small."""
     box = ax.get_window_extent()
     width, height = (side * POINTS_PER_INCH / ax.figure.dpi for side in (box.width, box.height))
-    natural = _lay_out(subject, comparison, width)
+    natural = _lay_out(report, comparison, width)
     scale = min(width / natural.width, height / natural.height, 1)
-    layout = _lay_out(subject, comparison, width / scale)
+    layout = _lay_out(report, comparison, width / scale)
     # In axes that are too tall, the drawing keeps its proportions.
     layout.height = max(layout.height, height / scale)
     layout.paint(ax, scale)
 
 
-def _diagram(subject: Subject, comparison: Comparison, width: float) -> Diagram:
-    reference = subject.reference_for(comparison)
-    return Diagram(comparison, reference, subject.alpha, width, subject.analysis.highlighted)
+def _diagram(report: Report, comparison: Comparison, width: float) -> Diagram:
+    reference = report.reference_for(comparison)
+    return Diagram(comparison, reference, report.alpha, width, report.analysis.highlighted)
 
 
-def _lay_out(subject: Subject, comparison: Comparison, width: float) -> "_Layout | _MatrixLayout":
+def _lay_out(report: Report, comparison: Comparison, width: float) -> "_Layout | _MatrixLayout":
     if is_matrix(comparison):
-        return _MatrixLayout(matrix_sketch(subject, comparison), width)
-    return _Layout(subject, comparison, width)
+        return _MatrixLayout(matrix_sketch(report, comparison), width)
+    return _Layout(report, comparison, width)
 
 
 class _MatrixLayout:
@@ -111,16 +111,16 @@ class _MatrixLayout:
 class _Layout:
     """Sizes are in points."""
 
-    def __init__(self, subject: Subject, comparison: Comparison, width: float):
-        self.subject, self.comparison = subject, comparison
+    def __init__(self, report: Report, comparison: Comparison, width: float):
+        self.report, self.comparison = report, comparison
         self.is_paired = len(comparison.ranks) == 2
         self.paired_height = beside = 0.0
         self.below = PAIRED_BELOW + 9 * len(axis_name(comparison))
         if self.is_paired:
-            names = row_names(subject).values()
+            names = row_names(report).values()
             beside = max((text_width(name, SMALL_SIZE) for name in names), default=8) + 18 + PAIRED_WIDTH
             self.paired_height = max(130, 10 * len(names)) + self.below + PAIRED_ABOVE
-        self.diagram = _diagram(subject, comparison, width - beside)
+        self.diagram = _diagram(report, comparison, width - beside)
         self.width = self.diagram.sketch.width + beside
         self.height = max(self.diagram.sketch.height, self.paired_height)
 
@@ -132,4 +132,4 @@ class _Layout:
             height = self.paired_height - self.below - PAIRED_ABOVE
             left, width = self.width - PAIRED_WIDTH, PAIRED_WIDTH - 16
             box = (left / self.width, bottom / self.height, width / self.width, height / self.height)
-            draw_paired(ax.inset_axes(box), self.subject, self.comparison, scale)
+            draw_paired(ax.inset_axes(box), self.report, self.comparison, scale)

@@ -18,8 +18,8 @@ from protocol_audit.report.figures.sketch import (
     text_width,
     wrap,
 )
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.style import BLUE, GREEN, INK, MUTED, WASH
-from protocol_audit.report.subject import Subject
 from protocol_audit.report.wording import capitalised, count, number, p_value
 from protocol_audit.stats import Comparison, Pair
 
@@ -49,20 +49,20 @@ EQUIVALENT = Shade("#bfe3d4", INK, "equivalent")
 UNDECIDED = Shade("#e9ecf0", MUTED, "not told apart")
 
 
-def matrix_figure(subject: Subject, comparison: Comparison) -> Figure:
-    return matrix_sketch(subject, comparison).figure()
+def matrix_figure(report: Report, comparison: Comparison) -> Figure:
+    return matrix_sketch(report, comparison).figure()
 
 
-def matrix_sketch(subject: Subject, comparison: Comparison) -> Sketch:
-    return _Matrix(subject, comparison).sketch
+def matrix_sketch(report: Report, comparison: Comparison) -> Sketch:
+    return _Matrix(report, comparison).sketch
 
 
 class _Matrix:
     """Rows and columns are in rank order. Sizes are in points."""
 
-    def __init__(self, subject: Subject, comparison: Comparison):
-        self.subject, self.comparison = subject, comparison
-        self.highlighted = subject.analysis.highlighted
+    def __init__(self, report: Report, comparison: Comparison):
+        self.report, self.comparison = report, comparison
+        self.highlighted = report.analysis.highlighted
         self.labels = comparison.leading(MOST_METHODS, self.highlighted)
         self.names = [lines_of(label) for label in self.labels]
         self.is_written = len(self.labels) <= MOST_WRITTEN
@@ -136,9 +136,9 @@ class _Matrix:
             self.sketch.markers(corner, color=shade.ink, **DOT)
 
     def _numbers(self, pair: Pair, *, mirrored: bool) -> list[str]:
-        counts, alpha = [pair.wins, pair.ties, pair.losses], self.subject.alpha
+        counts, alpha = [pair.wins, pair.ties, pair.losses], self.report.alpha
         lines = ["/".join(map(str, reversed(counts) if mirrored else counts))]
-        if self.subject.analysis.commensurable:
+        if self.report.analysis.commensurable:
             mean = pair.mean_difference
             lines.insert(0, phrases.cell(mean and (-mean if mirrored else mean), _signed))
         if pair.bayes:
@@ -170,7 +170,7 @@ class _Matrix:
         sketch.bottom = sketch.write(facts, sketch.bottom + LINE + 2, size=SMALL_SIZE, color=MUTED) + 4
 
     def _facts(self) -> Sequence[str]:
-        comparison, analysis = self.comparison, self.subject.analysis
+        comparison, analysis = self.comparison, self.report.analysis
         test = capitalised(phrases.name_of_test(comparison))
         datasets = count(comparison.n_datasets, "data set")
         facts = [
@@ -182,7 +182,7 @@ class _Matrix:
         if analysis.margin:
             facts.append(f"Margin ±{analysis.margin:g}.")
         if self.is_written:
-            parts = [f"mean lead{self.subject.unit_note}"] if analysis.commensurable else []
+            parts = [f"mean lead{self.report.unit_note}"] if analysis.commensurable else []
             parts.append("wins/ties/losses")
             if comparison.pairs[0].bayes:
                 parts.append("probability of being better")

@@ -8,23 +8,23 @@ from matplotlib.figure import Figure
 
 from protocol_audit.report.figures.rows import fit_ticks
 from protocol_audit.report.figures.sketch import LITERAL, POINTS_PER_INCH, SMALL_SIZE, TEXT_SIZE, wrap
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.style import AMBER, BLUE, GRID, MUTED, plain_log_ticks
-from protocol_audit.report.subject import Subject
 from protocol_audit.stats.ranking import Floats, difference
 
 SIDE = 230.0
 LINE = 11.0
 
 
-def scatter_figure(subject: Subject, vertical: str, horizontal: str) -> Figure:
+def scatter_figure(report: Report, vertical: str, horizontal: str) -> Figure:
     """Of the columns with these labels. Wins are those of the `vertical` one. Sizes are in points."""
-    analysis = subject.analysis
-    first, second = (subject.columns[label].means for label in (vertical, horizontal))
+    analysis = report.analysis
+    first, second = (report.columns[label].means for label in (vertical, horizontal))
     shared = [name for name in first if name in second]
     ys, xs = (np.array([means[name] for name in shared]) for means in (first, second))
     leads = difference(ys, xs, 0.0) * (1 if analysis.higher_is_better else -1)
 
-    ax, figure = _square(vertical, horizontal, subject.measure)
+    ax, figure = _square(vertical, horizontal, report.measure)
     diagonal = _set_limits(ax, np.r_[xs, ys], commensurable=analysis.commensurable)
     ax.plot(diagonal, diagonal, color=MUTED, linewidth=0.8)
     dot: dict[str, Any] = {"markersize": 4.5 if len(xs) <= 60 else 3, "markeredgewidth": 0, "alpha": 0.85}

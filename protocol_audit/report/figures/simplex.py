@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from protocol_audit.report import phrases
 from protocol_audit.report.figures.sketch import EDGE, LINE, SMALL_SIZE, Point, Sketch, wrap
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.style import BLUE, FAINT, MUTED
-from protocol_audit.report.subject import Subject
 from protocol_audit.report.wording import count
 from protocol_audit.stats import Bayes, Pair, bayes
 
@@ -24,7 +24,7 @@ STEPS = 28
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#dcebf5", BLUE, "#06263b"])
 
 
-def simplex_figure(subject: Subject, pairs: Sequence[Pair]) -> Figure:
+def simplex_figure(report: Report, pairs: Sequence[Pair]) -> Figure:
     """A triangle for each pair, three in a row."""
     sketch = Sketch(2 * EDGE + PANEL * min(max(len(pairs), 1.4), 3), bottom=4)
     across = min(len(pairs), 3)
@@ -33,8 +33,8 @@ def simplex_figure(subject: Subject, pairs: Sequence[Pair]) -> Figure:
         for place, pair in enumerate(pairs[start : start + 3]):
             middle = sketch.width / 2 + PANEL * (place - (across - 1) / 2)
             if pair.bayes:
-                sketch.bottom = max(sketch.bottom, _draw(sketch, subject, pair, pair.bayes, middle, top) + 10)
-    analysis = subject.analysis
+                sketch.bottom = max(sketch.bottom, _draw(sketch, report, pair, pair.bayes, middle, top) + 10)
+    analysis = report.analysis
     margin = f"Margin ±{analysis.margin:g}" if analysis.margin else "No margin"
     facts = [f"{margin}, N = {count(len(analysis.datasets), 'data set')}.", "Darker is more probable."]
     lines = wrap(facts, sketch.width - 2 * EDGE, SMALL_SIZE)
@@ -42,14 +42,14 @@ def simplex_figure(subject: Subject, pairs: Sequence[Pair]) -> Figure:
     return sketch.figure()
 
 
-def _draw(sketch: Sketch, subject: Subject, pair: Pair, chances: Bayes, middle: float, top: float) -> float:
+def _draw(sketch: Sketch, report: Report, pair: Pair, chances: Bayes, middle: float, top: float) -> float:
     """One triangle, with the better of the pair on the left. Returns where its panel ends."""
-    alpha, base = subject.alpha, top + LINE + 2 + HEIGHT
+    alpha, base = report.alpha, top + LINE + 2 + HEIGHT
 
     def at(equivalent: float, worse: float) -> Point:
         return middle + SIDE * (worse + equivalent / 2 - 0.5), base - HEIGHT * equivalent
 
-    cells, counts = _count(bayes.draws(_gaps(subject, pair), subject.analysis.margin or 0.0))
+    cells, counts = _count(bayes.draws(_gaps(report, pair), report.analysis.margin or 0.0))
     for (row, step, inverted), draws in zip(cells.tolist(), counts / counts.max(), strict=True):
         corners = [(row + 1, step), (row, step + 1), (row + inverted, step + inverted)]
         sketch.area(*(at(up / STEPS, on / STEPS) for up, on in corners), color=to_hex(_DENSITY(draws**0.7)))
@@ -67,11 +67,11 @@ def _draw(sketch: Sketch, subject: Subject, pair: Pair, chances: Bayes, middle: 
     return max(ends)
 
 
-def _gaps(subject: Subject, pair: Pair) -> np.typing.NDArray[np.float64]:
+def _gaps(report: Report, pair: Pair) -> np.typing.NDArray[np.float64]:
     """In the order in which the test takes them, with a missing score as the worst."""
-    sign, datasets = 1 if subject.analysis.higher_is_better else -1, sorted(subject.analysis.datasets)
+    sign, datasets = 1 if report.analysis.higher_is_better else -1, sorted(report.analysis.datasets)
     first, second = (
-        np.array([sign * subject.columns[label].means.get(name, -sign * np.inf) for name in datasets])
+        np.array([sign * report.columns[label].means.get(name, -sign * np.inf) for name in datasets])
         for label in (pair.better, pair.worse)
     )
     return np.asarray(np.subtract(first, second, out=np.zeros(len(datasets)), where=first != second))

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from itertools import filterfalse
 
 from protocol_audit.report import phrases
-from protocol_audit.report.audit.opening import within_limit
-from protocol_audit.report.audit.verdict import paragraphs_of as of_the_audit
 from protocol_audit.report.document import Block, Document, Paragraph, Section, Table
 from protocol_audit.report.one_dataset.measure import Measure
 from protocol_audit.report.one_dataset.opening import is_about_too_few
 from protocol_audit.report.one_dataset.sections import differences_table
 from protocol_audit.report.run_warnings import warnings_of
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.opening import within_limit
+from protocol_audit.report.scores.report import Report
+from protocol_audit.report.scores.verdict import paragraphs_of as of_the_audit
 from protocol_audit.report.wording import amount_of, count, listed, number, p_value, sentences
 from protocol_audit.stats.one_dataset import Difference, Series
 
@@ -53,54 +53,54 @@ class Folds:
         return pair.bayes.better >= 1 - alpha if pair.bayes else pair.significant
 
 
-def opening_of(subject: Subject, folds: Folds) -> Document:
+def opening_of(report: Report, folds: Folds) -> Document:
     """A document without figures, sections or data, which is quick to make."""
-    return within_limit(_whole(subject, folds))
+    return within_limit(_whole(report, folds))
 
 
-def verdict_of(subject: Subject, folds: Folds) -> list[str]:
+def verdict_of(report: Report, folds: Folds) -> list[str]:
     """For programs, which have no want of room: every paragraph and warning."""
-    whole = _whole(subject, folds)
+    whole = _whole(report, folds)
     return [*whole.verdict, *whole.warnings]
 
 
-def _whole(subject: Subject, folds: Folds) -> Document:
+def _whole(report: Report, folds: Folds) -> Document:
     names = [series.label for series in folds.series]
     methods = listed(names) if len(names) <= 4 else f"{len(names):,} methods"
-    warnings = warnings_of(filterfalse(is_about_too_few, subject.findings), subject.context.caveats)
+    warnings = warnings_of(filterfalse(is_about_too_few, report.findings), report.context.caveats)
     return Document(
         title=f"Comparison of {methods}",
-        subtitle=f"{folds.n_splits} splits of one data set · {subject.measure} · α = {subject.alpha:g}",
-        verdict=list(paragraphs_of(subject, folds)),
-        table=standing_table(subject, folds, MOST_ROWS),
+        subtitle=f"{folds.n_splits} splits of one data set · {report.measure} · α = {report.alpha:g}",
+        verdict=list(paragraphs_of(report, folds)),
+        table=standing_table(report, folds, MOST_ROWS),
         warnings=warnings,
-        next_step=_next_step(subject, folds),
+        next_step=_next_step(report, folds),
         sections=(),
         data={},
     )
 
 
-def paragraphs_of(subject: Subject, folds: Folds) -> Iterator[str]:
-    if subject.analysis.bias:
-        yield of_the_audit(subject)[0]
-    yield _answer(subject, folds)
-    yield from (finding.message for finding in subject.findings if finding.kind == "mixed-protocols")
+def paragraphs_of(report: Report, folds: Folds) -> Iterator[str]:
+    if report.analysis.bias:
+        yield of_the_audit(report)[0]
+    yield _answer(report, folds)
+    yield from (finding.message for finding in report.findings if finding.kind == "mixed-protocols")
     if folds.against_control:
-        yield _on_the_control(subject, folds)
-    if margin := subject.analysis.margin:
-        yield _on_equivalence(subject, folds, margin)
+        yield _on_the_control(report, folds)
+    if margin := report.analysis.margin:
+        yield _on_equivalence(report, folds, margin)
     yield (
         f"The splits share rows, so they are compared by {folds.test_name}, with a test share of "
         f"{folds.test_share:.3g}. The result speaks of this data set alone."
     )
 
 
-def _answer(subject: Subject, folds: Folds) -> str:
-    best, alpha = folds.series[0].label, subject.alpha
+def _answer(report: Report, folds: Folds) -> str:
+    best, alpha = folds.series[0].label, report.alpha
     closest = folds.of_the_best[0]
     if closest.p is None:
         return f"{best} has the best mean, but shares fewer than two splits with {closest.worse}, so no test."
-    lead = f"by {amount_of(closest.mean, subject.metric)} ({_evidence(closest, subject)})"
+    lead = f"by {amount_of(closest.mean, report.metric)} ({_evidence(closest, report)})"
     beaten = [pair.worse for pair in folds.of_the_best if folds.wins(pair, alpha)]
     if closest.worse in beaten:
         others = f", and also {listed(beaten[1:], most=3)}" if beaten[1:] else ""
@@ -112,17 +112,17 @@ def _answer(subject: Subject, folds: Folds) -> str:
     return sentences(undecided, f"{best} beats {listed(beaten, most=3)}." if beaten else "")
 
 
-def _evidence(pair: Difference, subject: Subject) -> str:
+def _evidence(pair: Difference, report: Report) -> str:
     if pair.bayes:
-        events = ("better", "equivalent", "worse") if subject.analysis.margin else ("better",)
-        return ", ".join(phrases.probability_of(e, getattr(pair.bayes, e), subject.alpha) for e in events)
-    interval = f"{phrases.level(subject.alpha)} interval {phrases.limits(pair.interval)}"
-    return interval if pair.adjusted_p is None else f"{interval}; {p_value(pair.adjusted_p, subject.alpha)}"
+        events = ("better", "equivalent", "worse") if report.analysis.margin else ("better",)
+        return ", ".join(phrases.probability_of(e, getattr(pair.bayes, e), report.alpha) for e in events)
+    interval = f"{phrases.level(report.alpha)} interval {phrases.limits(pair.interval)}"
+    return interval if pair.adjusted_p is None else f"{interval}; {p_value(pair.adjusted_p, report.alpha)}"
 
 
-def _on_the_control(subject: Subject, folds: Folds) -> str:
+def _on_the_control(report: Report, folds: Folds) -> str:
     control = folds.control
-    shown = [pair for pair in folds.against_control if folds.wins(pair, subject.alpha)]
+    shown = [pair for pair in folds.against_control if folds.wins(pair, report.alpha)]
     beaten = [pair.worse for pair in shown if pair.better == control]
     winners = [pair.better for pair in shown if pair.worse == control]
     outcomes = [
@@ -131,11 +131,11 @@ def _on_the_control(subject: Subject, folds: Folds) -> str:
     return f"As the control, {control} {' and '.join(outcomes) or 'is not shown to differ from any other'}."
 
 
-def _on_equivalence(subject: Subject, folds: Folds, margin: float) -> str:
+def _on_equivalence(report: Report, folds: Folds, margin: float) -> str:
     def is_alike(pair: Difference) -> bool:
-        return pair.bayes.equivalent >= 1 - subject.alpha if pair.bayes else bool(pair.equivalent)
+        return pair.bayes.equivalent >= 1 - report.alpha if pair.bayes else bool(pair.equivalent)
 
-    within = f"equivalent within {amount_of(margin, subject.metric)}"
+    within = f"equivalent within {amount_of(margin, report.metric)}"
     alike = [pair for pair in folds.differences if is_alike(pair)]
     if not alike:
         return f"No pair is shown to be {within}."
@@ -143,11 +143,11 @@ def _on_equivalence(subject: Subject, folds: Folds, margin: float) -> str:
     return f"{alike[0].better} and {alike[0].worse} are {within}{more}."
 
 
-def standing_table(subject: Subject, folds: Folds, most: int | None = None) -> Table:
+def standing_table(report: Report, folds: Folds, most: int | None = None) -> Table:
     """Each method's mean, and how far it lies behind the best."""
     # The table's own sign is kept, even of a score that is a negated loss.
-    measure = Measure(subject.analysis.metric.removeprefix("neg_"), subject.analysis.higher_is_better)
-    alpha, best = subject.alpha, folds.series[0]
+    measure = Measure(report.analysis.metric.removeprefix("neg_"), report.analysis.higher_is_better)
+    alpha, best = report.alpha, folds.series[0]
     rows = [[best.label, measure.cell(best.mean), *[phrases.ABSENT] * 3]]
     for series, pair in zip(folds.series[1:], folds.of_the_best, strict=True):
         if pair.bayes:
@@ -172,22 +172,22 @@ def standing_table(subject: Subject, folds: Folds, most: int | None = None) -> T
         "P(worse)" if folds.bayes else p_title,
     ]
     caption = sentences(
-        f"Mean {subject.metric or 'score'} over {folds.n_splits} splits ({subject.direction}), and each "
+        f"Mean {report.metric or 'score'} over {folds.n_splits} splits ({report.direction}), and each "
         f"method against the best by {folds.test_name}.",
         phrases.shown_of(len(rows[:most]), len(rows), "methods"),
     )
     return Table(header, rows[:most], caption)
 
 
-def _next_step(subject: Subject, folds: Folds) -> str:
-    if "mixed-protocols" in subject.kinds:
+def _next_step(report: Report, folds: Folds) -> str:
+    if "mixed-protocols" in report.kinds:
         return "Evaluate every method on the same splits, tuning it afresh within each training set."
-    if not any(folds.wins(pair, subject.alpha) for pair in folds.differences):
+    if not any(folds.wins(pair, report.alpha) for pair in folds.differences):
         return "Name no winner: that takes a larger difference, or more data."
     return "Report the wins for this data set, once you know that no method was tuned on these splits."
 
 
-def pairs_section(subject: Subject, folds: Folds) -> Section:
+def pairs_section(report: Report, folds: Folds) -> Section:
     explanation = (
         f"Each pair is compared on the same splits by {folds.test_name}. It allows for the training rows "
         f"that splits share as Nadeau and Bengio do, here with a test share of {folds.test_share:.3g}."
@@ -196,8 +196,8 @@ def pairs_section(subject: Subject, folds: Folds) -> Section:
         explanation += (
             " Repeats of the folds test the same rows again, so the adjusted p gives them no credit."
         )
-    blocks: list[Block] = [Paragraph(explanation), differences_table(folds.differences, subject.alpha)]
+    blocks: list[Block] = [Paragraph(explanation), differences_table(folds.differences, report.alpha)]
     if folds.against_control:
         caption = "Against the control, corrected for these pairs alone."
-        blocks.append(differences_table(folds.against_control, subject.alpha, caption))
+        blocks.append(differences_table(folds.against_control, report.alpha, caption))
     return Section("Method against method", blocks)

@@ -6,14 +6,6 @@ from typing import Any
 
 from protocol_audit.findings import gravity
 from protocol_audit.report import latex
-from protocol_audit.report.audit.advice import repeat_section
-from protocol_audit.report.audit.bias import protocols_section
-from protocol_audit.report.audit.diagrams import diagrams_section
-from protocol_audit.report.audit.findings import claims_section, findings_section
-from protocol_audit.report.audit.hyperparameters import hyperparameters_section
-from protocol_audit.report.audit.pairs import pairs_section
-from protocol_audit.report.audit.paper import PARAGRAPH, PREVIEW, TABLE, preview_of
-from protocol_audit.report.audit.record import record
 from protocol_audit.report.document import Bullets, Document, Figure, Section
 from protocol_audit.report.one_dataset.findings import answered, findings_of
 from protocol_audit.report.one_dataset.methods_paragraph import methods_paragraph, methods_section
@@ -25,15 +17,23 @@ from protocol_audit.report.one_dataset.sections import (
     optimism_section,
 )
 from protocol_audit.report.one_dataset.view import Sheet, Within
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.advice import repeat_section
+from protocol_audit.report.scores.assembly import record
+from protocol_audit.report.scores.bias import protocols_section
+from protocol_audit.report.scores.diagrams import diagrams_section
+from protocol_audit.report.scores.findings import claims_section, findings_section
+from protocol_audit.report.scores.hyperparameters import hyperparameters_section
+from protocol_audit.report.scores.pairs import pairs_section
+from protocol_audit.report.scores.paper import PARAGRAPH, PREVIEW, TABLE, preview_of
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import sentences
 
 MOST_FIGURES = 8
 
 
-def joined(subject: Subject, within: Within) -> Subject:
-    """The subject with the findings, answers and keys that come from each data set alone."""
-    analysis, context = subject.analysis, subject.context
+def joined(report: Report, within: Within) -> Report:
+    """The report with the findings, answers and keys that come from each data set alone."""
+    analysis, context = report.analysis, report.context
     # Nobody expects a test across one data set, so its absence is no finding.
     is_one = len(within.leading) == 1
     kept = [each for each in analysis.findings if not (is_one and is_about_too_few(each))]
@@ -49,38 +49,38 @@ def joined(subject: Subject, within: Within) -> Subject:
         sections=context.sections if within.gives_verdict else [*context.sections, *sections],
         data={**context.data, **_json_keys(within)},
     )
-    return replace(subject, analysis=analysis, context=context)
+    return replace(report, analysis=analysis, context=context)
 
 
-def notebook_document(subject: Subject, within: Within) -> Document:
+def notebook_document(report: Report, within: Within) -> Document:
     """The opening with its figure."""
     best = within, within.first, within.first.methods[0]
     figure = replace(_figure("answer", *best), draw_narrow=partial(_draw, *best, narrow=True))
-    return replace(opening_of(subject, within), figure=figure)
+    return replace(opening_of(report, within), figure=figure)
 
 
-def document_of(subject: Subject, within: Within) -> Document:
-    opening = notebook_document(subject, within)
-    verdict = verdict_of(subject, within)
-    is_across = subject.reference is not None and subject.reference.testable
+def document_of(report: Report, within: Within) -> Document:
+    opening = notebook_document(report, within)
+    verdict = verdict_of(report, within)
+    is_across = report.reference is not None and report.reference.testable
     brief = [estimates_section(within), optimism_section(within)]
     bulky = [
         differences_section(within),
         Section("The other waterfalls", _other_figures(within)),
-        claims_section(subject),
-        findings_section(subject, [*opening.verdict, *opening.warnings], verdict),
-        protocols_section(subject),
-        *subject.context.sections,
-        *([diagrams_section(subject), pairs_section(subject)] if is_across else []),
-        hyperparameters_section(subject),
+        claims_section(report),
+        findings_section(report, [*opening.verdict, *opening.warnings], verdict),
+        protocols_section(report),
+        *report.context.sections,
+        *([diagrams_section(report), pairs_section(report)] if is_across else []),
+        hyperparameters_section(report),
         Section(
             "Notes on the data and the protocols",
-            [Bullets(subject.context.notes)] if subject.context.notes else [],
+            [Bullets(report.context.notes)] if report.context.notes else [],
         ),
-        repeat_section(subject),
+        repeat_section(report),
     ]
     sections = [*brief, *(replace(section, in_markdown=False) for section in bulky), methods_section(within)]
-    data: dict[str, Any] = record(subject) | {
+    data: dict[str, Any] = record(report) | {
         "verdict": verdict,
         "methods_paragraph": methods_paragraph(within),
     }

@@ -7,13 +7,13 @@ from itertools import filterfalse
 from protocol_audit.findings import Finding
 from protocol_audit.protocols import Protocol
 from protocol_audit.report import phrases
-from protocol_audit.report.audit.advice import TOO_FEW
-from protocol_audit.report.audit.opening import within_limit
 from protocol_audit.report.document import Document, Table, Tone
 from protocol_audit.report.one_dataset import sentences as say
 from protocol_audit.report.one_dataset.view import Sheet, Within
 from protocol_audit.report.run_warnings import warnings_of
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.advice import TOO_FEW
+from protocol_audit.report.scores.opening import within_limit
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import count, listed, sentences
 from protocol_audit.scores import REFERENCE
 
@@ -24,14 +24,14 @@ MOST_ROWS = 10
 _FLATTER_EVERY_PROTOCOL = ("likely-groups", "duplicate-rows", "rows-on-both-sides", "groups-on-both-sides")
 
 
-def opening_of(subject: Subject, within: Within) -> Document:
+def opening_of(report: Report, within: Within) -> Document:
     """A document without figures, sections or data, which is quick to make."""
-    return within_limit(_whole(subject, within))
+    return within_limit(_whole(report, within))
 
 
-def verdict_of(subject: Subject, within: Within) -> list[str]:
+def verdict_of(report: Report, within: Within) -> list[str]:
     """For programs, which have no want of room: every paragraph and warning."""
-    whole = _whole(subject, within)
+    whole = _whole(report, within)
     return [*whole.verdict, *(" ".join(text.split()) for text in whole.warnings)]
 
 
@@ -39,17 +39,17 @@ def is_about_too_few(finding: Finding) -> bool:
     return finding.evidence.get("rule") in (*TOO_FEW, "one-column")
 
 
-def _whole(subject: Subject, within: Within) -> Document:
+def _whole(report: Report, within: Within) -> Document:
     sheet, n_datasets = within.first, len(within.leading)
     kind = "Audit" if within.protocols[1:] else "Evaluation"
     where = sheet.dataset if n_datasets == 1 else count(n_datasets, "data set")
     document = Document(
-        title=subject.context.title or f"{kind} of {listed(sheet.methods, most=3)} on {where}",
+        title=report.context.title or f"{kind} of {listed(sheet.methods, most=3)} on {where}",
         subtitle=f"{sheet.measure.title}, {sheet.measure.direction} · α = {within.alpha:g}",
-        verdict=[paragraph for paragraph in _paragraphs(subject, within) if paragraph],
+        verdict=[paragraph for paragraph in _paragraphs(report, within) if paragraph],
         tone=_tone(within),
-        warnings=warnings_of(filterfalse(is_about_too_few, subject.findings), subject.context.caveats),
-        next_step=_next_step(subject, within),
+        warnings=warnings_of(filterfalse(is_about_too_few, report.findings), report.context.caveats),
+        next_step=_next_step(report, within),
         sections=(),
         data={},
     )
@@ -57,7 +57,7 @@ def _whole(subject: Subject, within: Within) -> Document:
     return replace(document, table=_by_protocol(within, sheet) if by_protocol else _by_method(within))
 
 
-def _paragraphs(subject: Subject, within: Within) -> Iterator[str]:
+def _paragraphs(report: Report, within: Within) -> Iterator[str]:
     """The most needed first, since the terminal keeps those that fit."""
     sheet = within.first
     flaw = say.main_flaw(within, sheet)
@@ -68,7 +68,7 @@ def _paragraphs(subject: Subject, within: Within) -> Iterator[str]:
         say.standing(sheet, within.margin),
     )
     yield answer if len(within.leading) == 1 else f"{_across(within)} On {sheet.dataset}: {answer}"
-    for claim in subject.analysis.answers:
+    for claim in report.analysis.answers:
         yield f"Claim that {claim.better} beats {claim.worse}: {claim.outcome.replace('-', ' ')}."
     yield from say.pooling(sheet)
     yield say.spurious_wins(within, sheet)
@@ -135,8 +135,8 @@ def _by_method(within: Within) -> Table:
     return Table(header, rows, f"Honest scores, by nested cross-validation ({REFERENCE}).")
 
 
-def _next_step(subject: Subject, within: Within) -> str:
-    if any(finding.evidence.get("rule") in _FLATTER_EVERY_PROTOCOL for finding in subject.findings):
+def _next_step(report: Report, within: Within) -> str:
+    if any(finding.evidence.get("rule") in _FLATTER_EVERY_PROTOCOL for finding in report.findings):
         return "Keep related rows on one side, as the warning says. Until then, any score may be flattered."
     sheet = within.first
     flaw = say.main_flaw(within, sheet)

@@ -9,9 +9,9 @@ import numpy as np
 
 from protocol_audit.known_tests import Correction
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.bias_results import Interval
 from protocol_audit.stats.corrections import ADJUST, holm
 from protocol_audit.stats.correlated_t import Posterior
+from protocol_audit.stats.estimates import Interval
 from protocol_audit.stats.one_dataset.estimates import uncertainty
 from protocol_audit.stats.one_dataset.series import Series, independent_sum
 from protocol_audit.stats.results import Bayes

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from protocol_audit.stats.bias_results import Interval
 from protocol_audit.stats.correlated_t import Posterior
+from protocol_audit.stats.estimates import Interval
 from protocol_audit.stats.one_dataset.series import Series
 
 # Scores from 0 to 1, by how scikit-learn's names for them begin.

@@ -10,9 +10,9 @@ import pandas as pd
 
 from protocol_audit.protocols import Protocol
 from protocol_audit.scores import REFERENCE
-from protocol_audit.stats.bias_results import Interval
 from protocol_audit.stats.corrections import holm
 from protocol_audit.stats.correlated_t import Posterior, correlated_t
+from protocol_audit.stats.estimates import Interval
 from protocol_audit.stats.one_dataset.differences import ROUNDING
 from protocol_audit.stats.one_dataset.series import Series, independent_sum
 

@@ -1,15 +1,16 @@
 """Who is ahead in the reference comparison, in a sentence and a small table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 from statistics import fmean
 
 from protocol_audit.known_tests import TESTS
 from protocol_audit.report import phrases
-from protocol_audit.report.audit.margin import equivalence
-from protocol_audit.report.audit.score_cells import ScoreCells, written
-from protocol_audit.report.document import Table
-from protocol_audit.report.subject import Subject
-from protocol_audit.report.wording import count, listed, number, plain_protocol
+from protocol_audit.report.document import Figure, Paragraph, Section, Table
+from protocol_audit.report.figures.simplex import MOST_PAIRS, simplex_figure
+from protocol_audit.report.scores.report import Report
+from protocol_audit.report.scores.scores import ScoreCells, written
+from protocol_audit.report.wording import count, listed, number, p_value, plain_protocol, sentences
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats import Bayes, Comparison, Pair
 
@@ -17,9 +18,9 @@ MOST_RANKED = 6
 MOST_TOLD = 2
 
 
-def plain_names(subject: Subject, comparison: Comparison) -> dict[str, str]:
+def plain_names(report: Report, comparison: Comparison) -> dict[str, str]:
     """By label: the bare method, where all columns share one protocol."""
-    columns = [subject.columns[label] for label in comparison.ranks]
+    columns = [report.columns[label] for label in comparison.ranks]
     shared = len({column.protocol for column in columns}) == 1
     return {column.label: column.method if shared else column.label for column in columns}
 
@@ -29,13 +30,13 @@ def leaders(comparison: Comparison) -> list[str]:
     return [label for label, rank in comparison.ranks.items() if rank == best]
 
 
-def standing(subject: Subject, reference: Comparison) -> str:
+def standing(report: Report, reference: Comparison) -> str:
     """The outcome in one sentence."""
     if phrases.is_untested(reference):
         return "There are too few data sets to test the differences between methods."
-    names, alpha = plain_names(subject, reference), subject.alpha
+    names, alpha = plain_names(report, reference), report.alpha
     datasets = count(reference.n_datasets, "data set")
-    under = bool(subject.analysis.bias) and reference.protocol == REFERENCE
+    under = bool(report.analysis.bias) and reference.protocol == REFERENCE
     if own := best_wins(reference):
         winner, beaten = own[0].better, [names[pair.worse] for pair in own]
         rivals = f"{len(own):,} of the other {len(names) - 1:,} methods" if len(own) > 3 else listed(beaten)
@@ -43,7 +44,7 @@ def standing(subject: Subject, reference: Comparison) -> str:
         test = phrases.evidence(reference, own, alpha)
         outcome = f"{names[winner]} {first}beats {rivals} on {datasets} ({test})."
     elif all(pair.equivalent for pair in reference.pairs):
-        outcome = equivalence(subject, reference, names)
+        outcome = equivalence(report, reference, names)
     else:
         who = f"the {len(names):,} methods" if len(names) > 3 else listed(list(names.values()))
         test = phrases.evidence(reference, reference.pairs, alpha)
@@ -51,16 +52,16 @@ def standing(subject: Subject, reference: Comparison) -> str:
     return f"Under {plain_protocol(REFERENCE)}, {outcome}" if under else outcome
 
 
-def asked_for(subject: Subject, reference: Comparison) -> Iterator[str]:
+def asked_for(report: Report, reference: Comparison) -> Iterator[str]:
     """What a test with gaps, --margin and --highlight add to the `standing`."""
-    names = plain_names(subject, reference)
-    if n_gaps := gaps_left_out(subject):
+    names = plain_names(report, reference)
+    if n_gaps := gaps_left_out(report):
         yield f"The table lacks {count(n_gaps, 'score')}. Each pair is tested on the data sets it shares."
-    if (equal := equivalence(subject, reference, names)) not in standing(subject, reference):
+    if (equal := equivalence(report, reference, names)) not in standing(report, reference):
         yield equal
     if phrases.is_untested(reference) or len(names) == 2:
         return
-    for label in [label for label in reference.ranks if label in subject.analysis.highlighted][:MOST_TOLD]:
+    for label in [label for label in reference.ranks if label in report.analysis.highlighted][:MOST_TOLD]:
         place = 1 + sum(rank < reference.ranks[label] for rank in reference.ranks.values())
         wins = sum(pair.significant and pair.better == label for pair in reference.pairs)
         losses = sum(pair.significant and pair.worse == label for pair in reference.pairs)
@@ -70,34 +71,34 @@ def asked_for(subject: Subject, reference: Comparison) -> Iterator[str]:
         )
 
 
-def gaps_left_out(subject: Subject) -> int:
+def gaps_left_out(report: Report) -> int:
     """The number of missing cells, under a test that takes the table as it is."""
-    analysis = subject.analysis
+    analysis = report.analysis
     if not TESTS[analysis.test].skips_gaps:
         return 0
     return sum(len(analysis.datasets) - len(column.means) for column in analysis.columns)
 
 
-def standing_table(subject: Subject) -> Table | None:
+def standing_table(report: Report) -> Table | None:
     """The best few methods with the highlighted ones, and how each fares against the first."""
-    reference, analysis = subject.reference, subject.analysis
+    reference, analysis = report.reference, report.analysis
     if reference is None:
         return None
-    names = plain_names(subject, reference)
+    names = plain_names(report, reference)
     labels = reference.leading(MOST_RANKED, [next(iter(reference.ranks)), *analysis.highlighted])
     columns = {"Method": [names[label] for label in labels]}
     if reference.n_datasets > 1:
         columns["Mean rank"] = [phrases.fixed(reference.ranks[label]) for label in labels]
     # Means over different data sets cannot be compared.
-    complete = all(len(subject.columns[label].means) == len(analysis.datasets) for label in labels)
-    pairs = [subject.pair(reference.id, labels[0], label)[1] for label in labels[1:]]
+    complete = all(len(report.columns[label].means) == len(analysis.datasets) for label in labels)
+    pairs = [report.pair(reference.id, labels[0], label)[1] for label in labels[1:]]
     if reference.test == "bayes" and not phrases.is_untested(reference):
         # In place of the mean scores, for which 80 columns leave no room.
         chances = [_chances_of(label, pair) for label, pair in zip(labels[1:], pairs, strict=True)]
         for title, cells in phrases.probability_columns(chances, analysis).items():
             columns[title] = ["", *cells]
     elif analysis.commensurable and complete:
-        columns[f"Mean {analysis.metric}"] = [_mean_score(subject, label) for label in labels]
+        columns[f"Mean {analysis.metric}"] = [_mean_score(report, label) for label in labels]
     if not phrases.is_untested(reference):
         columns["Against the first"] = ["", *(_against(labels[0], pair) for pair in pairs)]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
@@ -121,9 +122,9 @@ def _against(first: str, pair: Pair) -> str:
     return f"{side}, within margin" if pair.equivalent else side
 
 
-def _mean_score(subject: Subject, label: str) -> str:
-    places = ScoreCells(subject).places[subject.analysis.datasets[0]]
-    return written(fmean(subject.columns[label].means.values()), places)
+def _mean_score(report: Report, label: str) -> str:
+    places = ScoreCells(report).places[report.analysis.datasets[0]]
+    return written(fmean(report.columns[label].means.values()), places)
 
 
 def best_wins(reference: Comparison, verdict: str | None = None) -> list[Pair]:
@@ -133,21 +134,19 @@ def best_wins(reference: Comparison, verdict: str | None = None) -> list[Pair]:
     return [pair for pair in wins if pair.better == winner]
 
 
-def mean_scores(subject: Subject) -> str:
+def mean_scores(report: Report) -> str:
     """The scores of the columns that are not audited, best first."""
-    analysis = subject.analysis
-    labels = (
-        list(subject.reference.ranks) if subject.reference else [*subject.columns.keys() - subject.audited]
-    )
-    names = plain_names(subject, subject.reference) if subject.reference else {}
+    analysis = report.analysis
+    labels = list(report.reference.ranks) if report.reference else [*report.columns.keys() - report.audited]
+    names = plain_names(report, report.reference) if report.reference else {}
     metric = analysis.metric.removesuffix(" (%)") or "score"
     percent = "%" if analysis.metric.endswith(" (%)") else ""
     if len(analysis.datasets) == 1:
-        cells, (dataset,) = ScoreCells(subject), analysis.datasets
+        cells, (dataset,) = ScoreCells(report), analysis.datasets
         what, scores = f"{metric} on {dataset}", [cells.in_words(label, dataset) for label in labels]
     elif analysis.commensurable:
         what = f"mean {metric} over {count(len(analysis.datasets), 'data set')}"
-        scores = [number(fmean(subject.columns[label].means.values())) for label in labels]
+        scores = [number(fmean(report.columns[label].means.values())) for label in labels]
     else:
         return ""
     each = [
@@ -156,9 +155,9 @@ def mean_scores(subject: Subject) -> str:
     return f"The {what} is {listed(each)}."
 
 
-def against_control(subject: Subject, reference: Comparison) -> str:
+def against_control(report: Report, reference: Comparison) -> str:
     """Empty without a control, or where the reference comparison has no test to follow up."""
-    control, names = reference.control, plain_names(subject, reference)
+    control, names = reference.control, plain_names(report, reference)
     if control is None or phrases.is_untested(reference):
         return ""
     differing = [other for other in control.others if other.significant]
@@ -170,3 +169,57 @@ def against_control(subject: Subject, reference: Comparison) -> str:
     found = ", and ".join(sides) or "no significant difference"
     procedure = f"{control.correction.title()}'s procedure on the mean ranks"
     return f"Against the control, {names[control.label]}, {procedure} finds {found}."
+
+
+def equivalence(report: Report, reference: Comparison, names: Mapping[str, str]) -> str:
+    """Whom the highlighted method, or else the best, is shown to equal. Empty without a margin."""
+    margin = report.analysis.margin
+    if not margin or reference.n_datasets == 1:
+        return ""
+    if reference.test == "bayes" and phrases.is_untested(reference):
+        return ""  # its probabilities are not to be believed
+    focus = min(reference.ranks, key=lambda label: label not in report.analysis.highlighted)
+    own = [pair for pair in reference.pairs if focus in (pair.better, pair.worse)]
+    equal = [pair for pair in own if pair.equivalent]
+    rivals = [names[pair.worse if pair.better == focus else pair.better] for pair in equal or own]
+    evidence = _evidence(equal or own, report.alpha)
+    if equal:
+        text = f"{names[focus]} is equivalent to {listed(rivals, most=3)} within ±{margin:g} ({evidence})."
+    else:
+        whom = rivals[0] if len(rivals) == 1 else "any other method"
+        text = f"{names[focus]} is not shown to be within ±{margin:g} of {whom} ({evidence})."
+    n_others = sum(bool(pair.equivalent) for pair in reference.pairs) - len(equal)
+    return f"{text} Equivalence is shown for {count(n_others, 'other pair')}." if n_others else text
+
+
+def bayes_section(report: Report) -> Section:
+    title, reference = "Posterior probabilities", report.reference
+    if reference is None or reference.test != "bayes" or reference.n_datasets == 1:
+        return Section(title, [])
+    highlighted = report.analysis.highlighted
+    pairs = sorted(reference.pairs, key=lambda pair: {pair.better, pair.worse}.isdisjoint(highlighted))
+    caption = sentences(
+        "The posterior of each pair. A probability is the share of it that lies nearest to that corner.",
+        phrases.shown_of(MOST_PAIRS, len(pairs), "pairs", rest="the table of tests has more"),
+    )
+    figure = Figure("simplex", caption, partial(simplex_figure, report, pairs[:MOST_PAIRS]))
+    if report.analysis.margin:
+        return Section(title, [figure])
+    advice = (
+        "Without a margin any difference counts, however small, and no pair can be equivalent. Name the "
+        "largest difference that does not matter with --margin."
+    )
+    return Section(title, [Paragraph(advice), figure])
+
+
+def _evidence(pairs: list[Pair], alpha: float) -> str:
+    """The figure that is nearest to deciding otherwise. The pairs are all equivalent, or none is."""
+    shown = bool(pairs[0].equivalent)
+    if chances := [pair.bayes.equivalent for pair in pairs if pair.bayes]:
+        nearest, chance = ("smallest", min(chances)) if shown else ("largest", max(chances))
+        figure = phrases.probability_of("equivalent", chance, alpha)
+    else:
+        p = [pair.equivalence_p for pair in pairs if pair.equivalence_p is not None]
+        nearest, p_shown = ("largest", max(p)) if shown else ("smallest", min(p))
+        figure = f"equivalence {p_value(p_shown, alpha)}"
+    return figure if len(pairs) == 1 else f"{nearest} {figure}"

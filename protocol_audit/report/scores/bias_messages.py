@@ -3,78 +3,78 @@
 from collections.abc import Iterable, Sequence
 
 from protocol_audit.report import phrases
-from protocol_audit.report.subject import RELATIVE, Subject
+from protocol_audit.report.scores.report import RELATIVE, Report
 from protocol_audit.report.wording import amount_of, listed, number, p_value, sentences
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats import Bias
 
 
-def bias_message(subject: Subject, bias: Bias) -> str:
-    if subject.is_idle(bias):
-        return changed_nothing(subject, [bias])
-    method, protocol, size = bias.method, bias.protocol, size_with_interval(subject, bias)
+def bias_message(report: Report, bias: Bias) -> str:
+    if report.is_idle(bias):
+        return changed_nothing(report, [bias])
+    method, protocol, size = bias.method, bias.protocol, size_with_interval(report, bias)
     if not bias.testable:
         return (
             f"There are too few data sets to test whether {protocol} flatters {method}. "
             f"The observed shift is {size}; positive is flattering."
         )
-    test = p_value(bias.holm_p, subject.alpha)
+    test = p_value(bias.holm_p, report.alpha)
     if bias.holm_p != bias.p:
         test += " after Holm's correction"
     if bias.flatters:
         outcome = f"The {protocol} protocol flatters {method} by {size}, {test}."
-    elif subject.is_harmed(bias):
+    elif report.is_harmed(bias):
         outcome = f"The {protocol} protocol makes {method} score worse ({test}). Its bias is {size}."
     else:
         outcome = (
-            f"For {method} under {protocol} there is no evidence of bias{at_most(subject, [bias])} ({test}). "
+            f"For {method} under {protocol} there is no evidence of bias{at_most(report, [bias])} ({test}). "
             f"The observed shift is {size}."
         )
-    if not subject.differs_as_published(bias):
+    if not report.differs_as_published(bias):
         return outcome
-    published = difference(subject, bias, subject.as_published(bias))
+    published = difference(report, bias, report.as_published(bias))
     return f"{outcome} That is an average over which searches are reused; as published, it is {published}."
 
 
-def difference(subject: Subject, bias: Bias, value: float) -> str:
+def difference(report: Report, bias: Bias, value: float) -> str:
     """A value in the unit in which this bias is quoted, such as ``0.13 points of error``."""
-    return f"{number(value)}{RELATIVE}" if subject.is_relative(bias) else amount_of(value, subject.metric)
+    return f"{number(value)}{RELATIVE}" if report.is_relative(bias) else amount_of(value, report.metric)
 
 
-def size(subject: Subject, bias: Bias) -> str:
-    return difference(subject, bias, subject.quoted(bias).mean)
+def size(report: Report, bias: Bias) -> str:
+    return difference(report, bias, report.quoted(bias).mean)
 
 
-def size_with_interval(subject: Subject, bias: Bias) -> str:
-    interval = subject.quoted(bias).interval
+def size_with_interval(report: Report, bias: Bias) -> str:
+    interval = report.quoted(bias).interval
     if interval is None:
-        return size(subject, bias)
-    level = phrases.level(subject.alpha)
+        return size(report, bias)
+    level = phrases.level(report.alpha)
     if interval is bias.conservative:
         level = f"conservative {level}"
-    return f"{size(subject, bias)} ({level} interval {phrases.limits(interval)})"
+    return f"{size(report, bias)} ({level} interval {phrases.limits(interval)})"
 
 
-def at_most(subject: Subject, biases: Iterable[Bias]) -> str:
+def at_most(report: Report, biases: Iterable[Bias]) -> str:
     """The clause that has to follow "no evidence of bias": the largest upper limit, in each unit."""
     limits: dict[bool, list[tuple[float, Bias]]] = {}
     for bias in biases:
-        if (limit := subject.at_most(bias)) is not None:
-            limits.setdefault(subject.is_relative(bias), []).append((max(limit, 0), bias))
+        if (limit := report.at_most(bias)) is not None:
+            limits.setdefault(report.is_relative(bias), []).append((max(limit, 0), bias))
     largest = [max(alike, key=lambda item: item[0]) for alike in limits.values()]
-    amounts = [difference(subject, bias, limit) for limit, bias in largest]
+    amounts = [difference(report, bias, limit) for limit, bias in largest]
     return f", and it is at most {listed(amounts, 'or')}" if amounts else ""
 
 
-def changed_nothing(subject: Subject, idle: Sequence[Bias]) -> str:
+def changed_nothing(report: Report, idle: Sequence[Bias]) -> str:
     """For columns that equal their reference, where an interval of 0 to 0 would only puzzle."""
     protocols = list(dict.fromkeys(bias.protocol for bias in idle))
     methods = list(dict.fromkeys(bias.method for bias in idle))
     if len(idle) < len(protocols) * len(methods):
         return _changed_nothing_in_parts(idle)
-    if {*methods} <= {*subject.context.baselines}:
+    if {*methods} <= {*report.context.baselines}:
         why = "there is no search to flatter"
-    elif all(map(subject.same_settings, idle)):
+    elif all(map(report.same_settings, idle)):
         why = f"the same settings and scores as under {REFERENCE}"
     else:
         why = f"the same scores as under {REFERENCE}"

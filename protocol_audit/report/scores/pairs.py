@@ -7,7 +7,7 @@ from protocol_audit.report import phrases
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
 from protocol_audit.report.figures.comparison import is_matrix
 from protocol_audit.report.figures.matrix import matrix_figure
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import capitalised, listed, number, p_value, sentences, share
 from protocol_audit.stats import Comparison, Control, Pair
 
@@ -16,14 +16,14 @@ LONGEST_OPEN = 28
 MOST_COMPARISONS = 20
 
 
-def pairs_section(subject: Subject) -> Section:
+def pairs_section(report: Report) -> Section:
     blocks: list[Block] = []
-    if subject.reference:
-        blocks += _tests(subject, subject.reference)
-    others = [comparison for comparison in subject.by_importance if comparison.role != "reference"]
+    if report.reference:
+        blocks += _tests(report, report.reference)
+    others = [comparison for comparison in report.by_importance if comparison.role != "reference"]
     # On one data set the bias table says all there is to say of these.
-    if len(subject.analysis.datasets) > 1:
-        blocks += [Details(other.name, _tests(subject, other)) for other in others[:MOST_COMPARISONS]]
+    if len(report.analysis.datasets) > 1:
+        blocks += [Details(other.name, _tests(report, other)) for other in others[:MOST_COMPARISONS]]
         if cut := phrases.shown_of(MOST_COMPARISONS, len(others), "audited comparisons"):
             blocks.append(Paragraph(cut))
     return Section("Tests", blocks)
@@ -56,21 +56,21 @@ def omnibus_sentence(comparison: Comparison, alpha: float) -> str:
     )
 
 
-def _tests(subject: Subject, comparison: Comparison) -> list[Block]:
-    tables: list[Block] = [_pairs(subject, comparison), *_firmness(subject, comparison)]
+def _tests(report: Report, comparison: Comparison) -> list[Block]:
+    tables: list[Block] = [_pairs(report, comparison), *_firmness(report, comparison)]
     if len(comparison.pairs) > LONGEST_OPEN and comparison.role == "reference":
         tables = [Details("Pair by pair", tables)]
     # Beside the audited comparisons, which are folded under their names, the reference needs its own.
-    name = f"{comparison.name}." if comparison.role == "reference" and subject.audited else ""
+    name = f"{comparison.name}." if comparison.role == "reference" and report.audited else ""
     blocks: list[Block] = [
-        Paragraph(sentences(name, _procedure(subject, comparison), _margin(subject, comparison)))
+        Paragraph(sentences(name, _procedure(report, comparison), _margin(report, comparison)))
     ]
     if has_own_matrix(comparison):
         caption = "Every method against every other, the best first."
-        blocks.append(Figure("matrix", caption, partial(matrix_figure, subject, comparison)))
+        blocks.append(Figure("matrix", caption, partial(matrix_figure, report, comparison)))
     blocks += tables
     if comparison.control:
-        blocks.append(_control(comparison.control, subject.alpha))
+        blocks.append(_control(comparison.control, report.alpha))
     return blocks
 
 
@@ -80,14 +80,14 @@ def has_own_matrix(comparison: Comparison) -> bool:
     return comparison.role == "reference" and several and not is_matrix(comparison)
 
 
-def _procedure(subject: Subject, comparison: Comparison) -> str:
+def _procedure(report: Report, comparison: Comparison) -> str:
     if phrases.is_untested(comparison):
         return "There are too few data sets to test, so the differences only describe these scores."
     name = phrases.name_of_test(comparison)
     if comparison.test == "bayes":
         return (
             f"The {name} decides: a method wins if it is better with a probability of at least "
-            f"{1 - subject.alpha:g}. That limits no error rate, and nothing corrects for the number of pairs."
+            f"{1 - report.alpha:g}. That limits no error rate, and nothing corrects for the number of pairs."
         )
     if comparison.omnibus is None:
         return f"The two-sided {name} decides."
@@ -97,7 +97,7 @@ def _procedure(subject: Subject, comparison: Comparison) -> str:
         follows = f"The {name} then decides each pair, with a critical difference of {distance:.2f}."
     else:
         follows = f"The {name} then decides each pair."
-    return sentences(omnibus_sentence(comparison, subject.alpha), _without_ties(comparison), follows)
+    return sentences(omnibus_sentence(comparison, report.alpha), _without_ties(comparison), follows)
 
 
 def _without_ties(comparison: Comparison) -> str:
@@ -109,13 +109,13 @@ def _without_ties(comparison: Comparison) -> str:
     return "" if uncorrected == f"{test.statistic:.2f}" else f"Without the correction, χ² is {uncorrected}."
 
 
-def _margin(subject: Subject, comparison: Comparison) -> str:
+def _margin(report: Report, comparison: Comparison) -> str:
     if comparison.pairs[0].equivalence_p is None:
         return ""
     corrected = ", after Holm's correction," if len(comparison.pairs) > 1 else ""
     return (
         f"A pair is equivalent if two one-sided signed-rank tests{corrected} put its difference within "
-        f"±{subject.analysis.margin:g}. A significant difference can be that small too."
+        f"±{report.analysis.margin:g}. A significant difference can be that small too."
     )
 
 
@@ -124,16 +124,16 @@ def _shown(pairs: Sequence[Pair]) -> list[Pair]:
     return sorted(pairs, key=lambda pair: pair.verdict in (None, "confirmed"))[:MOST_PAIRS]
 
 
-def _pairs(subject: Subject, comparison: Comparison) -> Table:
+def _pairs(report: Report, comparison: Comparison) -> Table:
     pairs = _shown(comparison.pairs)
     columns = {
         "Method": [pair.better for pair in pairs],
         "Against": [pair.worse for pair in pairs],
         "Rank gap": [phrases.fixed(pair.rank_gap) for pair in pairs],
-        f"Mean difference{subject.unit_note}": [phrases.cell(pair.mean_difference) for pair in pairs],
+        f"Mean difference{report.unit_note}": [phrases.cell(pair.mean_difference) for pair in pairs],
         "Wins / ties / losses": [f"{pair.wins} / {pair.ties} / {pair.losses}" for pair in pairs],
     }
-    columns |= _test_columns(subject, comparison, pairs)
+    columns |= _test_columns(report, comparison, pairs)
     if not phrases.is_untested(comparison):
         columns["Outcome"] = [_outcome(pair) for pair in pairs]
     caption = sentences(
@@ -144,9 +144,9 @@ def _pairs(subject: Subject, comparison: Comparison) -> Table:
     return Table(list(columns), list(zip(*columns.values(), strict=True)), caption, strong)
 
 
-def _test_columns(subject: Subject, comparison: Comparison, pairs: Sequence[Pair]) -> dict[str, list[str]]:
+def _test_columns(report: Report, comparison: Comparison, pairs: Sequence[Pair]) -> dict[str, list[str]]:
     if any(pair.bayes for pair in pairs):
-        return phrases.probability_columns([pair.bayes for pair in pairs], subject.analysis)
+        return phrases.probability_columns([pair.bayes for pair in pairs], report.analysis)
     if phrases.is_untested(comparison):
         return {}
     p: dict[str, list[float | None]] = {}
@@ -160,7 +160,7 @@ def _test_columns(subject: Subject, comparison: Comparison, pairs: Sequence[Pair
         p[capitalised(comparison.test_title)] = [pair.p for pair in pairs]
     p["Equivalence"] = [pair.equivalence_p for pair in pairs]
     return {
-        f"{name} p": [phrases.bare_p(value, subject.alpha) for value in values]
+        f"{name} p": [phrases.bare_p(value, report.alpha) for value in values]
         for name, values in p.items()
         if values[0] is not None
     }
@@ -176,7 +176,7 @@ def _outcome(pair: Pair) -> str:
     return ", ".join([*words, pair.verdict] if pair.verdict else words)
 
 
-def _firmness(subject: Subject, comparison: Comparison) -> list[Block]:
+def _firmness(report: Report, comparison: Comparison) -> list[Block]:
     checked = [pair for pair in comparison.pairs if pair.firmness]
     pairs = _shown(checked)
     checks = [pair.firmness for pair in pairs if pair.firmness]
@@ -194,7 +194,7 @@ def _firmness(subject: Subject, comparison: Comparison) -> list[Block]:
     known = {title: texts for title, texts in columns.items() if set(texts) - {phrases.ABSENT}}
     if len(known) <= 2:
         return []
-    draws = subject.analysis.draws
+    draws = report.analysis.draws
     caption = sentences(
         "How firm each result is.",
         f"A share is of {draws:,} altered tables, and counts those in which the result holds."

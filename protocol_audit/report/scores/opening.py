@@ -2,47 +2,47 @@
 
 from dataclasses import replace
 
-from protocol_audit.report.audit.advice import TOO_FEW, next_steps
-from protocol_audit.report.audit.bias_tables import brief_table
-from protocol_audit.report.audit.standing import standing_table
-from protocol_audit.report.audit.verdict import paragraphs_of, tone_of
 from protocol_audit.report.document import Document
 from protocol_audit.report.run_warnings import warnings_of
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.advice import TOO_FEW, next_steps
+from protocol_audit.report.scores.bias import brief_table
+from protocol_audit.report.scores.report import Report
+from protocol_audit.report.scores.standing import standing_table
+from protocol_audit.report.scores.verdict import paragraphs_of, tone_of
 from protocol_audit.report.wording import count, listed
 
 MOST_WORDS = 200
 
 
-def opening_of(subject: Subject) -> Document:
+def opening_of(report: Report) -> Document:
     """A document without figures, sections or data, which is quick to make."""
-    analysis = subject.analysis
-    methods = listed(subject.methods) if len(subject.methods) <= 4 else f"{len(subject.methods):,} methods"
-    kind = "Audit" if analysis.bias else "Comparison" if subject.reference else "Evaluation"
+    analysis = report.analysis
+    methods = listed(report.methods) if len(report.methods) <= 4 else f"{len(report.methods):,} methods"
+    kind = "Audit" if analysis.bias else "Comparison" if report.reference else "Evaluation"
     where = analysis.datasets[0] if len(analysis.datasets) == 1 else count(len(analysis.datasets), "data set")
     document = Document(
-        title=subject.context.title or f"{kind} of {methods}",
-        subtitle=f"{where} · {subject.measure} · α\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{analysis.alpha:g}",
-        verdict=paragraphs_of(subject),
-        tone=tone_of(subject),
-        table=brief_table(subject) if subject.moved_bias else standing_table(subject),
-        warnings=_warnings(subject),
-        next_step=next_steps(subject)[0],
+        title=report.context.title or f"{kind} of {methods}",
+        subtitle=f"{where} · {report.measure} · α\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{analysis.alpha:g}",
+        verdict=paragraphs_of(report),
+        tone=tone_of(report),
+        table=brief_table(report) if report.moved_bias else standing_table(report),
+        warnings=_warnings(report),
+        next_step=next_steps(report)[0],
         sections=(),
         data={},
     )
     return within_limit(document)
 
 
-def verdict_of(subject: Subject) -> list[str]:
+def verdict_of(report: Report) -> list[str]:
     """For programs, which have no want of room and must not miss a caveat: every paragraph and warning."""
-    return [*paragraphs_of(subject), *(" ".join(text.split()) for text in _warnings(subject))]
+    return [*paragraphs_of(report), *(" ".join(text.split()) for text in _warnings(report))]
 
 
-def _warnings(subject: Subject) -> list[str]:
+def _warnings(report: Report) -> list[str]:
     # The verdict and the next step already tell of these.
-    untold = [f for f in subject.findings if f.evidence.get("rule") not in (*TOO_FEW, "one-column")]
-    return warnings_of(untold, subject.context.caveats)
+    untold = [f for f in report.findings if f.evidence.get("rule") not in (*TOO_FEW, "one-column")]
+    return warnings_of(untold, report.context.caveats)
 
 
 def within_limit(document: Document) -> Document:

@@ -1,14 +1,15 @@
 """The section of critical-difference diagrams."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 
 from protocol_audit.report import phrases
-from protocol_audit.report.audit.names import file_names
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
 from protocol_audit.report.figures.comparison import comparison_figure, is_matrix
 from protocol_audit.report.figures.splits import MOST_COLUMNS, split_scores
-from protocol_audit.report.subject import FLAGS, Subject
+from protocol_audit.report.scores.report import FLAGS, Report
 from protocol_audit.report.wording import count, sentences
 from protocol_audit.stats import Comparison
 
@@ -16,67 +17,67 @@ MOST_OPEN = 4
 MOST_LISTED = 60
 
 
-def drawn_comparisons(subject: Subject) -> dict[str, Comparison]:
+def drawn_comparisons(report: Report) -> dict[str, Comparison]:
     """By the name of its figure, the most important first. Large diagrams are slow, so they are fewer."""
-    idle = {(b.method, b.protocol) for b in subject.analysis.bias if b not in subject.measured_bias}
-    worth_it = [c for c in subject.by_importance if (c.method, c.protocol) not in idle]
-    if len(subject.analysis.datasets) == 1:
+    idle = {(b.method, b.protocol) for b in report.analysis.bias if b not in report.measured_bias}
+    worth_it = [c for c in report.by_importance if (c.method, c.protocol) not in idle]
+    if len(report.analysis.datasets) == 1:
         worth_it = [c for c in worth_it if c.role in ("reference", "self")]
-    elif subject.reference:
+    elif report.reference:
         # Without a verdict, a method against itself only repeats the forest plot.
         worth_it = [c for c in worth_it if c.role != "self" or c.pairs[0].verdict]
-    chosen = worth_it[: 10 if len(subject.methods) <= 12 else 4]
-    if subject.reference and all(comparison.role != "reference" for comparison in chosen):
-        chosen.append(subject.reference)
+    chosen = worth_it[: 10 if len(report.methods) <= 12 else 4]
+    if report.reference and all(comparison.role != "reference" for comparison in chosen):
+        chosen.append(report.reference)
     names = file_names("diagram", (comparison.id for comparison in chosen))
     return {names[comparison.id]: comparison for comparison in chosen}
 
 
-def diagrams_section(subject: Subject) -> Section:
-    drawn = drawn_comparisons(subject)
+def diagrams_section(report: Report) -> Section:
+    drawn = drawn_comparisons(report)
     figures = [
         Figure(
             name,
-            _caption(subject, comparison, explain=not number),
-            partial(comparison_figure, subject, comparison),
+            _caption(report, comparison, explain=not number),
+            partial(comparison_figure, report, comparison),
         )
         for number, (name, comparison) in enumerate(drawn.items())
     ]
     n_open = min(max(1, sum(map(_is_flagged, drawn.values()))), MOST_OPEN)
     blocks: list[Block] = []
-    if subject.by_split:
+    if report.by_split:
         # Ranks on one data set only repeat the order of the means.
         n_open = 0
         caption = sentences(
-            f"The score on each split of {subject.analysis.datasets[0]}.",
+            f"The score on each split of {report.analysis.datasets[0]}.",
             "Splits share rows, so the standard error understates the uncertainty.",
-            phrases.shown_of(MOST_COLUMNS, len(subject.columns), "columns"),
+            phrases.shown_of(MOST_COLUMNS, len(report.columns), "columns"),
         )
-        blocks.append(Figure("scores-by-split", caption, partial(split_scores, subject)))
+        blocks.append(Figure("scores-by-split", caption, partial(split_scores, report)))
     blocks += figures[:n_open]
     if folded := figures[n_open:]:
         blocks.append(Details(count(len(folded), "more diagram"), folded))
-    if len(subject.analysis.comparisons) > 1 and len(subject.analysis.datasets) > 1:
-        blocks.append(_overview(subject))
-        if len(drawn) < len(subject.analysis.comparisons):
+    if len(report.analysis.comparisons) > 1 and len(report.analysis.datasets) > 1:
+        blocks.append(_overview(report))
+        if len(drawn) < len(report.analysis.comparisons):
             blocks.append(
                 Paragraph("Not every comparison is drawn here. In Python, result.plot(id) draws any.")
             )
-    return Section("At a glance" if subject.by_split else "Diagrams", blocks)
+    return Section("At a glance" if report.by_split else "Diagrams", blocks)
 
 
 def _is_flagged(comparison: Comparison) -> bool:
     return any(pair.verdict in FLAGS for pair in comparison.pairs)
 
 
-def _caption(subject: Subject, comparison: Comparison, explain: bool) -> str:
+def _caption(report: Report, comparison: Comparison, explain: bool) -> str:
     datasets = count(comparison.n_datasets, "data set")
     if is_matrix(comparison):
         return f"{comparison.name}: every pair over {datasets}, the best methods first."
-    where = ", below the axis, and the reference above it" if subject.reference_for(comparison) else ""
+    where = ", below the axis, and the reference above it" if report.reference_for(comparison) else ""
     parts = [f"{comparison.name}: mean ranks over {datasets}{where}."]
     if len(comparison.ranks) == 2:
-        parts.append(f"Beside them is the difference on each {'split' if subject.by_split else 'data set'}.")
+        parts.append(f"Beside them is the difference on each {'split' if report.by_split else 'data set'}.")
     elif explain and not phrases.is_untested(comparison):
         parts.append(_meaning_of_bars(comparison))
     return sentences(*parts)
@@ -93,8 +94,8 @@ def _meaning_of_bars(comparison: Comparison) -> str:
     return text
 
 
-def _overview(subject: Subject) -> Table:
-    comparisons = subject.by_importance[:MOST_LISTED]
+def _overview(report: Report) -> Table:
+    comparisons = report.by_importance[:MOST_LISTED]
     rows = []
     for comparison in sorted(comparisons, key=lambda comparison: comparison.role != "reference"):
         verdicts = Counter(pair.verdict for pair in comparison.pairs if pair.verdict)
@@ -104,14 +105,29 @@ def _overview(subject: Subject) -> Table:
                 comparison.id,
                 "too few data sets"
                 if phrases.is_untested(comparison)
-                else phrases.omnibus(comparison, subject.alpha),
+                else phrases.omnibus(comparison, report.alpha),
                 f"{sum(pair.significant for pair in comparison.pairs):,}",
                 ", ".join(f"{n:,} {verdict}" for verdict, n in sorted(verdicts.items())) or phrases.ABSENT,
             ]
         )
     caption = sentences(
         "Every comparison. Methods that a comparison does not name are as in the reference.",
-        phrases.shown_of(len(rows), len(subject.analysis.comparisons), "comparisons"),
+        phrases.shown_of(len(rows), len(report.analysis.comparisons), "comparisons"),
     )
     strong = {(row, 4) for row, cells in enumerate(rows) if any(flag in cells[4] for flag in FLAGS)}
     return Table(["Comparison", "id", "Test", "Significant pairs", "Verdicts"], rows, caption, strong)
+
+
+def file_names(prefix: str, names: Iterable[str]) -> dict[str, str]:
+    """By name, a stem that suits any file system and LaTeX, and that no other name has in any letter case."""
+    stems: dict[str, str] = {}
+    taken = set()
+    for name in names:
+        stem = base = "-".join([prefix, *re.findall("[A-Za-z0-9]+", name)])[:80]
+        number = 1
+        while stem.casefold() in taken:
+            number += 1
+            stem = f"{base}-{number}"
+        taken.add(stem.casefold())
+        stems[name] = stem
+    return stems

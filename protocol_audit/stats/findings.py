@@ -1,16 +1,24 @@
-"""Each pair's verdict as a finding, most important first. The report gives them their words."""
+"""The findings of an analysis, most important first. The report gives them their words.
+
+A finding about the table as a whole names its `rule` in its evidence.
+"""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from protocol_audit.findings import FLAGS, Finding, gravity
+import numpy as np
+
+from protocol_audit.findings import FLAGS, Finding, gravity, warning
 from protocol_audit.scores import label
-from protocol_audit.stats.bias_results import Bias, BreakEven, Estimate
-from protocol_audit.stats.results import Comparison, Pair
-from protocol_audit.stats.verdicts import Judge
+from protocol_audit.stats.estimates import Estimate
+from protocol_audit.stats.layout import Layout, is_suspect
+from protocol_audit.stats.ranking import typical_sizes
+from protocol_audit.stats.results import Bias, BreakEven, Comparison, Pair
+from protocol_audit.stats.table import Table
+from protocol_audit.stats.verdicts import DatasetEvidence
 
 MOST_OF_A_KIND = 500
 """Pairs grow with the square of the methods. Those left out keep their verdict in the comparison."""
@@ -20,7 +28,7 @@ MOST_OF_A_KIND = 500
 class PairFindings:
     """`biases` are by the audited column's label, in the order of the layout's twins."""
 
-    judge: Judge
+    evidence: DatasetEvidence
     comparisons: Sequence[Comparison]
     biases: Mapping[str, Bias]
     break_even: Sequence[BreakEven]
@@ -41,7 +49,7 @@ class PairFindings:
 
     @cached_property
     def _protocols(self) -> dict[str, str]:
-        return {key.label: key.protocol for key in self.judge.layout.keys if not key.averaged}
+        return {key.label: key.protocol for key in self.evidence.layout.keys if not key.averaged}
 
     @cached_property
     def _honest_pairs(self) -> dict[frozenset[str], Pair]:
@@ -100,7 +108,7 @@ class PairFindings:
             evidence["bias"] = {name: bias_evidence(self.biases[name]) for name in sides}
         if len(sides) == 2:
             numbers = [list(self.biases).index(name) for name in sides]
-            evidence["shift_p"] = float(self.judge.shift(*self.judge.biases[0, numbers]).p)
+            evidence["shift_p"] = float(self.evidence.shift(*self.evidence.biases[0, numbers]).p)
         if within.role == "reference" and (item := self._break_evens.get(labels)):
             evidence |= {"break_even": item.bias, "at_risk": item.at_risk}
         if pair.firmness:
@@ -121,3 +129,61 @@ def bias_evidence(bias: Bias) -> dict[str, Any]:
     if bias.expected:
         evidence["expected"] = estimate(bias.expected)
     return evidence
+
+
+def protocol_findings(layout: Layout) -> Iterator[Finding]:
+    """What cannot be audited, for want of the same method under the reference protocol."""
+    methods: dict[str, list[str]] = {}
+    for column in layout.base:
+        methods.setdefault(layout.keys[column].protocol, []).append(layout.keys[column].method)
+    if layout.mixed.any():
+        evidence = {"rule": "mixed-protocols", "protocols": methods}
+        yield Finding("mixed-protocols", comparison="reference", evidence=evidence)
+    elif is_suspect(protocol := next(iter(methods))):
+        yield warning("no-reference", protocol=protocol)
+    elif len(layout.keys) == 1:
+        yield warning("one-column", column=layout.keys[0].label)
+
+
+def too_few_for_bias(biases: Iterable[Bias], layout: Layout, alpha: float) -> Iterator[Finding]:
+    """One warning for each protocol. `biases` are in the order of the layout's twins."""
+    untested: dict[tuple[str, int, int], list[Bias]] = {}
+    for bias, twin in zip(biases, layout.twins, strict=True):
+        if not bias.testable and not bias.unchanged:
+            needed = layout.datasets_needed(twin, alpha)
+            untested.setdefault((bias.protocol, len(bias.datasets), needed), []).append(bias)
+    for (protocol, n, needed), alike in untested.items():
+        evidence = {bias.method: bias_evidence(bias) for bias in alike}
+        yield warning("too-few-for-bias", protocol=protocol, n_datasets=n, needed=needed, bias=evidence)
+
+
+def too_few_to_compare(reference: Comparison, needed: int) -> Finding:
+    return warning(
+        "too-few-to-compare", comparison=reference.id, n_datasets=reference.n_datasets, needed=needed
+    )
+
+
+def scale_findings(table: Table) -> Iterator[Finding]:
+    if not table.commensurable:
+        sizes = typical_sizes(table.values)
+        yield warning("scales", metrics=list(table.metrics), sizes=[float(sizes.min()), float(sizes.max())])
+
+
+def pairing_findings(table: Table) -> Iterator[Finding]:
+    unpaired = [
+        name
+        for name, splits, means in zip(table.datasets, table.splits, table.values, strict=True)
+        if np.isnan(splits[:, np.isfinite(means)]).any()
+    ]
+    if unpaired:
+        yield warning("unpaired-splits", datasets=unpaired)
+
+
+def cut_findings(unlisted: Mapping[str, int], unpriced: int, skipped: Sequence[str]) -> Iterator[Finding]:
+    """What a very large table goes without: findings by kind, break-even biases, and checks of firmness."""
+    if unlisted:
+        yield warning("unlisted-findings", counts=dict(unlisted))
+    if unpriced:
+        yield warning("unpriced-wins", n_wins=unpriced)
+    if skipped:
+        yield warning("skipped-checks", checks=list(skipped))

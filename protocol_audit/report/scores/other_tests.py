@@ -2,9 +2,9 @@
 
 from protocol_audit.findings import FLAGS
 from protocol_audit.report import phrases
-from protocol_audit.report.audit.standing import best_wins, plain_names
 from protocol_audit.report.document import Paragraph, Section, Table
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.report import Report
+from protocol_audit.report.scores.standing import best_wins, plain_names
 from protocol_audit.report.wording import count, sentences
 from protocol_audit.stats import Comparison
 from protocol_audit.stats.other_tests import Conclusion, OtherTests
@@ -12,8 +12,8 @@ from protocol_audit.stats.other_tests import Conclusion, OtherTests
 MOST_ROWS = 15
 
 
-def other_tests_section(subject: Subject) -> Section:
-    check, reference = subject.analysis.other_tests, subject.reference
+def other_tests_section(report: Report) -> Section:
+    check, reference = report.analysis.other_tests, report.reference
     if check is None or reference is None:
         return Section("Under other tests", [])
     summary = sentences(
@@ -21,15 +21,15 @@ def other_tests_section(subject: Subject) -> Section:
         "table would void its p-values.",
         *_counts(check),
     )
-    return Section("Under other tests", [Paragraph(summary), _table(subject, reference, check)])
+    return Section("Under other tests", [Paragraph(summary), _table(report, reference, check)])
 
 
-def contested(subject: Subject) -> str:
+def contested(report: Report) -> str:
     """Of the results that the answer states, the one that the fewest other tests share. Empty if all do."""
-    check, reference = subject.analysis.other_tests, subject.reference
+    check, reference = report.analysis.other_tests, report.reference
     if check is None or reference is None:
         return ""
-    gravest = subject.by_importance[0].id
+    gravest = report.by_importance[0].id
     flags = [each for each in check.conclusions if each.comparison == gravest and each.kind in FLAGS]
     wins = {(pair.better, pair.worse) for pair in best_wins(reference)}
     stated = flags[:1] or [each for each in check.conclusions if (each.better, each.worse) in wins]
@@ -39,7 +39,7 @@ def contested(subject: Subject) -> str:
     if flags:
         what = f"The verdict “{weakest.kind}”"
     else:
-        what = f"The win over {plain_names(subject, reference)[weakest.worse]}"
+        what = f"The win over {plain_names(report, reference)[weakest.worse]}"
     tests = count(len(check.tests), "other test")
     return f"{what} holds under {sum(weakest.holds)} of {tests}{_without_gaps(check, reference)}."
 
@@ -61,9 +61,9 @@ def _counts(check: OtherTests) -> list[str]:
     return counts
 
 
-def _table(subject: Subject, reference: Comparison, check: OtherTests) -> Table:
+def _table(report: Report, reference: Comparison, check: OtherTests) -> Table:
     shown = check.conclusions[:MOST_ROWS]
-    rows = [[_worded(subject, reference, each), *map(phrases.yes_or_no, each.holds)] for each in shown]
+    rows = [[_worded(report, reference, each), *map(phrases.yes_or_no, each.holds)] for each in shown]
     n_listed = sum(each.comparison == reference.id for each in shown)
     if check.n_pairs > 1:
         rows.append(
@@ -84,9 +84,9 @@ def _table(subject: Subject, reference: Comparison, check: OtherTests) -> Table:
     return Table(["Conclusion", *(test.test for test in check.tests)], rows, caption, strong)
 
 
-def _worded(subject: Subject, reference: Comparison, conclusion: Conclusion) -> str:
+def _worded(report: Report, reference: Comparison, conclusion: Conclusion) -> str:
     if conclusion.comparison != reference.id:
         return f"{conclusion.better} over {conclusion.worse} is {conclusion.kind}"
-    names = plain_names(subject, reference)
+    names = plain_names(report, reference)
     better, worse = names[conclusion.better], names[conclusion.worse]
     return f"{better} beats {worse}" if conclusion.kind == "better" else f"{better} and {worse} are undecided"

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 
 from protocol_audit.known_tests import TESTS
 from protocol_audit.report import latex, phrases
-from protocol_audit.report.audit.diagrams import drawn_comparisons
-from protocol_audit.report.audit.margin import equivalence
-from protocol_audit.report.audit.pairs import omnibus_sentence
-from protocol_audit.report.audit.scores import has_rank_row, scores_table
-from protocol_audit.report.audit.standing import against_control, gaps_left_out, mean_scores, plain_names
-from protocol_audit.report.audit.verdict import spurious_wins
 from protocol_audit.report.document import Paragraph, Quote, Section
 from protocol_audit.report.figures.comparison import comparison_sketch
 from protocol_audit.report.figures.tikz import tikz
+from protocol_audit.report.scores.diagrams import drawn_comparisons
+from protocol_audit.report.scores.pairs import omnibus_sentence
+from protocol_audit.report.scores.report import Report
+from protocol_audit.report.scores.scores import has_rank_row, scores_table
+from protocol_audit.report.scores.standing import (
+    against_control,
+    equivalence,
+    gaps_left_out,
+    mean_scores,
+    plain_names,
+)
+from protocol_audit.report.scores.verdict import spurious_wins
 from protocol_audit.report.style import report_style
-from protocol_audit.report.subject import Subject
 from protocol_audit.report.wording import count, listed, p_value, sentences
 from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats import Comparison
@@ -26,27 +31,27 @@ MOST_WINNERS = 4
 MOST_BIASES = 4
 
 
-def paper_section(subject: Subject) -> Section:
+def paper_section(report: Report) -> Section:
     files = (
         f"{PARAGRAPH} holds this paragraph and {TABLE} the table of scores, which needs booktabs. "
         f"To see them set with the diagram, run pdflatex on {PREVIEW} in this folder."
     )
-    if drawn_comparisons(subject):
+    if drawn_comparisons(report):
         files += f" {DIAGRAM} is the diagram in TikZ, which compiles alone or as an input."
-    return Section("For a paper", [Quote(results_paragraph(subject)), Paragraph(files)])
+    return Section("For a paper", [Quote(results_paragraph(report)), Paragraph(files)])
 
 
-def latex_files(subject: Subject) -> dict[str, str]:
-    table = scores_table(subject, two_line_header=True)
-    first_drawn = dict(list(drawn_comparisons(subject).items())[:1])
+def latex_files(report: Report) -> dict[str, str]:
+    table = scores_table(report, two_line_header=True)
+    first_drawn = dict(list(drawn_comparisons(report).items())[:1])
     files = {
-        TABLE: latex.booktabs(table, "scores", footer_rows=has_rank_row(subject)) + "\n",
-        PARAGRAPH: latex.prose(results_paragraph(subject)) + "\n",
+        TABLE: latex.booktabs(table, "scores", footer_rows=has_rank_row(report)) + "\n",
+        PARAGRAPH: latex.prose(results_paragraph(report)) + "\n",
         PREVIEW: preview_of(list(first_drawn)),
     }
     for comparison in first_drawn.values():
         with report_style():  # names are measured in the report's font
-            files[DIAGRAM] = tikz(comparison_sketch(subject, comparison))
+            files[DIAGRAM] = tikz(comparison_sketch(report, comparison))
     return files
 
 
@@ -70,35 +75,35 @@ def preview_of(figures: list[str]) -> str:
     return "\n".join(preview) + "\n"
 
 
-def results_paragraph(subject: Subject) -> str:
-    analysis, reference = subject.analysis, subject.reference
-    what = f"compared {len(reference.ranks):,} methods" if reference else f"evaluated {subject.methods[0]}"
-    honest = all(c.protocol == REFERENCE for c in analysis.columns if c.label not in subject.audited)
+def results_paragraph(report: Report) -> str:
+    analysis, reference = report.analysis, report.reference
+    what = f"compared {len(reference.ranks):,} methods" if reference else f"evaluated {report.methods[0]}"
+    honest = all(c.protocol == REFERENCE for c in analysis.columns if c.label not in report.audited)
     how = f", choosing hyperparameters afresh within each training set (the {REFERENCE} protocol)"
     mixed = "The methods were not all evaluated under one known protocol, which may account for differences."
     return sentences(
         f"We {what} on {count(len(analysis.datasets), 'data set')}{how if honest else ''}.",
-        f"The measure is {subject.metric}; {subject.direction}." if subject.metric else "",
-        _missing(subject),
-        *(_comparison(subject, reference) if reference else [mean_scores(subject)]),
-        mixed if "mixed-protocols" in subject.kinds else "",
-        *_bias(subject),
+        f"The measure is {report.metric}; {report.direction}." if report.metric else "",
+        _missing(report),
+        *(_comparison(report, reference) if reference else [mean_scores(report)]),
+        mixed if "mixed-protocols" in report.kinds else "",
+        *_bias(report),
     )
 
 
-def _missing(subject: Subject) -> str:
-    missing = subject.analysis.missing
+def _missing(report: Report) -> str:
+    missing = report.analysis.missing
     if missing is None:
-        n_gaps = gaps_left_out(subject)
+        n_gaps = gaps_left_out(report)
         return f"With {count(n_gaps, 'score')} missing, we used every score there is." if n_gaps else ""
     dropped = f"left out {listed(missing.dropped)}" if missing.dropped else "ranked missing scores worst"
     return f"With {count(missing.n_cells, 'score')} missing, we {dropped}."
 
 
-def _comparison(subject: Subject, reference: Comparison) -> Iterator[str]:
-    names, alpha = plain_names(subject, reference), subject.alpha
+def _comparison(report: Report, reference: Comparison) -> Iterator[str]:
+    names, alpha = plain_names(report, reference), report.alpha
     if reference.n_datasets == 1:
-        yield mean_scores(subject)
+        yield mean_scores(report)
     else:
         ranks = [f"{rank:.2f} for {names[name]}" for name, rank in reference.ranks.items()]
         which = "The best" if len(ranks) > MOST_RANKS else "The"
@@ -107,14 +112,14 @@ def _comparison(subject: Subject, reference: Comparison) -> Iterator[str]:
         yield "There are too few data sets to test the differences."
         return
     if reference.test == "bayes":
-        yield _bayesian(subject, reference, names)
+        yield _bayesian(report, reference, names)
     elif reference.omnibus is None:
         yield _two_methods(reference, names, alpha)
     else:
         yield omnibus_sentence(reference, alpha)
         yield _post_hoc(reference, names) if reference.omnibus.rejects else ""
-    yield against_control(subject, reference)
-    yield equivalence(subject, reference, names)
+    yield against_control(report, reference)
+    yield equivalence(report, reference, names)
 
 
 def _two_methods(reference: Comparison, names: dict[str, str], alpha: float) -> str:
@@ -128,11 +133,11 @@ def _two_methods(reference: Comparison, names: dict[str, str], alpha: float) -> 
     )
 
 
-def _bayesian(subject: Subject, reference: Comparison, names: dict[str, str]) -> str:
-    margin = subject.analysis.margin
+def _bayesian(report: Report, reference: Comparison, names: dict[str, str]) -> str:
+    margin = report.analysis.margin
     how = f"a margin of ±{margin:g}" if margin else "no margin"
     wins = _wins(reference, names) or "no method better than another"
-    sure = f"with a probability of at least {1 - subject.alpha:g}"
+    sure = f"with a probability of at least {1 - report.alpha:g}"
     return f"The Bayesian signed-rank test with {how} finds, {sure}, {wins}."
 
 
@@ -160,15 +165,15 @@ def _wins(reference: Comparison, names: dict[str, str]) -> str:
     return "; ".join(f"{winner} better than {listed(beaten)}" for winner, beaten in losers.items())
 
 
-def _bias(subject: Subject) -> Iterator[str]:
-    biases = sorted(subject.measured_bias, key=lambda bias: not bias.flatters)
+def _bias(report: Report) -> Iterator[str]:
+    biases = sorted(report.measured_bias, key=lambda bias: not bias.flatters)
     yield from (bias.message for bias in biases[:MOST_BIASES])
     if others := [label(b.method, b.protocol) for b in biases[MOST_BIASES:] if b.flatters]:
         yield f"The scores of {listed(others)} are flattered too."
-    for wins in spurious_wins(subject)[:MOST_WINNERS]:
+    for wins in spurious_wins(report)[:MOST_WINNERS]:
         losers = listed([pair.worse for pair in wins.pairs])
         yield (
             f"{wins.winner} appears significantly better than {losers} "
-            f"({phrases.evidence(wins.within, wins.pairs, subject.alpha)}), "
+            f"({phrases.evidence(wins.within, wins.pairs, report.alpha)}), "
             "which is an artefact of the protocol."
         )

@@ -17,7 +17,7 @@ RELATIVE = f"% of the {REFERENCE} score"
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Report:
     scores: pd.DataFrame
     analysis: Analysis
     context: Context

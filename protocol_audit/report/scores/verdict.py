@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from protocol_audit.findings import KINDS, Tone
 from protocol_audit.report import phrases
-from protocol_audit.report.audit import bias_messages
-from protocol_audit.report.audit.bias_tables import MOST_IN_BRIEF
-from protocol_audit.report.audit.other_tests import contested
-from protocol_audit.report.audit.pair_messages import claim_outcome, doubts
-from protocol_audit.report.audit.standing import (
+from protocol_audit.report.scores import bias_messages
+from protocol_audit.report.scores.bias import MOST_IN_BRIEF
+from protocol_audit.report.scores.messages import claim_outcome, doubts
+from protocol_audit.report.scores.other_tests import contested
+from protocol_audit.report.scores.report import Report, shares_seen
+from protocol_audit.report.scores.standing import (
     against_control,
     asked_for,
     best_wins,
@@ -18,7 +19,6 @@ from protocol_audit.report.audit.standing import (
     plain_names,
     standing,
 )
-from protocol_audit.report.subject import Subject, shares_seen
 from protocol_audit.report.wording import (
     amount_of,
     capitalised,
@@ -44,98 +44,96 @@ class Wins(NamedTuple):
     pairs: list[Pair]
 
 
-def paragraphs_of(subject: Subject) -> list[str]:
+def paragraphs_of(report: Report) -> list[str]:
     """The answer, then the rest from most to least important, so that the last can go for want of room."""
-    return list(dict.fromkeys(" ".join(text.split()) for text in _paragraphs(subject) if text))
+    return list(dict.fromkeys(" ".join(text.split()) for text in _paragraphs(report) if text))
 
 
-def _paragraphs(subject: Subject) -> Iterator[str]:
-    reference, audit, mixed = subject.reference, _audit(subject), _mixed_protocols(subject)
-    yield from (audit, mixed) if "spurious" in subject.kinds else (mixed, audit)
-    idle = bias_messages.changed_nothing(subject, subject.idle_bias) if subject.idle_bias else ""
+def _paragraphs(report: Report) -> Iterator[str]:
+    reference, audit, mixed = report.reference, _audit(report), _mixed_protocols(report)
+    yield from (audit, mixed) if "spurious" in report.kinds else (mixed, audit)
+    idle = bias_messages.changed_nothing(report, report.idle_bias) if report.idle_bias else ""
     if not audit:
         yield idle
     if reference is None:
-        yield _alone(subject)
+        yield _alone(report)
     elif not any(pair.verdict == "mixed-protocols" for pair in best_wins(reference)):
-        yield standing(subject, reference)
+        yield standing(report, reference)
     yield idle
-    yield from asked_for(subject, reference) if reference else ()
-    yield _claims(subject)
-    yield _as_published(subject)
-    yield _break_even(subject)
-    yield against_control(subject, reference) if reference else ""
-    yield _firmness(subject)
-    yield contested(subject)
-    yield _fragile(subject)
-    yield _rows_seen(subject)
+    yield from asked_for(report, reference) if reference else ()
+    yield _claims(report)
+    yield _as_published(report)
+    yield _break_even(report)
+    yield against_control(report, reference) if reference else ""
+    yield _firmness(report)
+    yield contested(report)
+    yield _fragile(report)
+    yield _rows_seen(report)
 
 
-def tone_of(subject: Subject) -> Tone:
-    tones = {KINDS[finding.kind] for finding in subject.findings if finding.kind != "warning"}
+def tone_of(report: Report) -> Tone:
+    tones = {KINDS[finding.kind] for finding in report.findings if finding.kind != "warning"}
     if "bad" in tones:
         return "bad"
-    biases, reference = subject.measured_bias, subject.reference
+    biases, reference = report.measured_bias, report.reference
     untested = not all(bias.testable for bias in biases) or (reference and phrases.is_untested(reference))
-    if untested or subject.context.self_tuning or "caution" in tones:
+    if untested or report.context.self_tuning or "caution" in tones:
         return "caution"
-    return "good" if subject.moved_bias else "neutral"
+    return "good" if report.moved_bias else "neutral"
 
 
-def spurious_wins(subject: Subject) -> list[Wins]:
+def spurious_wins(report: Report) -> list[Wins]:
     """Each winner's wins, from the first comparison that shows them."""
     found: dict[tuple[str, str], Wins] = {}
     told = set()
-    for within in subject.by_importance:
+    for within in report.by_importance:
         for pair in within.pairs if within.role != "self" else ():
-            win = pair.better, subject.columns[pair.worse].method
+            win = pair.better, report.columns[pair.worse].method
             if pair.verdict == "spurious" and win not in told:
                 told.add(win)
                 found.setdefault((within.id, pair.better), Wins(within, pair.better, [])).pairs.append(pair)
     return list(found.values())
 
 
-def _audit(subject: Subject) -> str:
+def _audit(report: Report) -> str:
     """What the audited protocols did. Empty if none changed a score."""
-    biases = subject.moved_bias
+    biases = report.moved_bias
     if not biases:
         return ""
     if biases[0].flatters:
-        return _flag(subject, biases[0])
+        return _flag(report, biases[0])
     if untested := [bias for bias in biases if not bias.testable]:
         largest = untested[0]
         return (
             f"Too few data sets to test for a bias from {_protocols(untested)}: "
             f"the {'largest ' if untested[1:] else ''}observed shift in favour of {largest.method} is "
-            f"{bias_messages.size(subject, largest)}."
+            f"{bias_messages.size(report, largest)}."
         )
-    kind = "flattering bias" if any(map(subject.is_harmed, biases)) else "bias"
-    return f"No evidence of {kind} from {_protocols(biases)}{bias_messages.at_most(subject, biases)}."
+    kind = "flattering bias" if any(map(report.is_harmed, biases)) else "bias"
+    return f"No evidence of {kind} from {_protocols(biases)}{bias_messages.at_most(report, biases)}."
 
 
-def _flag(subject: Subject, largest: Bias) -> str:
+def _flag(report: Report, largest: Bias) -> str:
     def flattery(bias: Bias, whom: str) -> str:
-        return (
-            f"{plain_protocol(bias.protocol)}, which flatters {whom} by {bias_messages.size(subject, bias)}"
-        )
+        return f"{plain_protocol(bias.protocol)}, which flatters {whom} by {bias_messages.size(report, bias)}"
 
-    if wins := spurious_wins(subject):
+    if wins := spurious_wins(report):
         winner = wins[0].winner
-        losers = [subject.columns[p.worse].method for own in wins if own.winner == winner for p in own.pairs]
-        bias = subject.bias_of[winner]
+        losers = [report.columns[p.worse].method for own in wins if own.winner == winner for p in own.pairs]
+        bias = report.bias_of[winner]
         return (
             f"Spurious significance: {bias.method} beats {listed(losers, most=2)} only thanks to "
             f"{flattery(bias, 'it')}."
         )
-    if masked := next((finding for finding in subject.findings if finding.kind == "masked"), None):
-        better, bias = subject.columns[str(masked.better)], subject.bias_of[str(masked.worse)]
+    if masked := next((finding for finding in report.findings if finding.kind == "masked"), None):
+        better, bias = report.columns[str(masked.better)], report.bias_of[str(masked.worse)]
         return (
             f"A real difference is masked: {better.method} beats {bias.method}, but that is hidden by "
             f"{flattery(bias, bias.method)}."
         )
     return (
         f"Spurious significance: {plain_protocol(largest.protocol)} flatters {largest.method} by "
-        f"{bias_messages.size(subject, largest)}, compared with {plain_protocol(REFERENCE)}."
+        f"{bias_messages.size(report, largest)}, compared with {plain_protocol(REFERENCE)}."
     )
 
 
@@ -144,50 +142,50 @@ def _protocols(biases: Sequence[Bias]) -> str:
     return plain_protocol(names[0]) if len(names) == 1 else f"the protocols {listed(names, 'or', most=3)}"
 
 
-def _mixed_protocols(subject: Subject) -> str:
-    reference = subject.reference
-    if reference is None or "mixed-protocols" not in subject.kinds:
+def _mixed_protocols(report: Report) -> str:
+    reference = report.reference
+    if reference is None or "mixed-protocols" not in report.kinds:
         return ""
     wins = best_wins(reference, verdict="mixed-protocols")
     if not wins:
         return "Mixed protocols: the columns were not all evaluated in one known way."
     return (
         f"Mixed protocols: {wins[0].better} beats {listed([pair.worse for pair in wins], most=2)} "
-        f"({phrases.evidence(reference, wins, subject.alpha)}), but the table cannot tell whether the method "
+        f"({phrases.evidence(reference, wins, report.alpha)}), but the table cannot tell whether the method "
         "or the protocol made the difference."
     )
 
 
-def _claims(subject: Subject) -> str:
-    answers = subject.analysis.answers
+def _claims(report: Report) -> str:
+    answers = report.analysis.answers
     if len(answers) <= MOST_CLAIMS:
         return sentences(*map(claim_outcome, answers))
     outcomes = Counter(answer.outcome.replace("-", " ") for answer in answers)
     return f"The {len(answers):,} claims: {', '.join(f'{n:,} {outcome}' for outcome, n in outcomes.items())}."
 
 
-def _alone(subject: Subject) -> str:
+def _alone(report: Report) -> str:
     """For one method, which has no rank."""
-    if subject.measured_bias:
-        return mean_scores(subject)
-    if subject.context.self_tuning:
-        return f"No bias was measured, since {subject.methods[0]} tunes itself. {mean_scores(subject)}"
-    return f"There is one method, and nothing to compare it with. {mean_scores(subject)}"
+    if report.measured_bias:
+        return mean_scores(report)
+    if report.context.self_tuning:
+        return f"No bias was measured, since {report.methods[0]} tunes itself. {mean_scores(report)}"
+    return f"There is one method, and nothing to compare it with. {mean_scores(report)}"
 
 
-def _as_published(subject: Subject) -> str:
-    if not any(map(subject.differs_as_published, subject.moved_bias[:MOST_IN_BRIEF])):
+def _as_published(report: Report) -> str:
+    if not any(map(report.differs_as_published, report.moved_bias[:MOST_IN_BRIEF])):
         return ""
     return "The expected bias averages over which searches are reused. “As published” is one such choice."
 
 
-def _break_even(subject: Subject) -> str:
-    priced = [win for win in subject.analysis.break_even if win.bias is not None]
+def _break_even(report: Report) -> str:
+    priced = [win for win in report.analysis.break_even if win.bias is not None]
     if not priced:
         return ""
     win = min(priced, key=lambda win: not win.at_risk)
     text = (
-        f"A bias of {amount_of(win.bias or 0, subject.metric)} would erase the win of {win.better} over "
+        f"A bias of {amount_of(win.bias or 0, report.metric)} would erase the win of {win.better} over "
         f"{win.worse}."
     )
     measured = win.measured or next((other.measured for other in priced if other.measured), None)
@@ -198,29 +196,29 @@ def _break_even(subject: Subject) -> str:
         risk = f"the measured bias, up to {limit}, puts {n:,} of {count(len(priced), 'win')} at risk."
     else:
         risk = "the measured bias puts no win at risk."
-    if same_metric(measured.metric, subject.metric):
+    if same_metric(measured.metric, report.metric):
         return f"{text} {capitalised(risk)}"
     return f"{text} If these scores are in {measured.metric}, {risk}"
 
 
-def _firmness(subject: Subject) -> str:
+def _firmness(report: Report) -> str:
     """Of the result that the answer states: the first flag or, without one, the best method's wins."""
-    if wins := spurious_wins(subject):
+    if wins := spurious_wins(report):
         return doubts("The verdict “spurious”", wins[0].pairs)
-    for within in subject.by_importance[:1]:
+    for within in report.by_importance[:1]:
         if flagged := [pair for pair in within.pairs if pair.verdict and KINDS[pair.verdict] == "bad"]:
             return doubts(f"The verdict “{flagged[0].verdict}”", flagged[:1])
-    if subject.reference is None:
+    if report.reference is None:
         return ""
-    names = plain_names(subject, subject.reference)
-    weak = [pair for pair in best_wins(subject.reference) if pair.firmness and not pair.firmness.firm]
+    names = plain_names(report, report.reference)
+    weak = [pair for pair in best_wins(report.reference) if pair.firmness and not pair.firmness.firm]
     return doubts(f"The win over {names[weak[0].worse]}", weak[:1]) if weak else ""
 
 
-def _fragile(subject: Subject) -> str:
+def _fragile(report: Report) -> str:
     changed = {
-        " against ".join(sorted(subject.columns[name].method for name in (pair.better, pair.worse))): None
-        for within in subject.analysis.comparisons
+        " against ".join(sorted(report.columns[name].method for name in (pair.better, pair.worse))): None
+        for within in report.analysis.comparisons
         for pair in within.pairs
         if pair.verdict == "fragile" and within.role != "self"
     }
@@ -231,7 +229,7 @@ def _fragile(subject: Subject) -> str:
     )
 
 
-def _rows_seen(subject: Subject) -> str:
-    protocol = next((bias.protocol for bias in subject.moved_bias), "")
-    seen = shares_seen(subject.context).get(protocol)
+def _rows_seen(report: Report) -> str:
+    protocol = next((bias.protocol for bias in report.moved_bias), "")
+    seen = shares_seen(report.context).get(protocol)
     return f"Under {protocol}, {share(seen)} of the test rows helped to tune the model." if seen else ""

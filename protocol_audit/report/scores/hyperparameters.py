@@ -3,12 +3,12 @@
 from functools import partial
 
 from protocol_audit.report import phrases
-from protocol_audit.report.audit.names import file_names
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
 from protocol_audit.report.figures.rows import MOST_ROWS
 from protocol_audit.report.figures.spread import MOST_PROTOCOLS, spread_figure
+from protocol_audit.report.scores.diagrams import file_names
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.spread import Spreads, gather
-from protocol_audit.report.subject import Subject
 from protocol_audit.report.wording import listed, sentences
 from protocol_audit.scores import REFERENCE
 
@@ -17,8 +17,8 @@ MOST_PANELS = 4
 MOST_FIGURES = 6
 
 
-def hyperparameters_section(subject: Subject) -> Section:
-    by_method = _chosen(subject)
+def hyperparameters_section(report: Report) -> Section:
+    by_method = _chosen(report)
     stems = file_names("hyperparameters", list(by_method)[:MOST_FIGURES])
     blocks: list[Block] = []
     for method, spreads in by_method.items():
@@ -31,14 +31,12 @@ def hyperparameters_section(subject: Subject) -> Section:
             continue
         drawn = {name: spreads[name] for name in numeric[:MOST_PANELS]}
         partly = [name for name in drawn if any(spread.words for spread in drawn[name].values())]
-        reused = _reused(subject, method)
+        reused = _reused(report, method)
         caption = sentences(
             f"What the search of {method} chose on each training set.",
             f"Choices of {listed(partly)} that are not numbers are only in the table." if partly else "",
             phrases.shown_of(len(drawn), len(spreads), "hyperparameters", "the table has them all"),
-            phrases.shown_of(
-                MOST_ROWS, len(subject.analysis.datasets), "data sets", "the table has them all"
-            ),
+            phrases.shown_of(MOST_ROWS, len(report.analysis.datasets), "data sets", "the table has them all"),
             phrases.shown_of(MOST_PROTOCOLS, len(reused), "protocols' settings", "scores.csv has them all"),
         )
         blocks.append(Figure(stems[method], caption, partial(spread_figure, drawn, reused)))
@@ -50,8 +48,8 @@ def hyperparameters_section(subject: Subject) -> Section:
     return Section("Hyperparameters", [Paragraph(lead), *blocks] if blocks else [])
 
 
-def _chosen(subject: Subject) -> dict[str, Spreads]:
-    selections, scores = subject.context.selections, subject.scores
+def _chosen(report: Report) -> dict[str, Spreads]:
+    selections, scores = report.context.selections, report.scores
     if selections is None:
         if not {"params", "protocol"} <= {*scores}:
             return {}
@@ -62,9 +60,9 @@ def _chosen(subject: Subject) -> dict[str, Spreads]:
     return {method: spread for method, spread in spreads.items() if spread}
 
 
-def _reused(subject: Subject, method: str) -> dict[str, Spreads]:
+def _reused(report: Report, method: str) -> dict[str, Spreads]:
     """By protocol, the setting of each that uses one on every split."""
-    scores = subject.scores
+    scores = report.scores
     if "params" not in scores:
         return {}
     rows = scores[(scores["method"] == method) & (scores["protocol"] != REFERENCE)]

@@ -15,7 +15,7 @@ from protocol_audit.report.document import (
     Table,
     Tone,
 )
-from protocol_audit.report.subject import Subject
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import count, sentences
 
 # Longer lists are folded, and then cut: nobody reads them, and report.json has them whole.
@@ -33,14 +33,14 @@ FOR_SCALE = (
 )
 
 
-def findings_section(subject: Subject, told: Collection[str], verdict: Sequence[str] = ()) -> Section:
+def findings_section(report: Report, told: Collection[str], verdict: Sequence[str] = ()) -> Section:
     """The paragraphs of the `verdict`, then the findings, without those that the opening has `told`."""
     blocks: list[Block] = [Paragraph(text) for text in verdict if text not in told]
-    findings = [finding for finding in subject.findings if finding.message not in told]
+    findings = [finding for finding in report.findings if finding.message not in told]
     ordered = sorted(findings, key=lambda finding: gravity(finding.kind))
     for kind, group in groupby(ordered, key=lambda finding: finding.kind):
         findings = list(group)
-        callouts = [_callout(subject, finding) for finding in findings[:MOST_OF_A_KIND]]
+        callouts = [_callout(report, finding) for finding in findings[:MOST_OF_A_KIND]]
         n_open = len(callouts) if len(callouts) <= MOST_OPEN else MOST_OPEN // 2
         blocks += callouts[:n_open]
         if folded := callouts[n_open:]:
@@ -50,25 +50,25 @@ def findings_section(subject: Subject, told: Collection[str], verdict: Sequence[
     return Section("Findings", blocks)
 
 
-def claims_section(subject: Subject) -> Section:
+def claims_section(report: Report) -> Section:
     callouts = [
         Callout(
             answer.outcome.replace("-", " "),
             answer.message,
-            [f"Comparison: {subject.analysis.comparison(answer.comparison).name}."],
+            [f"Comparison: {report.analysis.comparison(answer.comparison).name}."],
             _CLAIM_TONES.get(answer.outcome, "caution"),
         )
-        for answer in subject.analysis.answers
+        for answer in report.analysis.answers
     ]
     return Section("Claims", callouts)
 
 
-def break_even_section(subject: Subject) -> Section:
-    wins = sorted(subject.analysis.break_even, key=lambda win: not win.at_risk)
+def break_even_section(report: Report) -> Section:
+    wins = sorted(report.analysis.break_even, key=lambda win: not win.at_risk)
     if not wins:
         return Section("Break-even bias", [])
     measured = any(win.measured for win in wins)
-    header = ["Winner", "Loser", f"Break-even bias{subject.unit_note}", "Measured bias, at most", "At risk"]
+    header = ["Winner", "Loser", f"Break-even bias{report.unit_note}", "Measured bias, at most", "At risk"]
     rows = [
         [
             win.better,
@@ -93,14 +93,14 @@ def break_even_section(subject: Subject) -> Section:
     return Section("Break-even bias", blocks)
 
 
-def referee_section(subject: Subject) -> Section:
+def referee_section(report: Report) -> Section:
     """On the win that is most in doubt."""
-    wins = sorted(subject.analysis.break_even, key=lambda win: not win.at_risk)
+    wins = sorted(report.analysis.break_even, key=lambda win: not win.at_risk)
     return Section("A paragraph for the referee's report", [Quote(win.request) for win in wins[:1]])
 
 
-def _callout(subject: Subject, finding: Finding) -> Callout:
+def _callout(report: Report, finding: Finding) -> Callout:
     details: Sequence[str] = ()
-    if finding.comparison and finding.better and len(subject.analysis.comparisons) > 1:
-        details = [f"Comparison: {subject.analysis.comparison(finding.comparison).name}."]
+    if finding.comparison and finding.better and len(report.analysis.comparisons) > 1:
+        details = [f"Comparison: {report.analysis.comparison(finding.comparison).name}."]
     return Callout(finding.kind, finding.message, details)

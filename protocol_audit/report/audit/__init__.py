@@ -1,1 +1,0 @@
-"""The report of `run` and `compare`. Its sections import matplotlib; `verdict` does not."""
