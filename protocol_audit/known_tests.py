@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 Test = Literal[
-    "nemenyi", "wilcoxon", "dunn", "conover", "quade", "aligned-ranks", "skillings-mack", "sign", "t", "bayes"
+    "nemenyi", "wilcoxon", "dunn", "quade", "aligned-ranks", "skillings-mack", "sign", "t", "bayes"
 ]
 Correction = Literal["holm", "shaffer", "finner", "hommel"]
 
@@ -43,7 +43,6 @@ TESTS: dict[Test, KnownTest] = {
     "nemenyi": KnownTest("Nemenyi", corrected=False, by_rank_gap=True),
     "wilcoxon": KnownTest("Wilcoxon", serves_two=True),
     "dunn": KnownTest("Dunn", by_rank_gap=True),
-    "conover": KnownTest("Conover", by_rank_gap=True),
     "quade": KnownTest("Quade", omnibus="Quade"),
     "aligned-ranks": KnownTest("aligned-ranks", omnibus="aligned-ranks", adds_scores=True),
     "skillings-mack": KnownTest("Wilcoxon", omnibus="Skillings–Mack", serves_two=True, skips_gaps=True),

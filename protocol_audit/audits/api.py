@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ParamSpec, cast
 
 from protocol_audit.audits.design import design_of
-from protocol_audit.audits.record import result_of
+from protocol_audit.audits.record import result_of, upgraded
 from protocol_audit.audits.running import choose_executor, run_design
 from protocol_audit.audits.settings import ABOUT, Settings, parameters_of, setting
 from protocol_audit.audits.study import Study, overridden
@@ -113,7 +113,9 @@ def load_audit(
         "highlight": highlight or None,
     }
     try:
-        return result_of(record, **{name: value for name, value in changes.items() if value is not None})
+        return result_of(
+            upgraded(record), **{name: value for name, value in changes.items() if value is not None}
+        )
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         if isinstance(error, AuditError):
             raise

@@ -146,6 +146,7 @@ class Layout:
             felt_by(protocol, self.dataset, method.procedure)
             for protocol in self.protocols
             if can_change(replace(protocol, ignore_time=False), self.dataset, method.procedure)
+            and (self.study.lockbox or not protocol.flatters_by_construction)
         ]
 
     def _cells(self, within: _Round, name: str, method: Method, plans: Sequence[Plan]) -> Iterator[Cell]:

@@ -21,11 +21,9 @@ from protocol_audit.protocols.protocol import MOST_REPEATS
 from protocol_audit.searches import task_of
 from protocol_audit.stats import Claim
 from protocol_audit.stats.claims import known_name, read_claims
-from protocol_audit.stats.options import check_effect, check_options
+from protocol_audit.stats.optimism import USUAL_REPEATS
+from protocol_audit.stats.options import check_control, check_effect, check_options
 from protocol_audit.stats.signed_rank import datasets_needed
-
-DEFAULT_LOCKBOX = 20
-"""Enough to find selection before the split nine times in ten, as docs/calibration.md shows."""
 
 DUMMY, LAST = "DUMMY", "LAST"
 
@@ -96,12 +94,20 @@ def design_of(study: Settings) -> Design:
     claims = read_claims(study.claims, names, [protocol.name for protocol in protocols])
     study = _with_known_names(study, names)
     n_compared = len({*names, DUMMY}) if len(datasets) == 1 else len(names)
-    check_effect(study.test, study.correction, study.margin, n_methods=n_compared, n_datasets=len(datasets))
+    check_effect(
+        study.test,
+        study.correction,
+        study.margin,
+        n_methods=n_compared,
+        n_datasets=len(datasets),
+        audits=len(protocols) > 1,
+    )
+    check_control(study.control, len(names))
 
     verdict_per_dataset = len(datasets) < datasets_needed(
         max(len(names) * (len(protocols) - 1), 1), study.alpha
     )
-    repeats = (DEFAULT_LOCKBOX if verdict_per_dataset else 0) if study.lockbox is None else int(study.lockbox)
+    repeats = (USUAL_REPEATS if verdict_per_dataset else 0) if study.lockbox is None else int(study.lockbox)
     # A flaw of tuning has been worth auditing without a test, so only a request that needs one is refused.
     needs_test = bool(study.lockbox) or any(protocol.changes_rows for protocol in named)
     cells: list[Cell] = []

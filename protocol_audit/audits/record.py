@@ -1,5 +1,6 @@
 """All that a run's report is made from, as JSON values. The store keeps it, to make the report again."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import partial
 from typing import Any
@@ -8,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from protocol_audit.audits.design import Design
-from protocol_audit.audits.within import predictions_table, record_within, within_of
+from protocol_audit.audits.within import predictions_table, record_within, splits_of
 from protocol_audit.datasets import Dataset
 from protocol_audit.datasets.inspection import split_findings, twin_share
 from protocol_audit.engine.collecting import Measurements
 from protocol_audit.findings import Finding
 from protocol_audit.protocols import Protocol
-from protocol_audit.report.context import Context
-from protocol_audit.report.result import Result, build_result, with_run
+from protocol_audit.report.context import Context, DataFacts, MethodFacts
+from protocol_audit.report.result import Result, build_result
 from protocol_audit.report.run_warnings import with_messages
 from protocol_audit.report.scores.bias import causes_section
 from protocol_audit.scores import COLUMNS
@@ -74,15 +75,64 @@ def record_of(design: Design, measured: Measurements, command: str) -> Record:
     }
 
 
+def upgraded(record: Record) -> Record:
+    """The record of any released version, in today's form."""
+    scores, options = record["scores"], dict(record["analysis"])
+    notes = list(record["notes"])
+    if options["test"] == "conover":
+        options["test"] = "dunn"
+        notes.append(
+            "The run asked for Conover's test, which names too many winners. Dunn's takes its place."
+        )
+    methods = dict.fromkeys(
+        name
+        for name, purpose in zip(scores["method"], scores["purpose"], strict=True)
+        if purpose == "reported"
+    )
+    if len(methods) == 1:  # it was accepted, and did nothing
+        options["control"] = None
+    within = record.get("within") or _within_from_sizes(record["datasets"], methods)
+    return record | {"analysis": options, "notes": notes, "within": {"kinds": {}} | within}
+
+
+def _within_from_sizes(datasets: Sequence[Mapping[str, Any]], methods: Iterable[str]) -> dict[str, Any]:
+    """The first stores knew no more of each data set than its sizes."""
+    data = {
+        facts["name"]: DataFacts(
+            n_rows=facts["rows"],
+            n_units=facts["rows"],
+            units_tested=facts["test rows"],
+            n_splits=facts["splits"],
+            splitting="",
+            grouped=False,
+            group_name="",
+            in_time=False,
+            is_prepared=facts["features prepared"] != "no",
+            positive=None,
+        )
+        for facts in datasets
+    }
+    return {
+        "alone": len(datasets) == 1,
+        "left_out": [],
+        "data": {name: asdict(facts) for name, facts in data.items()},
+        "methods": {name: asdict(MethodFacts([], None, matched=False)) for name in methods},
+        "dummy": None,
+        "pooled": {},
+        "repeats": {},
+        "predictions": {},
+    }
+
+
 def result_of(record: Record, **analysis: Any) -> Result:
     """The result, with these options of the analysis in place of the recorded ones."""
-    options = record["analysis"] | analysis
+    options, within = record["analysis"] | analysis, record["within"]
     if "test" in analysis:  # the recorded correction belongs to the recorded test
         options["correction"] = analysis.get("correction")
     every_row = pd.DataFrame(record["scores"])
     rows = every_row[every_row["metric"] == every_row["metric"].iloc[0]]
-    scores = rows.loc[rows["purpose"] == "reported", list(COLUMNS)].reset_index(drop=True)
-    protocols = [Protocol(**fields) for fields in record["protocols"]]
+    scores = _reported(rows)
+    protocols = {fields["name"]: Protocol(**fields) for fields in record["protocols"]}
     claims, unanswerable = _claims(record, scores)
     causes = split_bias(rows, options["alpha"])
     context = Context(
@@ -91,7 +141,13 @@ def result_of(record: Record, **analysis: Any) -> Result:
         findings=with_messages(Finding(**finding) for finding in record["findings"]),
         caveats=unanswerable,
         notes=record["notes"],
-        protocols={protocol.name: protocol.description for protocol in protocols},
+        protocols=protocols,
+        tried_all=bool(within["left_out"]),
+        every_score=_reported(every_row),
+        predictions=partial(predictions_table, within),
+        data_facts={name: DataFacts(**facts) for name, facts in within["data"].items()},
+        method_facts={name: MethodFacts(**facts) for name, facts in within["methods"].items()},
+        dummy=within["dummy"],
         exposure=pd.DataFrame(record["exposure"]),
         selections=pd.DataFrame(record["selections"]),
         self_tuning=record["self_tuning"],
@@ -103,28 +159,23 @@ def result_of(record: Record, **analysis: Any) -> Result:
         sections=[causes_section(causes, options["alpha"])] if causes else [],
         data={"causes": [asdict(cause) for cause in causes]} if causes else {},
     )
-    across = options
-    if "within" in record and len(record["datasets"]) == 1:
-        # There is nothing to test across. The data set's own analysis takes these options.
-        across = options | {"margin": None, "test": "nemenyi", "correction": None}
-    result = build_result(
+    # A run fits only what its own unit of replication needs to judge a protocol, so that choice stands.
+    replicates = "splits" if within["alone"] else "data sets"
+    return build_result(
         scores,
         context,
+        splits=splits_of(within, every_row),
+        replicates=None if within["alone"] and len(protocols) == 1 else replicates,
         averaged=rows[rows["purpose"] == "averaged"],
         averaged_draws=record["averaged_draws"],
         redraws=rows[rows["purpose"] == "redrawn"],
-        single_draw=[protocol.name for protocol in protocols if protocol.rests_on_one_draw],
         claims=claims,
-        **across,
+        **options,
     )
-    if "within" not in record:  # a store from before each data set had its own analysis
-        return result
-    return with_run(
-        result,
-        scores=every_row.loc[every_row["purpose"] == "reported", list(COLUMNS)].reset_index(drop=True),
-        within=within_of(record["within"], every_row, protocols, options),
-        predictions=partial(predictions_table, record["within"]),
-    )
+
+
+def _reported(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.loc[rows["purpose"] == "reported", list(COLUMNS)].reset_index(drop=True)
 
 
 def _averaged_draws(design: Design) -> dict[str, int]:

@@ -4,11 +4,13 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from protocol_audit.audits import lockbox
 from protocol_audit.audits.design import Design, design_of
 from protocol_audit.audits.record import record_of, result_of
 from protocol_audit.audits.settings import Settings
@@ -58,7 +60,8 @@ def run_design(
     # The store stays locked until the report is written, so that two runs cannot mix their files.
     with open_store(folder) as store:
         with executor as workers:
-            Runner(workers, store, progress, say).carry_out(design.cells, keep_going)
+            runner = Runner(workers, store, progress, say)
+            design = lockbox.carry_out(design, partial(runner.carry_out, keep_going=keep_going))
         record = record_of(design, collect(design.cells), command)
         result = result_of(record)
         if folder is not None:

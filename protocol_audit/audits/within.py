@@ -1,7 +1,7 @@
 """The part of a run's record that speaks of each data set alone, and its way back to an analysis."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -14,9 +14,8 @@ from protocol_audit.datasets import Dataset
 from protocol_audit.engine.cell import Cell
 from protocol_audit.engine.collecting import Measurements
 from protocol_audit.engine.predictions import unpack
-from protocol_audit.protocols import Protocol
-from protocol_audit.report.one_dataset.view import DataFacts, MethodFacts, Sheet, Within
-from protocol_audit.stats.one_dataset import analyse_each, series_of
+from protocol_audit.report.context import DataFacts, MethodFacts
+from protocol_audit.stats.series import Splits, Structure
 
 
 def record_within(design: Design, measured: Measurements) -> dict[str, Any]:
@@ -36,6 +35,7 @@ def record_within(design: Design, measured: Measurements) -> dict[str, Any]:
             for name in design.methods
             if name in set(measured.scores["method"])
         },
+        "kinds": {metric.name: metric.kind for metric in design.metrics},
         "dummy": next(dummies, None),
         "pooled": measured.pooled.to_dict("list"),
         "repeats": measured.repeats.to_dict("list"),
@@ -43,32 +43,18 @@ def record_within(design: Design, measured: Measurements) -> dict[str, Any]:
     }
 
 
-def within_of(
-    record: Mapping[str, Any], rows: pd.DataFrame, protocols: Sequence[Protocol], options: Mapping[str, Any]
-) -> Within:
+def splits_of(record: Mapping[str, Any], rows: pd.DataFrame) -> Splits:
     """`rows` are the run's scores, each with the purpose of its plan."""
-    data = {name: DataFacts(**facts) for name, facts in record["data"].items()}
-    published = rows[rows["purpose"].isin(["reported", "part", "baseline"])]
-    n_units = {name: facts.n_units for name, facts in data.items()}
-    analyses = analyse_each(
-        series_of(published, pd.DataFrame(record["pooled"]), n_units),
-        protocols,
-        pd.DataFrame(record["repeats"]),
-        baselines=set(rows.loc[rows["purpose"] == "baseline", "method"]),
-        alpha=options["alpha"],
-        margin=options.get("margin"),
-        correction=options.get("correction"),
-        bayes=options["test"] == "bayes",
-    )
-    return Within(
-        sheets=[Sheet(analysis, data[analysis.dataset], record["dummy"]) for analysis in analyses],
-        protocols=protocols,
-        methods={name: MethodFacts(**facts) for name, facts in record["methods"].items()},
-        alpha=options["alpha"],
-        margin=options.get("margin"),
-        correction=options.get("correction") or "holm",
-        gives_verdict=record["alone"],
-        tried_all=bool(record["left_out"]),
+    data = record["data"]
+    kept_apart: dict[str, Structure] = {name: "groups" for name, facts in data.items() if facts["grouped"]}
+    kept_apart |= {name: "time" for name, facts in data.items() if facts["in_time"]}
+    return Splits(
+        scores=rows[rows["purpose"].isin(["reported", "part", "baseline"])],
+        pooled=pd.DataFrame(record["pooled"]),
+        repeats=pd.DataFrame(record["repeats"]),
+        n_units={name: facts["n_units"] for name, facts in data.items()},
+        structure=kept_apart,
+        kinds=record["kinds"],
     )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from protocol_audit.comparisons.folds import compare_folds
 from protocol_audit.comparisons.measured_bias import read_biases
 from protocol_audit.findings import Finding
 from protocol_audit.report.context import Context
@@ -146,6 +145,7 @@ def compare_reading(
         analysis["control"] = reading.spelling_of(analysis["control"])
     if highlight := analysis.pop("highlight", None):
         analysis["highlight"] = [reading.spelling_of(name) for name in _names(highlight)]
+    analysis["test_share"] = reading.test_share
     context = Context(
         findings=[Finding("warning", caveat) for caveat in reading.caveats],
         notes=reading.notes,
@@ -154,8 +154,6 @@ def compare_reading(
         data={"best_on_test": [asdict(each) for each in reading.optimism]} if reading.optimism else {},
         settings=stated | {name: value for name, value in analysis.items() if value is not None},
     )
-    if reading.test_share is not None:
-        return compare_folds(reading.scores, reading.test_share, context, bias_from=biases, **analysis)
     return build_result(reading.scores, context, bias_from=biases, **analysis)
 
 

@@ -2,8 +2,10 @@
 
 import json
 import os
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean, stdev
 from typing import Any
 
 import pandas as pd
@@ -11,6 +13,7 @@ import pandas as pd
 from protocol_audit import metrics
 from protocol_audit.errors import AuditError
 from protocol_audit.report.result import Result
+from protocol_audit.report.strict_json import plain
 from protocol_audit.report.writing import FORMAT
 from protocol_audit.stats import MeasuredBias
 
@@ -23,19 +26,13 @@ def read_biases(
     A method whose scores the protocol did not change is left out: its limit of 0 would clear every claim.
     """
     if isinstance(source, Result):
-        name, metric = "The earlier result", " / ".join(source.scores["metric"].unique())
-        moved = [bias for bias in source.bias if not bias.unchanged]
-        entries = [(b.method, b.protocol, (b.averaged or b).mean, b.at_most, b.datasets) for b in moved]
-        largest = float(source.scores["score"].abs().max())
+        name, metric = "The earlier result", str(source.scores["metric"].iloc[0])
+        measured = [_measured(plain(bias), metric) for bias in source.bias]
+        largest = float(source.scores.loc[source.scores["metric"] == metric, "score"].abs().max())
     else:
         name = os.fspath(source)
-        metric, entries, largest = _read_report(Path(source).expanduser())
-    biases = [
-        MeasuredBias(method, protocol, metric, float(mean), float(upper), len(datasets))
-        for method, protocol, mean, upper, datasets in entries
-        if upper is not None
-    ]
-    if not biases:
+        measured, largest = _read_report(Path(source).expanduser())
+    if not (biases := [bias for bias in measured if bias]):
         raise AuditError(
             f"{name} holds no measured bias with a confidence limit. Give --bias-from the folder of a run "
             "in which a protocol changed some scores, such as `protocol-audit run --out DIR`."
@@ -43,7 +40,18 @@ def read_biases(
     return _in_units_of(scores, biases, largest, name)
 
 
-def _read_report(path: Path) -> tuple[str, list[Any], float]:
+def _measured(bias: Mapping[str, Any], metric: str) -> MeasuredBias | None:
+    """From an entry of `report.json`. None where it has no limit, or no score changed."""
+    if bias["unchanged"] or bias["at_most"] is None:
+        return None
+    parts = bias["datasets"].values()
+    tested = [part["mean"] if part["averaged"] is None else part["averaged"] for part in parts]
+    spread = stdev(tested) if len(tested) > 1 else None
+    upper = float(bias["at_most"])
+    return MeasuredBias(bias["method"], bias["protocol"], metric, fmean(tested), upper, len(tested), spread)
+
+
+def _read_report(path: Path) -> tuple[list[MeasuredBias | None], float]:
     path = path / "report.json" if path.is_dir() else path
     try:
         report = json.loads(path.read_bytes())
@@ -51,13 +59,8 @@ def _read_report(path: Path) -> tuple[str, list[Any], float]:
             raise AuditError(
                 f"{path} has format {report['format']}, and this version reads {FORMAT}. Run it again."
             )
-        entries = [
-            (b["method"], b["protocol"], (b.get("averaged") or b)["mean"], b["at_most"], b["datasets"])
-            for b in report["bias"]
-            if not b["unchanged"]
-        ]
         largest = max(abs(mean) for column in report["columns"] for mean in column["means"].values())
-        return report["metric"], entries, largest
+        return [_measured(bias, report["metric"]) for bias in report["bias"]], largest
     except OSError as error:
         raise AuditError(
             f"Cannot read {path}: {error.strerror}. Give --bias-from the --out of a run."
@@ -95,7 +98,12 @@ def _in_units_of(
             "--scoring."
         )
     factor, unit = (100.0, "percent") if own_percent else (0.01, "fractions of 1")
-    converted = [replace(b, metric=own, mean=b.mean * factor, upper=b.upper * factor) for b in biases]
+    converted = [
+        replace(
+            b, metric=own, mean=b.mean * factor, upper=b.upper * factor, spread=b.spread and b.spread * factor
+        )
+        for b in biases
+    ]
     return converted, [
         f"The table's scores are taken to be in {unit}, and the measured bias is converted to them."
     ]

@@ -1,6 +1,6 @@
 """A way of splitting rows, choosing hyperparameters and reporting a score."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal, get_args
 
 from protocol_audit.errors import AuditError, suggest
@@ -94,6 +94,12 @@ class Protocol:
     def rests_on_one_draw(self) -> bool:
         """Whether so few selections are shared that their luck skews the protocol's bias."""
         return self.shares_selections and self.selections < STEADY_SELECTIONS
+
+    @property
+    def flatters_by_construction(self) -> bool:
+        """Whether its only flaw is to report the best of several test scores: then its shift is its bias."""
+        picks_on_test = self.seeds > 1 or self.validate_on == "test"
+        return picks_on_test and replace(self, seeds=1, validate_on="inner") == Protocol(self.name)
 
     @property
     def changes_rows(self) -> bool:

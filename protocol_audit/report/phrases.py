@@ -1,8 +1,11 @@
 """Phrases about comparisons and bias, worded once so that text, tables and figures agree."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
-from protocol_audit.report.wording import capitalised, number, p_value
+from protocol_audit.metrics import meaning_of
+from protocol_audit.report.wording import capitalised, number, p_value, sentences
 from protocol_audit.stats import Analysis, Bayes, Comparison, Control, Interval, Pair
 
 ABSENT = "–"
@@ -47,7 +50,8 @@ def name_of_test(comparison: Comparison) -> str:
 
 
 def name_of_control_test(control: Control) -> str:
-    return f"Dunn–{control.correction.title()} test against the control"
+    test = "corrected resampled t" if control.critical_difference is None else "Dunn"
+    return f"{test}–{control.correction.title()} test against the control"
 
 
 def omnibus(comparison: Comparison, alpha: float) -> str:
@@ -111,23 +115,84 @@ def probability_columns(chances: Sequence[Bayes | None], analysis: Analysis) -> 
 
 def _of_pairs(comparison: Comparison, pairs: Sequence[Pair], alpha: float) -> str:
     title, won = comparison.test_title, pairs[0].significant
-    if comparison.test == "bayes":
-        figures = [probability_of("better", 1 - p, alpha) for p in _extremes(pairs)]
-        title, nearest = "Bayesian", "smallest" if won else "largest"
-    else:
-        figures = [p_value(p, alpha) for p in _extremes(pairs)]
-        nearest = "largest" if won else "smallest"
-        if comparison.role == "self" and pairs[0].p != pairs[0].wilcoxon_p:
-            title += "–Holm"  # over all the tests of bias
-    if figures[0] == figures[1]:
-        return f"{title} {figures[0]}"
-    return f"{nearest} {title} {figures[1] if won else figures[0]}"
+    if comparison.role == "self" and pairs[0].p != pairs[0].wilcoxon_p:
+        title += "–Holm"  # over all the tests of bias
+    p_values = [p_value(p, alpha) for p in sorted(pair.p for pair in pairs if pair.p is not None)]
+    if not (chances := sorted(pair.bayes.better for pair in pairs if pair.bayes)):
+        return _nearest(title, p_values, largest=won) if p_values else "untested"
+    probabilities = [probability_of("better", chance, alpha) for chance in chances]
+    bayesian = _nearest("Bayesian", probabilities, largest=not won)
+    return f"{bayesian}; {_nearest('', p_values, largest=won)}"
 
 
-def _extremes(pairs: Sequence[Pair]) -> tuple[float, float]:
-    return min(pair.p for pair in pairs), max(pair.p for pair in pairs)
+def _nearest(title: str, ascending: Sequence[str], *, largest: bool) -> str:
+    if ascending[0] == ascending[-1]:
+        return sentences(title, ascending[0])
+    return sentences("largest" if largest else "smallest", title, ascending[-1 if largest else 0])
 
 
 def shown_of(shown: int, total: int, things: str, rest: str = "report.json has them all") -> str:
     """The sentence that states a cut. Empty if nothing was cut."""
     return f"Shown: {shown:,} of {total:,} {things}; {rest}." if shown < total else ""
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A metric as people speak of it. `kind` is the standard name of what it computes.
+
+    scikit-learn negates a loss so that higher is always better. Here it is a loss again, unless the scores
+    are kept `as_given` in a table.
+    """
+
+    metric: str
+    kind: str
+    higher_is_better: bool
+    as_given: bool = False
+
+    @property
+    def name(self) -> str:
+        if self.as_given and meaning_of(self.kind).negated:
+            return self.metric
+        return meaning_of(self.metric).label
+
+    @property
+    def in_percent(self) -> bool:
+        return meaning_of(self.kind).in_percent
+
+    @property
+    def title(self) -> str:
+        return capitalised(f"{self.name} (%)" if self.in_percent and "%" not in self.name else self.name)
+
+    @property
+    def direction(self) -> str:
+        return "higher is better" if self.higher_is_better and self.sign > 0 else "lower is better"
+
+    @property
+    def sign(self) -> int:
+        return -1 if meaning_of(self.kind).negated and not self.as_given else 1
+
+    def cell(self, score: float | None) -> str:
+        """Without a unit. An AUC of 0.996 needs its third digit, so a score below 1 has one."""
+        if score is None or math.isnan(score):
+            return ABSENT
+        value = self.sign * score
+        return fixed(value, 3) if 0.01 <= abs(value) < 1 and not self.in_percent else self.size(value)
+
+    def score(self, score: float) -> str:
+        return f"{self.cell(score)}%" if self.in_percent else self.cell(score)
+
+    def limits(self, interval: Interval | None) -> str:
+        if interval is None:
+            return ABSENT
+        low, high = (interval.low, interval.high)[:: self.sign]
+        return f"{self.cell(low)} to {self.cell(high)}"
+
+    def size(self, difference: float) -> str:
+        """Without a unit."""
+        return fixed(difference, 1) if self.in_percent and abs(difference) >= 1 else number(difference)
+
+    def amount(self, difference: float) -> str:
+        return f"{self.size(difference)} points" if self.in_percent else self.size(difference)
+
+    def limits_of_difference(self, interval: Interval | None) -> str:
+        return ABSENT if interval is None else f"{self.size(interval.low)} to {self.size(interval.high)}"

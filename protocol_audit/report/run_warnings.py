@@ -83,6 +83,12 @@ def _message(facts: Facts) -> str:
                 "training rows, which flatters every protocol. Remove the duplicates, or keep them together "
                 "with --groups."
             )
+        case "rests-on-column":
+            return (
+                f"The score rests on one column, {facts['column']!r}: a quick probe, which is not your "
+                f"learner, scores {facts['with_column']:.2f} with it and {facts['without_column']:.2f} "
+                "without, where 1 is perfect and 0 is guessing."
+            )
         case "likely-groups":
             return _likely_groups(facts)
         case "failed":

@@ -1,29 +1,37 @@
-"""Pure functions from the scores table to ranks, tests, bias and findings."""
+"""From a table of scores to an `Analysis`: ranks, tests, bias and findings. Nothing here has words."""
 
 from protocol_audit.known_tests import Correction, Test
 from protocol_audit.stats.aggregates import Aggregates
-from protocol_audit.stats.analysis import Analysis, Answer, Claim, Missing, MissingCells, MissingChoice
+from protocol_audit.stats.analysis import Analysis, analyse
 from protocol_audit.stats.effect_sizes import EffectSizes
-from protocol_audit.stats.estimates import Estimate, Interval
+from protocol_audit.stats.estimates import Bayes, Estimate, Interval, wilson
 from protocol_audit.stats.other_tests import OtherTests
-from protocol_audit.stats.pipeline import analyse
 from protocol_audit.stats.results import (
     AgainstControl,
-    Bayes,
+    Answer,
     Bias,
     BreakEven,
+    Claim,
     Column,
     Comparison,
     Control,
     DatasetBias,
+    Difference,
     DrawSpread,
     Expected,
     Firmness,
     Friedman,
-    Luck,
     MeasuredBias,
+    Missing,
+    MissingCells,
+    MissingChoice,
     Omnibus,
+    OneDataset,
+    Optimism,
     Pair,
+    Score,
+    Step,
+    Waterfall,
 )
 
 __all__ = [
@@ -40,6 +48,7 @@ __all__ = [
     "Control",
     "Correction",
     "DatasetBias",
+    "Difference",
     "DrawSpread",
     "EffectSizes",
     "Estimate",
@@ -47,14 +56,19 @@ __all__ = [
     "Firmness",
     "Friedman",
     "Interval",
-    "Luck",
     "MeasuredBias",
     "Missing",
     "MissingCells",
     "MissingChoice",
     "Omnibus",
+    "OneDataset",
+    "Optimism",
     "OtherTests",
     "Pair",
+    "Score",
+    "Step",
     "Test",
+    "Waterfall",
     "analyse",
+    "wilson",
 ]

@@ -1,4 +1,4 @@
-"""How large each protocol's bias is. Whether it is significant is decided in `verdicts`."""
+"""How large each protocol's bias is. Whether it is significant is decided in `dataset_evidence`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,13 +9,13 @@ from scipy import special
 
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats.correlated_t import inflation
+from protocol_audit.stats.dataset_evidence import DatasetEvidence, bias_test
 from protocol_audit.stats.estimates import Estimate, Interval
 from protocol_audit.stats.layout import Twin
 from protocol_audit.stats.ranking import Floats, Indices, difference, mean_difference
 from protocol_audit.stats.results import Bias, DatasetBias, DrawSpread, Expected
 from protocol_audit.stats.signed_rank import skewed_t
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.verdicts import DatasetEvidence, bias_test
 
 Redrawn = Mapping[tuple[str, str, str], Sequence[float]]
 """By data set, method and protocol: the bias with the second group of selections, the third, and so on."""
@@ -33,6 +33,16 @@ def mean_limits(values: Floats, alpha: float, few_draws: int | None = None) -> t
     t = float(special.stdtrit(n - 1, 1 - alpha / 2))
     t_below = max(t, skewed_t(n, few_draws, alpha)) if few_draws else t
     return mean - t_below * se, mean + t * se
+
+
+def limit_for_other_datasets(mean: Floats, spread: Floats, n: int, n_others: int, alpha: float) -> Floats:
+    """The upper limit for the mean bias on other data sets, from its mean and standard deviation on n.
+
+    It is the prediction limit with its reach doubled. Bias is uneven, and a sample that happens to lack the
+    rare large ones has both too low a mean and too small a spread. The factor was set by simulation.
+    """
+    reach = float(special.stdtrit(n - 1, 1 - alpha / 2)) * np.sqrt(1 / n + 1 / n_others)
+    return np.asarray(mean + 2 * reach * spread)
 
 
 def estimate(values: Floats, alpha: float, few_draws: int | None = None) -> Estimate:
@@ -68,8 +78,8 @@ def measure_bias(table: Table, evidence: DatasetEvidence, number: int, redrawn: 
     parts = list(datasets.values())
     conservative = _conservative(reported.mean, parts)
 
-    # Averaged over draws, where a run made those fits. That is then what the judge has tested.
-    averaged = relative_averaged = expected = None
+    # Averaged over draws, where a run made those fits. That is then what was tested.
+    relative_averaged = expected = None
     if twin.tested != twin.column:
         averages = evidence.biases[0, number, rows]
         averaged = estimate(averages, alpha, twin.few_draws)
@@ -80,7 +90,11 @@ def measure_bias(table: Table, evidence: DatasetEvidence, number: int, redrawn: 
             datasets[name] = replace(datasets[name], averaged=average)
 
     # Splits share rows, so the paired interval of a lone data set is too narrow to promise anything.
-    limit = (averaged or reported).interval or conservative
+    limit = (expected or reported).interval or conservative
+    outcome = evidence.outcome(number)
+    if outcome == "no change" and any(part.se or any(part.draws) for part in parts):
+        # The means are equal, though single splits or other draws are not.
+        outcome = "no evidence" if len(rows) >= evidence.layout.datasets_needed(twin, alpha) else "untested"
     return Bias(
         method=method,
         protocol=protocol,
@@ -90,19 +104,20 @@ def measure_bias(table: Table, evidence: DatasetEvidence, number: int, redrawn: 
         reported_p=float(bias_test(biases[None], table.noise.differences, reported_draws).p[0]),
         holm_p=holm_p,
         flatters=bool(bias_tests.flatters[0, number]),
-        testable=len(rows) >= evidence.layout.datasets_needed(twin, alpha) or holm_p <= alpha,
+        outcome=outcome,
+        testable=len(rows) >= evidence.layout.datasets_needed(twin, alpha)
+        or outcome not in ("untested", "no change"),
         interval=reported.interval or parts[0].interval,
         conservative=conservative,
         at_most=limit.high if limit else None,
         n_flattered=int((biases > 0).sum()),
         datasets=datasets,
         relative=None if percent is None else estimate(biases * percent, alpha, reported_draws),
-        averaged=averaged,
         relative_averaged=relative_averaged,
         skew_guarded=twin.few_draws is not None,
         unchanged=twin.unchanged,
-        luck=_spread_over_draws(parts, np.ones(len(parts))),
-        relative_luck=None if percent is None else _spread_over_draws(parts, percent),
+        luck=spread_over_draws(parts, np.ones(len(parts))),
+        relative_luck=None if percent is None else spread_over_draws(parts, percent),
     )
 
 
@@ -142,7 +157,7 @@ def _conservative(mean: float, parts: Sequence[DatasetBias]) -> Interval | None:
     return Interval(mean - margin, mean + margin)
 
 
-def _spread_over_draws(parts: Sequence[DatasetBias], scales: Floats) -> DrawSpread | None:
+def spread_over_draws(parts: Sequence[DatasetBias], scales: Floats) -> DrawSpread | None:
     """Each draw's mean over the data sets, whose biases are first multiplied by their `scales`."""
     count = max(len(part.draws) for part in parts)
     if not count:

@@ -1,17 +1,20 @@
 """The break-even bias: the smallest constant that, charged to a winner on every data set, ends its win."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from protocol_audit.known_tests import Test
+from protocol_audit.metrics import meaning_of, same_formula
 from protocol_audit.scores import REFERENCE
+from protocol_audit.stats.bias import limit_for_other_datasets
 from protocol_audit.stats.comparisons import Comparer
 from protocol_audit.stats.corrections import holm
-from protocol_audit.stats.layout import is_suspect
+from protocol_audit.stats.effect_sizes import MOST_SORTED
+from protocol_audit.stats.layout import Layout, is_suspect
 from protocol_audit.stats.posthoc import critical_difference
 from protocol_audit.stats.ranking import (
     Bools,
@@ -38,12 +41,18 @@ PRECISION = 1e-3
 
 
 def break_evens(
-    comparer: Comparer, reference: Comparison, earlier: Sequence[MeasuredBias]
+    layout: Layout,
+    reference: Comparison,
+    find: Callable[[int, int], float | None],
+    metric: str,
+    earlier: Sequence[MeasuredBias],
 ) -> tuple[tuple[BreakEven, ...], int]:
-    """For the wins that an unmeasured bias could explain, best winner first; and how many were left out."""
-    table, base = comparer.table, comparer.evidence.layout.base
-    position = {table.labels[column]: index for index, column in enumerate(base)}
-    keys = [table.keys[column] for column in base]
+    """For the wins that an unmeasured bias could explain, best winner first; and how many were left out.
+
+    `find` gives the break-even bias of a winner and a loser, by their positions in the reference.
+    """
+    keys = [layout.keys[column] for column in layout.base]
+    position = {key.label: index for index, key in enumerate(keys)}
 
     def in_doubt(better: Key, worse: Key) -> bool:
         """An honest win is in doubt only if the loser's protocol is unknown, and may have hurt it."""
@@ -53,24 +62,37 @@ def break_evens(
 
     wins = [(position[pair.better], position[pair.worse]) for pair in reference.pairs if pair.significant]
     wins = [(winner, loser) for winner, loser in wins if in_doubt(keys[winner], keys[loser])]
-    results, finder = [], None
-    for winner, loser in wins[:MOST_BREAK_EVENS]:
-        if finder is None or finder.winner != winner:
-            finder = _finder(comparer, winner)
-        results.append(
-            _against_measured(keys[winner], keys[loser], finder.break_even(loser), table.metric, earlier)
-        )
-    return tuple(results), len(wins) - len(results)
+    results = tuple(
+        _against_measured(keys[winner], keys[loser], find(winner, loser), metric, earlier)
+        for winner, loser in wins[:MOST_BREAK_EVENS]
+    )
+    return results, len(wins) - len(results)
 
 
-def _finder(comparer: Comparer, winner: int) -> "BreakEvenScan | BreakEvenSearch":
+def for_other_datasets(measured: MeasuredBias, n_datasets: int, alpha: float) -> MeasuredBias:
+    """With the limit that holds for a table of so many other data sets."""
+    if measured.spread is None or measured.n_datasets is None:
+        return measured
+    mean, spread = np.array(measured.mean), np.array(measured.spread)
+    limit = limit_for_other_datasets(mean, spread, measured.n_datasets, n_datasets, alpha)
+    return replace(measured, upper=float(limit))
+
+
+def across_datasets(comparer: Comparer) -> Callable[[int, int], float | None]:
+    """Finds break-even biases under the comparer's test."""
     table, base = comparer.table, comparer.evidence.layout.base
     values, rule = table.values[:, list(base)], comparer.evidence.rule.among(len(base))
-    if rule.test in ("nemenyi", "wilcoxon") and rule.correction == "holm":
-        return BreakEvenScan(
-            values, winner, comparer.pairwise.among(base).p, table.noise, rule.test, rule.alpha
-        )
-    return BreakEvenSearch(values, winner, table.noise, rule)
+    # The exact scan of Wilcoxon's test lists the averages of every two data sets.
+    is_scanned = rule.test == "nemenyi" or (rule.test == "wilcoxon" and len(values) <= MOST_SORTED)
+
+    @lru_cache(maxsize=1)
+    def finder(winner: int) -> BreakEvenScan | BreakEvenSearch:
+        if is_scanned and rule.correction == "holm":
+            p = comparer.pairwise.among(base).p
+            return BreakEvenScan(values, winner, p, table.noise, rule.test, rule.alpha)
+        return BreakEvenSearch(values, winner, table.noise, rule)
+
+    return lambda winner, loser: finder(winner).break_even(loser)
 
 
 def _against_measured(
@@ -81,7 +103,7 @@ def _against_measured(
     def likeness(measured: MeasuredBias) -> tuple[float, ...]:
         """By metric, then protocol, then method; among equals, the largest."""
         return (
-            same_metric(measured.metric, metric),
+            same_unit(measured.metric, metric),
             measured.protocol == better.protocol,
             measured.method.casefold() == better.method.casefold(),
             measured.upper,
@@ -92,8 +114,9 @@ def _against_measured(
     return BreakEven("reference", better.label, worse.label, bias, measured, at_risk)
 
 
-def same_metric(first: str, second: str) -> bool:
-    return re.findall(r"\w+|%", first.casefold()) == re.findall(r"\w+|%", second.casefold())
+def same_unit(first: str, second: str) -> bool:
+    """Whether differences in these metrics can be held against each other."""
+    return same_formula(first, second) and meaning_of(first).in_percent == meaning_of(second).in_percent
 
 
 class BreakEvenSearch:
@@ -104,12 +127,9 @@ class BreakEvenSearch:
 
     def break_even(self, loser: int) -> float | None:
         """The first charge found to end the win over `loser`, to three digits. None if no charge does."""
-        # A test without a correction or an omnibus looks at the two columns alone.
-        alone = not self.rule.known.corrected and self.rule.known.omnibus is None
-        columns = [self.winner, loser] if alone else list(range(self.values.shape[1]))
 
         def wins(charge: float) -> bool:
-            return bool(self._beats(charge, columns)[columns.index(loser)])
+            return bool(self._beats(charge)[loser])
 
         low = 0.0
         for high in self._charges:
@@ -131,11 +151,11 @@ class BreakEvenSearch:
             return []
         return [*np.unique(np.quantile(leads, np.linspace(0, 1, STEPS))).tolist(), 2 * float(leads.max())]
 
-    def _beats(self, charge: float, columns: list[int]) -> Bools:
+    def _beats(self, charge: float) -> Bools:
         charged = self.values.copy()
         charged[:, self.winner] -= charge
-        beats = self.rule.beats(Stack(charged[None], self.noise), columns)
-        return np.asarray(beats[0, columns.index(self.winner)])
+        beats = self.rule.beats(Stack(charged[None], self.noise), range(charged.shape[1]))
+        return np.asarray(beats[0, self.winner])
 
 
 MOST_SCANNED = 5e6

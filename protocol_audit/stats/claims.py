@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.scores import REFERENCE, label
-from protocol_audit.stats.analysis import Answer, Claim, Outcome
 from protocol_audit.stats.layout import Layout
-from protocol_audit.stats.results import Comparison, Pair
+from protocol_audit.stats.results import Answer, Claim, ClaimOutcome, Comparison, Pair
 from protocol_audit.stats.table import Key
 
 _LABEL = re.compile(r"(.+?)\s*\(([^()]+)\)")
-_OUTCOMES: Mapping[str, Outcome] = {
+_OUTCOMES: Mapping[str, ClaimOutcome] = {
     "confirmed": "holds",
     "spurious": "spurious",
     "masked": "masked",
@@ -112,7 +111,7 @@ def answer(question: Question, comparisons: Iterable[Comparison]) -> Answer:
     return Answer(question.claim, better, worse, within.id, outcome)
 
 
-def _outcome(question: Question, within: Comparison, pair: Pair) -> Outcome:
+def _outcome(question: Question, within: Comparison, pair: Pair) -> ClaimOutcome:
     if not within.testable and not pair.significant:
         return "too-few"
     if not pair.significant and not pair.verdict:

@@ -11,7 +11,8 @@ import numpy as np
 
 from protocol_audit.stats import bayes
 from protocol_audit.stats.corrections import holm
-from protocol_audit.stats.correlated_t import correlated_t
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
+from protocol_audit.stats.estimates import Bayes
 from protocol_audit.stats.firmness import Cell
 from protocol_audit.stats.layout import ComparisonPlan
 from protocol_audit.stats.pair_tests import wilcoxon
@@ -27,11 +28,11 @@ from protocol_audit.stats.ranking import (
     rank,
     stretched_ranks,
 )
-from protocol_audit.stats.results import Bayes, Comparison, Control, Firmness, Pair
+from protocol_audit.stats.results import Comparison, Control, Firmness, Pair
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.signed_rank import signed_rank
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.verdicts import VERDICTS, Code, Codes, DatasetEvidence
+from protocol_audit.stats.verdicts import VERDICTS, Code, Codes
 
 LISTED_IN_FULL = 30
 """With more methods, "only one under the protocol" leaves out the pairs that merely repeat the reference."""
@@ -75,17 +76,22 @@ class Pairwise:
         at = np.ix_(columns, columns)
         return Pairwise(self.balance[at], self.p[at], self.wins[at], self.ties[at], self.mean_difference[at])
 
-    def pair_fields(self, better: Indices, worse: Indices) -> PairFields:
+    def counts(self, better: Indices, worse: Indices) -> PairFields:
         at = better, worse
-        wins, ties, losses = self.wins[at], self.ties[at], self.wins[worse, better]
-        n_shared = wins + ties + losses
-        all_ranks = n_shared * (n_shared + 1) / 2
-        means = self.mean_difference[at].tolist()
         return {
-            "mean_difference": [None if math.isnan(mean) else mean for mean in means],
-            "wins": wins.astype(int).tolist(),
-            "ties": ties.astype(int).tolist(),
-            "losses": losses.astype(int).tolist(),
+            "mean_difference": [
+                None if math.isnan(mean) else mean for mean in self.mean_difference[at].tolist()
+            ],
+            "wins": self.wins[at].astype(int).tolist(),
+            "ties": self.ties[at].astype(int).tolist(),
+            "losses": self.wins[worse, better].astype(int).tolist(),
+        }
+
+    def signed_ranks(self, better: Indices, worse: Indices) -> PairFields:
+        at = better, worse
+        n_shared = self.wins[at] + self.ties[at] + self.wins[worse, better]
+        all_ranks = n_shared * (n_shared + 1) / 2
+        return {
             "wilcoxon_p": self.p[at].tolist(),
             "r_plus": ((all_ranks + self.balance[at]) / 2).tolist(),
             "r_minus": ((all_ranks - self.balance[at]) / 2).tolist(),
@@ -225,7 +231,8 @@ class Comparer:
             "wilcoxon_holm_p": holm_p.tolist(),
             "verdict": map(VERDICTS.get, codes[better, worse].tolist()),
             "firmness": map(firmness.get, zip(better.tolist(), worse.tolist(), strict=True)),
-            **ranked.pairwise.pair_fields(better, worse),
+            **ranked.pairwise.counts(better, worse),
+            **ranked.pairwise.signed_ranks(better, worse),
             **margin_fields(self.table, ranked.plan.columns, better, worse, ranked.rule),
         }
         if len(labels) > 2 and not ranked.has_gaps:
@@ -252,11 +259,9 @@ class Comparer:
     def _deciding_p(self, ranked: _Ranked, known: PairFields, better: Indices, worse: Indices) -> list[float]:
         """Those of the comparison's own test, which are taken from the `known` fields where they can be."""
         rule, (n, k) = ranked.rule, ranked.values.shape
-        if rule.test == "bayes":
-            return [1 - chances.better if chances else 1.0 for chances in known["bayes"]]
         if rule.test == "nemenyi":
             return list(known["nemenyi_p"])
-        if n < 2 or (rule.test, rule.correction) == ("wilcoxon", "holm"):
+        if n < 2 or rule.test == "bayes" or (rule.test, rule.correction) == ("wilcoxon", "holm"):
             return list(known["wilcoxon_holm_p"])
         p = np.zeros((k, k))
         scores = np.ascontiguousarray(ranked.values.T[None])
@@ -277,7 +282,7 @@ def margin_fields(
     first, second = np.array(columns)[better], np.array(columns)[worse]
     if rule.test == "bayes":
         return _bayesian(table, first, second, rule)
-    if not rule.margin or len(table.datasets) == 1:
+    if not rule.margin:
         return {}
     gaps = _differences(table, first, second, rule)
     p = np.concatenate([equivalence_p(part, rule.margin, table.noise) for part in gaps])
@@ -298,19 +303,19 @@ def equivalence_p(gaps: Floats, margin: float, noise: Noise) -> Floats:
 
 def _bayesian(table: Table, first: Indices, second: Indices, rule: Rule) -> PairFields:
     n, margin = len(table.datasets), rule.margin or 0.0
-    chances: list[Bayes | None] = []
-    if n == 1:
-        chances += [_on_splits(table, *pair, margin) for pair in zip(first, second, strict=True)]
-    else:
-        fewest_draws = int(DRAWING_WORK / len(first) / n**2)
-        for gaps in _differences(table, first, second, rule):
-            rows = bayes.probabilities(gaps, margin, table.noise.differences, 1 - rule.alpha, fewest_draws)
-            chances += [Bayes(*row) for row in rows.tolist()]
+    fewest_draws = int(DRAWING_WORK / len(first) / n**2)
+    chances = []
+    for gaps in _differences(table, first, second, rule):
+        rows = bayes.probabilities(gaps, margin, table.noise.differences, 1 - rule.alpha, fewest_draws)
+        chances += [Bayes(*row) for row in rows.tolist()]
     if not margin:
         return {"bayes": chances}
-    trusted = n == 1 or n >= rule.datasets_needed(2)
-    equivalent = [each and trusted and 1 - each.equivalent <= rule.alpha for each in chances]
-    return {"bayes": chances, "equivalent": equivalent}
+    # Its prior is so weak that it would be sure after two data sets.
+    trusted = n >= rule.datasets_needed(2)
+    return {
+        "bayes": chances,
+        "equivalent": [trusted and 1 - each.equivalent <= rule.alpha for each in chances],
+    }
 
 
 def _differences(table: Table, first: Indices, second: Indices, rule: Rule) -> Iterator[Floats]:
@@ -319,15 +324,6 @@ def _differences(table: Table, first: Indices, second: Indices, rule: Rule) -> I
     for start in range(0, len(first), PAIRS_AT_ONCE):
         batch = slice(start, start + PAIRS_AT_ONCE)
         yield differences(scores[first[batch]], scores[second[batch]], table.noise)
-
-
-def _on_splits(table: Table, first: int, second: int, margin: float) -> Bayes | None:
-    """None without two shared splits, or without the sizes of the training and test sets."""
-    gaps = differences(table.splits[0][:, first], table.splits[0][:, second], table.noise)
-    gaps, ratio = gaps[~np.isnan(gaps)], float(table.test_ratio[0])
-    if len(gaps) < 2 or np.isnan(ratio):
-        return None
-    return correlated_t(gaps, ratio).probabilities(margin)
 
 
 def groups(differ: Bools) -> list[list[int]]:

@@ -8,11 +8,10 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from protocol_audit.stats.estimates import Interval
-from protocol_audit.stats.results import Bayes
+from protocol_audit.stats.estimates import Bayes, Interval
 
 
 def inflation(n_splits: int, test_ratio: float) -> float:
@@ -36,13 +35,12 @@ class Posterior:
         """Of the two-sided corrected t-test."""
         return 2 * self._exceeds(-abs(self.mean))
 
-    def interval(self, alpha: float) -> Interval:
+    def interval(self, alpha: float, adjusted_p: float | None = None) -> Interval:
+        """Given `p` after a correction, it is widened to exclude zero exactly where that is at most alpha."""
+        if adjusted_p:
+            alpha *= self.p / adjusted_p
         reach = self.scale * float(special.stdtrit(self.df, 1 - alpha / 2))
         return Interval(self.mean - reach, self.mean + reach)
-
-    def equivalence_p(self, margin: float) -> float:
-        """Of two one-sided tests: that the mean lies below the margin, and above its negative."""
-        return self._exceeds(abs(self.mean) - margin)
 
     def probabilities(self, margin: float = 0.0) -> Bayes:
         """That the mean difference lies above the margin, within it, and below its negative."""
@@ -75,3 +73,17 @@ def as_one_repeat(differences: ArrayLike, test_ratio: float, n_folds: int) -> Po
     df = len(values) - round(len(values) / n_folds)  # each repeat's mean is all but fixed by the data
     naive_error = math.sqrt(float(values.var()) * len(values) / df / n_folds)
     return Posterior(float(values.mean()), naive_error * inflation(n_folds, test_ratio), df)
+
+
+def mass_above_zero(mean: ArrayLike, scale: ArrayLike, df: ArrayLike) -> NDArray[np.float64]:
+    """Of many such distributions at once. It is NaN where all the mass lies at zero."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(special.stdtr(df, np.divide(mean, scale)))
+
+
+def independent_sum(first: Posterior, second: Posterior) -> Posterior:
+    """With Welch and Satterthwaite's degrees of freedom."""
+    variance = first.scale**2 + second.scale**2
+    spread = first.scale**4 / first.df + second.scale**4 / second.df
+    df = max(int(variance**2 / spread), 1) if spread else min(first.df, second.df)
+    return Posterior(first.mean + second.mean, math.sqrt(variance), df)

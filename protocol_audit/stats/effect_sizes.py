@@ -1,20 +1,22 @@
 """How large the difference within a pair is, across data sets, in four ways and each with its interval."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 from scipy import special
 
-from protocol_audit.stats.estimates import Estimate, Interval
-from protocol_audit.stats.ranking import Floats, Noise, differences, mean_difference
+from protocol_audit.stats.estimates import Estimate, Interval, wilson
+from protocol_audit.stats.ranking import Floats, Indices, Noise, differences, mean_difference
 from protocol_audit.stats.results import Comparison, Pair
 from protocol_audit.stats.signed_rank import EXACT_WITHOUT_TIES
 from protocol_audit.stats.table import Table
 
 MOST_PAIRS = 200
+MOST_SORTED = 500
+"""With more data sets, the averages of every two differences are counted and never listed."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +59,14 @@ def _of_pair(pair: Pair, gaps: Floats, noise: Noise, alpha: float) -> EffectSize
     # Differences that are equal but for floating-point noise have no spread. Unlike a sum of squares, hypot
     # does not overflow on a diverged score.
     spread = math.hypot(*(gaps - mean)) / math.sqrt(n - 1) if np.ptp(gaps) > noise.differences else 0.0
+    won = float(np.mean(np.sign(gaps)) + 1) / 2
     return EffectSizes(
         pair.better,
         pair.worse,
         mean=_mean(mean, spread, n, alpha),
         shift=_hodges_lehmann(gaps, alpha),
         cohen_d=_cohen_d(mean / spread, n, alpha) if spread else None,
-        win_share=_wilson(float(np.mean(np.sign(gaps)) + 1) / 2, n, alpha),
+        win_share=Estimate(won, wilson(won, n, alpha)),
     )
 
 
@@ -73,11 +76,37 @@ def _mean(mean: float, spread: float, n: int, alpha: float) -> Estimate:
 
 
 def _hodges_lehmann(gaps: Floats, alpha: float) -> Estimate:
-    first, second = np.triu_indices(len(gaps))
-    averages = np.sort(gaps[first] / 2 + gaps[second] / 2)
+    last = len(gaps) * (len(gaps) + 1) // 2 - 1
     outside = _largest_rejected_sum(len(gaps), alpha)
-    interval = Interval(float(averages[outside]), float(averages[-1 - outside])) if outside >= 0 else None
-    return Estimate(float(np.median(averages)), interval)
+    places = [last // 2, (last + 1) // 2, *([outside, last - outside] if outside >= 0 else [])]
+    below, above, *limits = walsh_averages(gaps, places)
+    return Estimate(below / 2 + above / 2, Interval(*limits) if limits else None)
+
+
+def walsh_averages(gaps: Floats, places: Sequence[int]) -> list[float]:
+    """Of the averages of every two differences in ascending order, those at these places near the middle."""
+    halves = np.sort(gaps) / 2
+    if len(gaps) <= MOST_SORTED:
+        first, second = np.triu_indices(len(gaps))
+        return list(np.sort(halves[first] + halves[second])[list(places)].tolist())
+    return [_counted_average(halves, place) for place in places]
+
+
+def _counted_average(halves: Floats, place: int) -> float:
+    """Bisects the value up to which there are so many averages."""
+    rows = np.arange(len(halves))
+
+    def partners(value: float) -> Indices:
+        """For each difference, how many of the later ones, and itself, average at most this with it."""
+        return np.asarray(np.maximum(np.searchsorted(halves, value - halves, side="right") - rows, 0))
+
+    # The middle three fifths of the averages lie between these, however far the extremes do.
+    low, high = 2 * halves[len(halves) // 10], 2 * halves[-len(halves) // 10]
+    for _ in range(64):
+        middle = low / 2 + high / 2
+        low, high = (low, middle) if partners(middle).sum() > place else (middle, high)
+    counts = partners(high)
+    return float((halves + halves[rows + counts - 1])[counts > 0].max())
 
 
 @lru_cache(maxsize=64)
@@ -97,10 +126,3 @@ def _cohen_d(d: float, n: int, alpha: float) -> Estimate:
     limits = special.nctdtrinc(n - 1, [1 - alpha / 2, alpha / 2], d * np.sqrt(n)) / np.sqrt(n)
     # scipy's search gives up on an enormous d.
     return Estimate(d, Interval(*limits.tolist()) if limits[0] < d < limits[1] else None)
-
-
-def _wilson(share: float, n: int, alpha: float) -> Estimate:
-    z = float(special.ndtri(1 - alpha / 2))
-    centre = (n * share + z**2 / 2) / (n + z**2)
-    reach = z * (n * share * (1 - share) + z**2 / 4) ** 0.5 / (n + z**2)
-    return Estimate(share, Interval(max(0.0, centre - reach), min(1.0, centre + reach)))

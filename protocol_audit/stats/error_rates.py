@@ -5,14 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from protocol_audit.seeds import derive_seed
-from protocol_audit.stats.bias import dataset_bias, mean_limits
+from protocol_audit.stats.bias import dataset_bias, limit_for_other_datasets, mean_limits
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.ranking import Bools, Noise
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.simulation import BIASED, UNBIASED, Audits, Scenario, simulate_audits
-from protocol_audit.stats.table import count_draws
+from protocol_audit.stats.table import count_draws, kinds_of
 from protocol_audit.stats.variants import Stack
-from protocol_audit.stats.verdicts import Code, DatasetEvidence
+from protocol_audit.stats.verdicts import Code
 
 AUDITS_AT_ONCE = 1000  # bounds the memory
 # The one data set on which `measure_split_coverage` works.
@@ -27,7 +28,8 @@ class Rates:
     another learner. `changed`: such a learner gains a significant win, which is what a rule without the test
     of bias would flag. `found`: the first learner is called flattered.
     `covers` and `bounded` ask whether the interval, and its upper limit, hold the mean bias of the audit's
-    own data sets; `covers_new` and `bounded_new` ask it of the bias over all data sets like them.
+    own data sets; `covers_new` asks it of the bias over all data sets like them, and `bounded_new` of the
+    limit of `--bias-from` for a table of as many others.
     """
 
     scenario: str
@@ -93,7 +95,8 @@ def measure_rates(
 
 def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
     """For each field of `Rates`, what happened in each audit."""
-    layout = Layout(audits.keys, count_draws(audits.keys, (), audits.averaged_draws))
+    kinds = kinds_of(key.protocol for key in audits.keys)
+    layout = Layout(audits.keys, count_draws(audits.keys, kinds, audits.averaged_draws))
     evidence = DatasetEvidence(layout, Stack(audits.scores, Noise.of(audits.scores[0])), Rule(alpha=alpha))
     unbiased = [twin.column for twin, bias in zip(layout.twins, audits.expected, strict=True) if not bias]
     itself, between, changed = np.zeros((3, len(audits.scores)), dtype=bool)
@@ -111,6 +114,9 @@ def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
     shown = np.flatnonzero(audits.expected == audits.expected.max())
     low, high = mean_limits(evidence.biases[:, shown], alpha, layout.twins[0].few_draws)
     own, new = audits.truth[:, shown].mean(axis=2), audits.expected[shown]
+    # The next audit's data sets stand for those of a table that is given this audit's bias.
+    biases, n = evidence.biases[:, shown], audits.scores.shape[1]
+    limit = limit_for_other_datasets(biases.mean(axis=2), biases.std(axis=2, ddof=1), n, n, alpha)
     return {
         "false_alarm": itself | between,
         "false_alarm_between": between,
@@ -119,7 +125,7 @@ def outcomes(audits: Audits, alpha: float) -> dict[str, Bools]:
         "covers": (low <= own) & (own <= high),
         "bounded": own <= high,
         "covers_new": (low <= new) & (new <= high),
-        "bounded_new": new <= high,
+        "bounded_new": np.roll(own, 1, axis=0) <= limit,
     }
 
 

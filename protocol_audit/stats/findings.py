@@ -13,12 +13,14 @@ import numpy as np
 
 from protocol_audit.findings import FLAGS, Finding, gravity, warning
 from protocol_audit.scores import label
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.estimates import Estimate
 from protocol_audit.stats.layout import Layout, is_suspect
 from protocol_audit.stats.ranking import typical_sizes
-from protocol_audit.stats.results import Bias, BreakEven, Comparison, Pair
+from protocol_audit.stats.results import Bias, BreakEven, Comparison, Pair, as_dict
+from protocol_audit.stats.split_evidence import SplitEvidence
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.verdicts import DatasetEvidence
+from protocol_audit.stats.verdicts import VERDICTS, Code
 
 MOST_OF_A_KIND = 500
 """Pairs grow with the square of the methods. Those left out keep their verdict in the comparison."""
@@ -35,16 +37,16 @@ class PairFindings:
 
     def listed(self) -> tuple[list[Finding], Counter[str]]:
         """The findings, and how many of each kind were left out for number. Every flag is kept."""
-        distinct = [within for within in self.comparisons if not self._repeats_reference(within)]
-        judged = [(within, pair) for within in distinct for pair in within.pairs if pair.verdict]
+        distinct = [comparison for comparison in self.comparisons if not self._repeats_reference(comparison)]
+        judged = [(comparison, pair) for comparison in distinct for pair in comparison.pairs if pair.verdict]
         judged.sort(key=lambda item: self._importance(*item))
         findings: list[Finding] = []
         counts: Counter[str] = Counter()
-        for within, pair in judged:
+        for comparison, pair in judged:
             kind = str(pair.verdict)
             counts[kind] += 1
             if kind in FLAGS or counts[kind] <= MOST_OF_A_KIND:
-                findings.append(self._finding(within, pair))
+                findings.append(self._finding(comparison, pair))
         return findings, counts - Counter(finding.kind for finding in findings)
 
     @cached_property
@@ -59,49 +61,53 @@ class PairFindings:
     def _break_evens(self) -> dict[tuple[str, str], BreakEven]:
         return {(item.better, item.worse): item for item in self.break_even}
 
-    def _repeats_reference(self, within: Comparison) -> bool:
+    def _repeats_reference(self, comparison: Comparison) -> bool:
         """Whether this is the reference over again, beside a comparison with every method audited."""
         return (
-            within.role == "one"
-            and self.biases[label(str(within.method), str(within.protocol))].unchanged
-            and any(other.role == "all" and other.protocol == within.protocol for other in self.comparisons)
+            comparison.role == "one"
+            and self.biases[label(str(comparison.method), str(comparison.protocol))].unchanged
+            and any(
+                other.role == "all" and other.protocol == comparison.protocol for other in self.comparisons
+            )
         )
 
-    def _importance(self, within: Comparison, pair: Pair) -> tuple[float, ...]:
+    def _importance(self, comparison: Comparison, pair: Pair) -> tuple[float, ...]:
         break_even = self._break_evens.get((pair.better, pair.worse))
         return (
             gravity(str(pair.verdict)),
-            pair.better not in self.biases and pair.worse not in self.biases and within.role != "reference",
+            pair.better not in self.biases
+            and pair.worse not in self.biases
+            and comparison.role != "reference",
             break_even is None,
             not (break_even and break_even.at_risk),
             # What holds with every method under the protocol is the plainest thing to confirm.
-            within.role != ("all" if pair.verdict == "confirmed" else "one"),
-            within.role == "self",
-            within.ranks[pair.better],
+            comparison.role != ("all" if pair.verdict == "confirmed" else "one"),
+            comparison.role == "self",
+            comparison.ranks[pair.better],
         )
 
-    def _finding(self, within: Comparison, pair: Pair) -> Finding:
+    def _finding(self, comparison: Comparison, pair: Pair) -> Finding:
         assert pair.verdict is not None
         return Finding(
             kind=pair.verdict,
-            comparison=within.id,
-            protocol=within.protocol or self._protocols[pair.better] or None,
+            comparison=comparison.id,
+            protocol=comparison.protocol or self._protocols[pair.better] or None,
             better=pair.better,
             worse=pair.worse,
-            evidence=self._evidence(within, pair),
+            evidence=self._evidence(comparison, pair),
         )
 
-    def _evidence(self, within: Comparison, pair: Pair) -> dict[str, Any]:
+    def _evidence(self, comparison: Comparison, pair: Pair) -> dict[str, Any]:
         labels = pair.better, pair.worse
         evidence: dict[str, Any] = {
-            "test": within.test,
+            "test": comparison.test,
             "p": pair.p,
             "significant": pair.significant,
             "rank_gap": pair.rank_gap,
             "mean_difference": pair.mean_difference,
         }
-        if within.role not in ("self", "reference"):
-            honest = self._honest_pairs[frozenset(within.counterparts[name] for name in labels)]
+        if comparison.role not in ("self", "reference"):
+            honest = self._honest_pairs[frozenset(comparison.counterparts[name] for name in labels)]
             evidence |= {"reference_p": honest.p, "reference_significant": honest.significant}
         sides = [name for name in labels if name in self.biases]
         if sides:
@@ -109,7 +115,7 @@ class PairFindings:
         if len(sides) == 2:
             numbers = [list(self.biases).index(name) for name in sides]
             evidence["shift_p"] = float(self.evidence.shift(*self.evidence.biases[0, numbers]).p)
-        if within.role == "reference" and (item := self._break_evens.get(labels)):
+        if comparison.role == "reference" and (item := self._break_evens.get(labels)):
             evidence |= {"break_even": item.bias, "at_risk": item.at_risk}
         if pair.firmness:
             hinges = pair.firmness.hinges_on
@@ -149,7 +155,7 @@ def too_few_for_bias(biases: Iterable[Bias], layout: Layout, alpha: float) -> It
     """One warning for each protocol. `biases` are in the order of the layout's twins."""
     untested: dict[tuple[str, int, int], list[Bias]] = {}
     for bias, twin in zip(biases, layout.twins, strict=True):
-        if not bias.testable and not bias.unchanged:
+        if bias.outcome == "untested" and not bias.unchanged:
             needed = layout.datasets_needed(twin, alpha)
             untested.setdefault((bias.protocol, len(bias.datasets), needed), []).append(bias)
     for (protocol, n, needed), alike in untested.items():
@@ -187,3 +193,36 @@ def cut_findings(unlisted: Mapping[str, int], unpriced: int, skipped: Sequence[s
         yield warning("unpriced-wins", n_wins=unpriced)
     if skipped:
         yield warning("skipped-checks", checks=list(skipped))
+
+
+def split_findings(evidence: SplitEvidence) -> Iterator[Finding]:
+    """The verdicts on one data set. A method against the others' honest scores adds only what is flagged."""
+    layout, result = evidence.layout, evidence.result
+    with_all = {plan.protocol for plan in layout.plans if plan.role == "all"}
+    for plan in sorted(layout.plans, key=lambda plan: (plan.role != "self", plan.role != "all")):
+        codes = evidence.codes(plan)[0][0]
+        for row, column in np.argwhere(codes > Code.SIGNIFICANT).tolist():
+            kind = VERDICTS[codes[row, column]]
+            better, worse = (layout.keys[plan.columns[place]] for place in (row, column))
+            methods = {better.method, worse.method}
+            if plan.role == "one":
+                is_news = kind in FLAGS and methods.isdisjoint(result.baselines)
+                if plan.method not in methods or (plan.protocol in with_all and not is_news):
+                    continue
+            if plan.role == "self":
+                facts = as_dict(evidence.optimism[plan.columns[0]])
+            else:
+                honest = (layout.keys[layout.base[place]].label for place in (row, column))
+                facts = {
+                    "audited": as_dict(result.pair(plan.id, better.label, worse.label)),
+                    "honest": as_dict(result.pair("reference", *honest)),
+                }
+            yield Finding(
+                kind,
+                comparison="reference" if plan.role == "reference" else None,
+                protocol=plan.protocol or better.protocol or None,
+                better=better.label,
+                worse=worse.label,
+                evidence=facts,
+                dataset=result.dataset,
+            )

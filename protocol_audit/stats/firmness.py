@@ -12,12 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from protocol_audit.stats import variants
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.layout import ComparisonPlan
 from protocol_audit.stats.ranking import Bools, Floats, Indices
 from protocol_audit.stats.results import Firmness
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.variants import Variants
-from protocol_audit.stats.verdicts import Codes, DatasetEvidence
+from protocol_audit.stats.verdicts import Codes
 
 MOST_DRAWS, FEWEST_DRAWS = 1000, 20
 # Work is counted in scores ranked. It depends on the table's shape alone, so that results repeat.

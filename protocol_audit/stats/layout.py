@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE
-from protocol_audit.stats.ranking import Bools, difference
+from protocol_audit.stats.ranking import Bools, Indices, difference
 from protocol_audit.stats.results import Role
 from protocol_audit.stats.signed_rank import datasets_needed, positive_share
-from protocol_audit.stats.table import Key, Table
+from protocol_audit.stats.table import NEGLIGIBLE_SHARE, Key, Table
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,8 @@ class Twin:
 
     A `single_draw` column reuses one selection on every split. `few_draws` is the number of selections behind
     the tested column, if they are so few that the test must allow for skew. An `unchanged` column has the
-    reference's very scores, as a method without a search does.
+    reference's very scores, as a method without a search does, and a `negligible` one differs from them on
+    no data set by enough to matter.
     """
 
     column: int
@@ -27,6 +28,8 @@ class Twin:
     single_draw: bool
     few_draws: int | None
     unchanged: bool
+    negligible: bool
+    unknown_kind: bool
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,13 @@ class Layout:
     """The reference holds every column that is not audited, including any without a reference twin."""
 
     def __init__(
-        self, keys: Sequence[Key], few_draws: Mapping[Key, int] | None = None, unchanged: Collection[Key] = ()
+        self,
+        keys: Sequence[Key],
+        few_draws: Mapping[Key, int] | None = None,
+        *,
+        unchanged: Collection[Key] = (),
+        negligible: Collection[Key] = (),
+        unknown_kinds: Collection[str] = (),
     ) -> None:
         self.keys, few = tuple(keys), few_draws or {}
         self.position = position = {key: index for index, key in enumerate(keys)}
@@ -58,6 +67,8 @@ class Layout:
                 single_draw=key in few,
                 few_draws=few.get(tested[key]),
                 unchanged=key in unchanged,
+                negligible=tested[key] in negligible,
+                unknown_kind=key.protocol in unknown_kinds,
             )
             for key in sorted(keys, key=lambda key: (key.protocol, key.method))
             if is_suspect(key.protocol) and not key.averaged and Key(key.method, REFERENCE) in position
@@ -75,14 +86,31 @@ class Layout:
         np.fill_diagonal(self.mixed, False)
 
     @classmethod
-    def of(cls, table: Table) -> "Layout":
+    def of(cls, table: Table, margin: float | None = None) -> "Layout":
         position = {key: index for index, key in enumerate(table.keys)}
-        changed = set()
+        changed, negligible = set(), set()
         for key, scores in zip(table.keys, table.values.T, strict=True):
-            reference = table.values[:, position.get(Key(key.method, REFERENCE), position[key])]
-            if difference(scores, reference, table.noise.scores).any():
+            reference = position.get(Key(key.method, REFERENCE), position[key])
+            shifts = difference(scores, table.values[:, reference], table.noise.scores)
+            if shifts.any():
                 changed.add(key._replace(averaged=False))
-        return cls(table.keys, table.few_draws, {*table.keys} - changed)
+                floors = margin or NEGLIGIBLE_SHARE * np.nan_to_num(table.standard_errors[:, reference])
+                if ((np.abs(shifts) <= floors) | np.isinf(shifts)).all():
+                    negligible.add(key)
+        return cls(
+            table.keys,
+            table.few_draws,
+            unchanged={*table.keys} - changed,
+            negligible=negligible,
+            unknown_kinds={key.protocol for key in table.keys} - table.protocols.keys(),
+        )
+
+    def plan(self, identifier: str) -> ComparisonPlan:
+        return next(plan for plan in self.plans if plan.id == identifier)
+
+    def twins_in(self, plan: ComparisonPlan) -> Indices:
+        """For each column of a comparison, its number among the twins, or −1."""
+        return np.array([self.twin_of.get(column, -1) for column in plan.columns])
 
     def datasets_needed(self, twin: Twin, alpha: float) -> int:
         """The fewest data sets with which a test of this twin's bias can be the first to reject."""
@@ -130,7 +158,11 @@ class Layout:
         if first not in columns or second not in columns:
             return None
         name = f"{self.keys[first].label} and {self.keys[second].label} as claimed"
-        self.plans.append(ComparisonPlan(f"claim/{len(self.plans)}", name, "claim", columns))
+        self.plans.append(
+            ComparisonPlan(
+                f"claim/{self.keys[first].label}/{self.keys[second].label}", name, "claim", columns
+            )
+        )
         return self.plans[-1]
 
 

@@ -6,12 +6,13 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.stats.analysis import Missing, MissingCells, MissingChoice
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.layout import Layout
+from protocol_audit.stats.results import Missing, MissingCells, MissingChoice
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.variants import observed
-from protocol_audit.stats.verdicts import Code, DatasetEvidence
+from protocol_audit.stats.verdicts import Code
 
 CHOICES: tuple[Missing, ...] = get_args(Missing)
 
@@ -94,7 +95,7 @@ def _treat(table: Table, choice: Missing) -> Table | None:
 def _outcome(table: Table | None, choice: Missing, rule: Rule) -> _Outcome:
     if table is None:
         return _Outcome(MissingChoice(choice, 0, 0, (), 0, 0), set(), set())
-    layout, variants = Layout.of(table), observed(table)
+    layout, variants = Layout.of(table, rule.margin), observed(table)
     evidence = DatasetEvidence(layout, variants, rule)
     verdicts = set()
     for plan in layout.plans:

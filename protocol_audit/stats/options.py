@@ -18,6 +18,7 @@ MOST_BAYESIAN_WORK = 5e9
 
 # These serve any number of methods and data sets, by giving way to the test that fits.
 _ALWAYS_ACCEPTED = ("nemenyi", "wilcoxon")
+TESTS_OF_SPLITS = ("t", "bayes")
 
 
 def check_options(
@@ -44,13 +45,22 @@ def check_options(
 
 
 def check_effect(
-    test: Test, correction: Correction | None, margin: float | None, *, n_methods: int, n_datasets: int
+    test: Test,
+    correction: Correction | None,
+    margin: float | None,
+    *,
+    n_methods: int,
+    n_datasets: int,
+    audits: bool = False,
 ) -> None:
-    """Refuse options that would change nothing with so few methods or data sets."""
-    if n_methods < 2 and (test not in _ALWAYS_ACCEPTED or correction or margin):
-        flag = "--margin" if margin else "--correction" if correction else f"--test {test}"
+    """Refuse options that would change nothing with so few methods or data sets.
+
+    Baselines count among the methods. Where a protocol is audited, the margin also bounds a negligible bias.
+    """
+    if n_methods < 2 and (test not in _ALWAYS_ACCEPTED or correction or (margin and not audits)):
+        flag = "--correction" if correction else "--margin" if test in _ALWAYS_ACCEPTED else f"--test {test}"
         raise AuditError(f"{flag} is for comparing methods, and there is only one. Leave it out.")
-    if n_datasets == 1 and test not in (*_ALWAYS_ACCEPTED, "t", "bayes"):
+    if n_datasets == 1 and test not in (*_ALWAYS_ACCEPTED, *TESTS_OF_SPLITS):
         raise AuditError(f"--test {test} is a test across data sets, and there is only one. Leave it out.")
     if n_methods == 2 and correction:
         raise AuditError("Two methods make one pair, so there is nothing to correct. Leave out --correction.")
@@ -59,13 +69,18 @@ def check_effect(
         raise AuditError(f"--test {test} needs three or more methods. For two, choose from: {usable}.")
 
 
+def check_control(control: str | None, n_methods: int) -> None:
+    if control is not None and n_methods < 2:
+        raise AuditError("--control is for comparing methods, and there is only one. Leave it out.")
+
+
 def check_table(table: Table, layout: Layout, rule: Rule, control: str | None) -> None:
-    """Refuse options that these scores cannot serve."""
+    """Refuse options that the tests across these data sets cannot serve."""
     n, k = len(table.datasets), len(layout.base)
-    if n == 1 and len(table.splits[0]) == 1 and (rule.margin or rule.test in ("t", "bayes")):
+    if n == 1 and (rule.margin or rule.test in TESTS_OF_SPLITS):
         flag = "--margin" if rule.margin else f"--test {rule.test}"
         raise AuditError(f"{flag} needs several data sets or several folds of one. Leave it out.")
-    if rule.test == "bayes" and n > 1 and rule.work(n, k) * len(layout.plans) > MOST_BAYESIAN_WORK:
+    if rule.test == "bayes" and rule.work(n, k) * len(layout.plans) > MOST_BAYESIAN_WORK:
         raise AuditError(
             f"The Bayesian test of every pair of {k:,} methods on {n:,} data sets would take too long. "
             "Compare fewer methods, or choose another --test."

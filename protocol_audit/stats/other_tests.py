@@ -8,13 +8,14 @@ import numpy as np
 
 from protocol_audit.known_tests import TESTS, Test
 from protocol_audit.stats.comparisons import oriented_pairs
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.layout import ComparisonPlan
 from protocol_audit.stats.ranking import Bools, Floats
 from protocol_audit.stats.results import Comparison
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.table import Table
 from protocol_audit.stats.variants import Stack
-from protocol_audit.stats.verdicts import Code, Codes, DatasetEvidence
+from protocol_audit.stats.verdicts import Code, Codes
 
 MOST_CONCLUSIONS = 200
 MOST_FLAGGED_COMPARISONS = 5
@@ -78,16 +79,16 @@ def other_tests(
     flagged = [
         plan for plan, codes in found.items() if plan.role != "self" and np.isin(codes, list(_FLAGS)).any()
     ][:MOST_FLAGGED_COMPARISONS]
-    judges = _other_judges(table, evidence, n_comparisons=1 + len(flagged)) if reference.testable else []
-    if not judges:
+    others = _under_other_tests(table, evidence, n_comparisons=1 + len(flagged)) if reference.testable else []
+    if not others:
         return None
-    conclusions = [flag for plan in flagged for flag in _flags(table, judges, plan, found[plan])]
+    conclusions = [flag for plan in flagged for flag in _flags(table, others, plan, found[plan])]
 
     plan = evidence.layout.plans[0]
     labels = [table.labels[column] for column in plan.columns]
     better, worse = oriented_pairs(np.array([reference.ranks[label] for label in labels]), found[plan])
     beats = found[plan] > 0
-    same = np.array([other.honestly_beats[0] for other in judges]) == beats
+    same = np.array([other.honestly_beats[0] for other in others]) == beats
     holds = same[:, better, worse] & same[:, worse, better]  # tests × pairs
     won, firm = beats[better, worse], holds.all(axis=0)
 
@@ -108,9 +109,9 @@ def other_tests(
     return OtherTests(
         tests=tuple(
             OtherTest(other.rule.test, other.rule.title(len(labels)), int(agrees.sum()))
-            for other, agrees in zip(judges, holds, strict=True)
+            for other, agrees in zip(others, holds, strict=True)
         ),
-        n_datasets=judges[0].variants.n_datasets,
+        n_datasets=others[0].variants.n_datasets,
         n_pairs=len(won),
         n_wins=int(won.sum()),
         n_firm_wins=int((won & firm).sum()),
@@ -120,16 +121,16 @@ def other_tests(
 
 
 def _flags(
-    table: Table, judges: Sequence[DatasetEvidence], plan: ComparisonPlan, codes: Codes
+    table: Table, others: Sequence[DatasetEvidence], plan: ComparisonPlan, codes: Codes
 ) -> Iterator[Conclusion]:
-    same = np.array([other.codes(plan)[0][0] for other in judges]) == codes
+    same = np.array([other.codes(plan)[0][0] for other in others]) == codes
     labels = [table.labels[column] for column in plan.columns]
     for code, kind in _FLAGS.items():
         for row, column in np.argwhere(codes == code)[:MOST_CONCLUSIONS]:
             yield Conclusion(plan.id, labels[row], labels[column], kind, tuple(same[:, row, column].tolist()))
 
 
-def _other_judges(table: Table, named: DatasetEvidence, n_comparisons: int) -> list[DatasetEvidence]:
+def _under_other_tests(table: Table, named: DatasetEvidence, n_comparisons: int) -> list[DatasetEvidence]:
     """One for each test that suits the table. All take Holm's correction, which needs no assumption."""
     values: Floats = table.values
     if named.rule.known.skips_gaps:  # the others need a full table
@@ -154,5 +155,5 @@ def _suits(rule: Rule, table: Table, k: int) -> bool:
         return table.commensurable
     if rule.known.skips_gaps:  # on a full table it is Wilcoxon–Holm again
         return not np.isfinite(table.values).all()
-    # Without a margin, the Bayesian test finds many wins among equal methods.
+    # Without a margin, the Bayesian test is all but Wilcoxon–Holm again.
     return rule.test != "bayes" or rule.margin is not None

@@ -12,6 +12,7 @@ from scipy import special
 
 from protocol_audit.known_tests import Test
 from protocol_audit.stats import bayes, omnibus, posthoc
+from protocol_audit.stats.corrections import holm
 from protocol_audit.stats.ranking import Floats, Noise, differences, rank
 from protocol_audit.stats.signed_rank import signed_rank
 from protocol_audit.stats.variants import Variants
@@ -94,15 +95,20 @@ def _paired_t(scores: Floats, settings: Settings) -> Tested:
 
 
 def _bayes(scores: Floats, settings: Settings) -> Tested:
-    """In place of a p-value stands the probability that the likelier winner is not better."""
+    """Wilcoxon–Holm, but nobody leads unless better with a probability of 1 − alpha.
 
-    def test(gaps: Floats) -> tuple[Floats, Floats]:
-        rows = gaps.reshape(-1, gaps.shape[-1])
-        chances = bayes.probabilities(rows, settings.margin, settings.noise.differences, 1 - settings.alpha)
-        better, _, worse = chances.T.reshape(3, *gaps.shape[:-1])
-        return better - worse, 1 - np.maximum(better, worse)
-
-    return each_pair(scores, settings.noise, test)
+    That probability limits no error rate: alone, it names a winner in two of three tables of equal methods.
+    """
+    lead, p = wilcoxon(scores, settings.noise)
+    p = holm(p)
+    first, second = np.triu_indices(scores.shape[1], 1)
+    variant, pair = np.nonzero(p <= settings.alpha)
+    sure = 1 - settings.alpha
+    gaps = differences(scores[variant, first[pair]], scores[variant, second[pair]], settings.noise)
+    gaps *= np.sign(lead[variant, pair])[:, None]
+    chances = bayes.probabilities(gaps, settings.margin, settings.noise.differences, sure)
+    lead[variant, pair] *= chances[:, 0] >= sure
+    return Tested(lead, p)
 
 
 def _on_ranks(p_values: Callable[[Floats], Floats]) -> PairTest:
@@ -164,7 +170,6 @@ COMPUTATIONS: dict[Test, Computation] = {
     "nemenyi": Computation(omnibus.friedman, _on_ranks(_nemenyi_p), _one_distance),
     "wilcoxon": Computation(omnibus.friedman, _wilcoxon, _every_difference),
     "dunn": Computation(omnibus.friedman, _on_ranks(posthoc.dunn_p), _library_call),
-    "conover": Computation(omnibus.friedman, _on_ranks(posthoc.conover_p), _library_call),
     "quade": Computation(omnibus.quade, _quade, _library_call),
     "aligned-ranks": Computation(omnibus.aligned, _aligned, _ranking_again),
     "skillings-mack": Computation(omnibus.skillings_mack, _wilcoxon, _every_difference),

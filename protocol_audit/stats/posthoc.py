@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from protocol_audit.known_tests import Correction
-from protocol_audit.stats.corrections import ADJUST, holm
+from protocol_audit.stats.corrections import ADJUST
 from protocol_audit.stats.ranking import Floats, Indices, friedman
 from protocol_audit.stats.results import AgainstControl, Control
 
@@ -29,13 +29,6 @@ def dunn_p(ranks: Floats) -> Floats:
     from scikit_posthocs import posthoc_siegel_friedman
 
     return _of_pairs(posthoc_siegel_friedman(ranks).to_numpy())
-
-
-def conover_p(ranks: Floats) -> Floats:
-    from scikit_posthocs import posthoc_conover_friedman
-
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return _without_residuals(_of_pairs(posthoc_conover_friedman(ranks).to_numpy()), ranks)
 
 
 def quade_p(ranks: Floats, weights: Floats) -> Floats:
@@ -84,7 +77,7 @@ def against_control(
     p = dunn_p(ranks[:, [control, *others]])[: k - 1]
     # Any number of methods can equal the control, so Shaffer's procedure is Holm's here.
     correction = "holm" if correction == "shaffer" else correction
-    bonferroni, by_holm, adjusted = np.minimum(p * (k - 1), 1), holm(p), ADJUST[correction](p)
+    bonferroni, adjusted = np.minimum(p * (k - 1), 1), ADJUST[correction](p)
     rows = tuple(
         AgainstControl(
             label=labels[other],
@@ -92,9 +85,7 @@ def against_control(
             z=float(gaps[row] / gap_error(k, n)),
             p=float(p[row]),
             bonferroni_p=float(bonferroni[row]),
-            holm_p=float(by_holm[row]),
             bonferroni_significant=rejects and bool(bonferroni[row] <= alpha),
-            holm_significant=rejects and bool(by_holm[row] <= alpha),
             adjusted_p=float(adjusted[row]),
             significant=rejects and bool(adjusted[row] <= alpha),
         )

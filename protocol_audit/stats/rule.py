@@ -88,10 +88,6 @@ class Rule:
 
     def _fewest_trusted(self, k: int) -> int:
         """The fewest data sets with which a win is believed, whatever the test's approximation says."""
-        if self.test == "bayes":
-            # Its prior is so weak that it is sure of a win after two data sets. It is held to as many as
-            # the signs of the differences need.
-            return datasets_needed(1, self.alpha)
         if k > 2:
             # By luck alone, n data sets rank k methods alike with a probability of 1 / k!^(n − 1).
             return 1 + math.ceil(-math.log(self.alpha) / math.lgamma(k + 1))
@@ -102,7 +98,7 @@ class Rule:
 def _datasets_needed(rule: Rule, k: int) -> int:
     # Tests of signs and signed ranks have a formula. The others are tried on ever more unanimous data sets.
     if rule.known.serves_two and not rule.known.adds_scores:
-        return datasets_needed(k * (k - 1) // 2 if rule.known.corrected else 1, rule.alpha)
+        return datasets_needed(k * (k - 1) // 2, rule.alpha)
 
     def suffice(n: int) -> bool:
         unanimous = np.tile(np.arange(k, dtype=float), (1, n, 1))

@@ -17,6 +17,8 @@ from protocol_audit.stats.ranking import Floats, midranks
 # pattern of ties or zeros needs a distribution of its own, which makes that limit lower.
 EXACT_WITHOUT_TIES = 50
 EXACT_WITH_TIES = 25
+MOST_SIMULATED = 200
+"""Data sets in a simulated null distribution."""
 
 
 class SignedRank(NamedTuple):
@@ -103,13 +105,21 @@ def skewed_p(balance: Floats, n: int, draws: int) -> Floats:
 @lru_cache(maxsize=64)
 def skewed_t(n: int, draws: int, alpha: float) -> float:
     """The t statistic that the null distribution exceeds with chance alpha / 2."""
+    n = min(n, MOST_SIMULATED)  # beyond that it only falls
     biases = _null_biases(n, draws)
     return float(np.quantile(biases.mean(axis=1) / biases.std(axis=1, ddof=1) * np.sqrt(n), 1 - alpha / 2))
 
 
 @lru_cache(maxsize=64)
 def _balances(n: int, draws: int) -> Floats:
-    return np.sort(signed_ranks(_null_biases(n, draws)).sum(axis=1))
+    simulated = min(n, MOST_SIMULATED)
+    balances = np.sort(signed_ranks(_null_biases(simulated, draws)).sum(axis=1))
+    if n == simulated:
+        return balances
+    # As a share of all the ranks, the balance has a known limit, and its spread falls with the root of n.
+    limit = 2 * positive_share(2 * draws) - 1
+    shares = balances / (simulated * (simulated + 1) / 2)
+    return np.asarray((limit + (shares - limit) * math.sqrt(simulated / n)) * n * (n + 1) / 2)
 
 
 def _null_biases(n: int, draws: int) -> Floats:

@@ -46,6 +46,7 @@ class Scenario:
 EQUAL_LEARNERS = (
     Scenario("even", "Symmetric noise", "median", "even"),
     Scenario("skewed", "One selection", "tune-once", "one-selection"),
+    Scenario("undeclared", "One selection, under an unknown name", "other", "one-selection"),
     Scenario("averaged", "One selection, averaged", "first-split", "averaged"),
     Scenario("few-draws", "Five draws averaged", "own-plan", "averaged", draws=5),
     Scenario("median", "Median, averaged", "median", "median-averaged"),
@@ -66,7 +67,6 @@ AVERAGED_MEDIAN = Scenario(
 BIASED = (ONE_FLATTERED, ALL_FLATTERED, ONE_DRAW, AVERAGED_MEDIAN)
 
 HIDDEN_SKEW = (
-    Scenario("undeclared", "One selection, not declared as such", "other", "one-selection"),
     Scenario("median-luck", "Median of the first five, its gain subtracted", "median", "median-of-five"),
 )
 """Unbiased too, but with a skew that the rules are not told of."""

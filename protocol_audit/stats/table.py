@@ -1,7 +1,8 @@
 """The scores table as arrays, paired by name."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,17 +11,16 @@ import numpy as np
 import pandas as pd
 
 from protocol_audit.errors import AuditError
-from protocol_audit.scores import STEADY_SELECTIONS, label
+from protocol_audit.metrics import meaning_of
+from protocol_audit.protocols import Protocol, resolve_protocols
+from protocol_audit.protocols.names import is_all
+from protocol_audit.scores import label
 from protocol_audit.stats.ranking import Floats, Indices, Noise, typical_sizes
 
-_FEW_MEDIANS = (f"{name}:{n}" for name in ("median", "median-fresh") for n in range(1, STEADY_SELECTIONS))
-SINGLE_DRAW = {"first-split", "tune-once", *_FEW_MEDIANS}
-"""The named flaws that rest on one draw. A table has only names to go by."""
+NEGLIGIBLE_SHARE = 0.25
+"""Without a margin, a shift matters if it exceeds this share of the honest score's standard error."""
+
 CELL = ["dataset", "method", "protocol"]
-# Metrics that are in the units of the target, and so have another scale on each data set.
-_HAS_UNITS = re.compile(
-    r"mse|mae\b|squared|absolute[ _]error|max[ _]error|deviance|pinball|time", re.IGNORECASE
-)
 
 
 class Key(NamedTuple):
@@ -42,7 +42,8 @@ class Table:
     Scores are oriented: higher is better. `values` holds the means, and −inf for a missing cell. `splits`
     holds each data set's splits × columns, with NaN for a missing score. `errors` and `resolution` are as
     printed, and `test_ratio` is each data set's test rows per training row; all NaN where unknown.
-    `few_draws` counts the selections behind each column that rests on few.
+    `few_draws` counts the selections behind each column that rests on few. `protocols` has those of a
+    known kind.
     """
 
     datasets: tuple[str, ...]
@@ -55,6 +56,7 @@ class Table:
     metrics: tuple[str, ...]
     higher_is_better: bool
     few_draws: Mapping[Key, int]
+    protocols: Mapping[str, Protocol]
 
     @cached_property
     def noise(self) -> Noise:
@@ -85,7 +87,20 @@ class Table:
         # Within a factor of ten, no one data set decides a mean.
         if not sizes.size or sizes.max() <= 10 * sizes.min():
             return True
-        return bool(sizes.max() <= 100) and not _HAS_UNITS.search(self.metric)
+        return bool(sizes.max() <= 100) and not meaning_of(self.metric).has_units
+
+    @cached_property
+    def standard_errors(self) -> Floats:
+        """Of each cell: over its splits, or else as printed."""
+        errors = self.errors.copy()
+        for row, splits in enumerate(self.splits):
+            if len(splits) > 1:
+                counts = np.isfinite(splits).sum(axis=0)
+                several = counts > 1
+                errors[row, several] = np.nanstd(splits[:, several], axis=0, ddof=1) / np.sqrt(
+                    counts[several]
+                )
+        return errors
 
     def subset(self, rows: Indices, columns: Indices) -> "Table":
         cells = np.ix_(rows, columns)
@@ -128,20 +143,33 @@ def tidy(frame: pd.DataFrame, name: str, *extra: str) -> pd.DataFrame:
     return frame
 
 
+def kinds_of(names: Iterable[str], declared: Iterable[Protocol] = ()) -> dict[str, Protocol]:
+    """The protocols whose workings are known: those of a run, and those of a table with a known name."""
+    kinds = {protocol.name: protocol for protocol in declared}
+    for name in set(names) - kinds.keys():
+        with suppress(AuditError):
+            if not is_all(name):
+                kinds[name] = replace(resolve_protocols(name)[-1], name=name)
+    return kinds
+
+
 def count_draws(
-    keys: Sequence[Key], single_draw: Collection[str], averaged_draws: Mapping[str, int]
+    keys: Sequence[Key], kinds: Mapping[str, Protocol], averaged_draws: Mapping[str, int]
 ) -> dict[Key, int]:
-    """The number of selections behind each column that rests on few."""
-    by_name = (key.protocol for key in keys if SINGLE_DRAW.intersection(key.protocol.split("+")))
-    reported = dict.fromkeys((*by_name, *single_draw), 1)
-    counts = {key: (averaged_draws if key.averaged else reported).get(key.protocol) for key in keys}
-    return {key: count for key, count in counts.items() if count}
+    """The number of selections behind each column that rests on few, as one of an unknown kind may."""
+    counts = {}
+    for key in keys:
+        if key.averaged and key.protocol in averaged_draws:
+            counts[key] = averaged_draws[key.protocol]
+        elif not key.averaged and (key.protocol not in kinds or kinds[key.protocol].rests_on_one_draw):
+            counts[key] = 1
+    return counts
 
 
 def read_scores(
     scores: pd.DataFrame,
     averaged: pd.DataFrame | None,
-    single_draw: Collection[str],
+    protocols: Iterable[Protocol],
     averaged_draws: Mapping[str, int],
 ) -> Table:
     """Pivot a `tidy` scores table."""
@@ -181,6 +209,7 @@ def read_scores(
     means = cell_means(oriented)
     counts = np.maximum(np.add.reduceat(~np.isnan(oriented), starts, dtype=int), 1)
     metrics = frame["metric"].dropna().unique() if "metric" in frame else []
+    kinds = kinds_of((key.protocol for key in keys), protocols)
     return Table(
         datasets=tuple(datasets),
         keys=keys,
@@ -191,7 +220,8 @@ def read_scores(
         test_ratio=np.fmax.reduce(cell_means(spread_out("n_test") / spread_out("n_train")), axis=1),
         metrics=tuple(sorted(str(metric) for metric in metrics if metric)) or ("score",),
         higher_is_better=bool(directions[0]),
-        few_draws=count_draws(keys, single_draw, averaged_draws),
+        few_draws=count_draws(keys, kinds, averaged_draws),
+        protocols=kinds,
     )
 
 

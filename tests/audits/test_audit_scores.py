@@ -96,7 +96,7 @@ def test_one_selection_is_tested_as_an_average_over_draws(result, nested):
     (bias,) = (bias for bias in result.bias if bias.protocol == "first-split")
     next_choice = [nested["estimator"][(index + 1) % 10].best_params_ for index in range(10)]
     rotated = [errors_with(params, [split])[0] for params, split in zip(next_choice, SPLITS, strict=True)]
-    assert bias.averaged.mean == pytest.approx(np.mean(scores_of(result, "internal") - rotated))
+    assert bias.expected.mean == pytest.approx(np.mean(scores_of(result, "internal") - rotated))
 
 
 def test_tune_once(result):
@@ -114,7 +114,7 @@ def test_tune_once_is_averaged_only_where_its_draws_can_differ():
         jobs=1,
         progress=False,
     )
-    assert {bias.method: bias.averaged is not None for bias in result.bias} == {"A": True, "B": False}
+    assert {bias.method: bias.expected is not None for bias in result.bias} == {"A": True, "B": False}
 
 
 def test_best_on_test(result):

@@ -203,9 +203,10 @@ def test_a_win_that_the_flaw_made_is_spurious(voice):
         index="split", columns="method", values="score"
     )
     gaps = wide["LINEAR"] - wide["<b>$1$NN"]
-    t = gaps.mean() / np.sqrt(gaps.var() * (1 / 10 + 1 / 4))
+    # Two repeats of five folds count as one, whose variance has eight degrees of freedom.
+    t = gaps.mean() / np.sqrt(gaps.var() * 9 / 8 * (1 / 5 + 1 / 4))
     pair = result.differences.query("better == '<b>$1$NN (ignore-groups)' and worse.str.startswith('LINEAR')")
-    assert pair["p"].item() == pytest.approx(2 * stats.t.sf(t, 9))
+    assert pair["p"].item() == pytest.approx(2 * stats.t.sf(t, 8))
     wins = {(finding.better, finding.worse) for finding in result.findings if finding.kind == "spurious"}
     assert ("<b>$1$NN (ignore-groups)", "DUMMY (ignore-groups)") in wins
     assert ("<b>$1$NN (ignore-groups)", "<b>$1$NN (internal)") in wins

@@ -87,7 +87,7 @@ def earlier():
 )
 def test_a_measured_bias_is_held_against_the_break_even_in_the_tables_units(earlier, table, metric, factor):
     biases = INTERNAL.iloc[:, 2] - MEDIAN.iloc[:, 2]
-    upper = stats.ttest_1samp(biases, 0).confidence_interval().high
+    upper = biases.mean() + 2 * stats.t.ppf(0.975, 12) * biases.std() * (1 / 13 + 1 / 13) ** 0.5
     wins = compare(table, metric=metric, bias_from=earlier).break_even
     assert [win.measured.upper for win in wins] == pytest.approx([upper * factor] * 2)
     assert [win.at_risk for win in wins] == [True, True]

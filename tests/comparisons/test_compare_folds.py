@@ -77,8 +77,8 @@ def test_the_differences_are_the_corrected_t_tests_and_there_is_no_friedman_test
 
 
 def test_the_bayesian_test_is_the_correlated_t_test():
-    result = compare(named("Fold {n}"), metric="accuracy", test="bayes", margin=0.01, test_share=0.2)
-    posterior = corrected("A", "B", 0.2)
+    result = compare(named("Fold {n}"), metric="accuracy", test="bayes", margin=0.01)
+    posterior = corrected("A", "B", 1 / 6)
     chances = result.comparisons["reference"].pair("A", "B").bayes
     assert [chances.better, chances.worse] == pytest.approx([posterior.sf(0.01), posterior.cdf(-0.01)])
     assert f"P(better) = {chances.better:.2f}" in result.verdict

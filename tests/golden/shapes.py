@@ -98,6 +98,7 @@ def record(
             "data": dict.fromkeys(datasets, facts),
             "labels": dict.fromkeys(datasets),
             "methods": {name: {"tuned": [], "n_candidates": None, "matched": True} for name in methods},
+            "kinds": {},
             "dummy": "DUMMY" if baselines else None,
             "pooled": _table(pooled, "dataset method protocol metric score jackknife by_repeat"),
             "repeats": _table(

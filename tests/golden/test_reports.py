@@ -8,7 +8,6 @@ import os
 import runpy
 from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 
@@ -21,9 +20,7 @@ SHAPES = runpy.run_path(str(HERE / "shapes.py"))["SHAPES"]
 
 def as_text(result):
     """The terminal's answer, every section of the page but the versions, and the keys of report.json."""
-    with patch("protocol_audit.report.result.write_report") as write:
-        result.save("unused")
-    document = write.call_args.args[0]
+    document = result._document
     sections = [
         replace(section, in_markdown=True, folded=False)
         for section in document.sections

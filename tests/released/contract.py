@@ -1,13 +1,13 @@
-"""What version 0.1.0 promised, as plain data: its JSON keys, names, arguments, attributes and flags.
+"""Reads the JSON keys, attributes, arguments and flags of today's code, to hold against `promised.json`.
 
-`made/` holds what that version wrote. To make it again, run this file in `made/` with that version first
-on PYTHONPATH. Never make it with later code: the tests would then compare the code with itself.
+That file has what version 0.1.0 offered: its signatures and flags, and the keys and attributes that its
+manual shows. `made/` and `one-dataset/` hold what the first and the last 0.1.0 wrote. Never make any of
+them with later code: the tests would then compare the code with itself.
 """
 
 import dataclasses
 import inspect
 import json
-import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -122,18 +122,3 @@ def flags():
             found |= {f"{name} {spelling}" for spelling in spellings}
             found |= {f"{name} {spellings[0]} {choice}" for choice in choices}
     return found
-
-
-if __name__ == "__main__":
-    protocol_audit.audit(protocol_audit.Study.read("study.toml"), out="run", jobs=1, progress=False)
-    shutil.rmtree("run/figures")
-    Path("run/report.html").unlink()
-    protocol_audit.check("leaky.py", baseline="baseline.json", update_baseline=True)
-    made = results()
-    promised = {
-        "keys": {kind: sorted(written_keys(result)) for kind, result in made.items()},
-        "attributes": {kind: sorted(attribute_paths(result)) for kind, result in made.items()},
-        "signatures": signatures(),
-        "flags": sorted(flags()),
-    }
-    Path("promised.json").write_text(json.dumps(promised, indent=0) + "\n", encoding="utf-8")

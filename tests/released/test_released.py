@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 
 from protocol_audit import compare, load_audit
+from protocol_audit.audits.record import upgraded
+from protocol_audit.engine.store import open_store
 
 MADE = Path(__file__).parent / "made"
 PROMISED = json.loads((MADE / "promised.json").read_bytes())
@@ -68,7 +70,8 @@ def test_the_store_opens_whole(folder):
         comparison["id"]: comparison["ranks"] for comparison in released["comparisons"]
     }
     assert len(result.answers) == 1
-    assert sorted(contract.key_paths(released) - contract.written_keys(result)) == []
+    shown = contract.key_paths(released) & set(PROMISED["keys"]["run"])
+    assert sorted(shown - contract.written_keys(result)) == []
 
 
 def test_a_store_without_fits_for_other_groups_keeps_its_verdicts(folder):
@@ -80,6 +83,33 @@ def test_a_store_without_fits_for_other_groups_keeps_its_verdicts(folder):
         )
         assert now.flatters == before["flatters"]
     assert {bias.expected for bias in result.bias if bias.protocol == "median"} == {None}
+
+
+def test_the_store_of_one_data_set_opens_whole(tmp_path):
+    folder = shutil.copytree(MADE.with_name("one-dataset") / "run", tmp_path / "run")
+    released = json.loads((folder / "report.json").read_bytes())
+    result = load_audit(folder)
+    pd.testing.assert_frame_equal(result.scores, pd.read_csv(folder / "scores.csv"), check_dtype=False)
+    assert len(result.predictions) == 2 * 195
+    assert len(result.answers) == len(released["claims"])
+    for key, names, numbers in [
+        ("estimates", "method protocol metric", "score pooled"),
+        ("optimism", "method protocol metric", "shift mean p repeats"),
+        ("differences", "better worse metric", "mean"),
+    ]:
+        tables = pd.DataFrame(released[key]), getattr(result, key)
+        before, now = (table.set_index(names.split())[numbers.split()].sort_index() for table in tables)
+        pd.testing.assert_frame_equal(before, now, check_dtype=False)
+
+
+def test_a_stored_run_with_conovers_test_opens_with_dunns(folder):
+    with open_store(folder) as store:
+        record = store.last_run()
+        record["analysis"]["test"] = "conover"
+    record = upgraded(record)
+    assert record["analysis"]["test"] == "dunn"
+    assert "Conover" in record["notes"][-1]
+    assert upgraded(record) == record
 
 
 def test_the_study_file_gives_the_same_scores(results):

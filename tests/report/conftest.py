@@ -11,11 +11,12 @@ import pandas as pd
 import pytest
 
 from protocol_audit import Finding
+from protocol_audit.protocols import resolve_protocols
 from protocol_audit.report.context import Context
 from protocol_audit.report.html import render_html
 from protocol_audit.report.markdown import render_markdown
 from protocol_audit.report.result import build_result
-from protocol_audit.report.scores.assembly import audit_document
+from protocol_audit.report.scores.assembly import document_of
 from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
 from protocol_audit.stats import Claim, MeasuredBias
@@ -72,7 +73,7 @@ def run(effects, n=13, datasets=None, scales=1, metric="error (%)", baselines=()
     context = Context(
         from_run=True,
         findings=[Finding("warning", "Two splits of one data set are the same.")],
-        protocols={"internal": "Select on each training set.", "median": "Reuse the median of five."},
+        protocols={protocol.name: protocol for protocol in resolve_protocols("median")},
         exposure=exposure.drop_duplicates(),
         selections=scores.loc[~audited & searched, ["dataset", "method", "split", "params"]],
         baselines=baselines,
@@ -80,7 +81,7 @@ def run(effects, n=13, datasets=None, scales=1, metric="error (%)", baselines=()
         settings={"seed": 0, "protocols": ["internal", "median"]},
         datasets=[{"name": name, "rows": 250} for name in scores["dataset"].unique()],
     )
-    return build_result(scores, context, redraws=redraws, **options)
+    return build_result(scores, context, redraws=redraws, replicates="data sets", **options)
 
 
 def contradiction():
@@ -124,7 +125,6 @@ SCENARIOS = {
     "masked": lambda: run({"Good": (0, 0), "Weak": (1, 1)}),
     "self": lambda: run({"KRR": (0, 0.4)}),
     "no-evidence": lambda: run({"SVM": (0, 0), "Forest": (2, 0), "Dummy": (6, 0)}, baselines=["Dummy"]),
-    "one-data-set": lambda: run({"SVM": (0, 0.6), "Forest": (0.3, 0.2)}, n=1, datasets=["heart"]),
     "three-data-sets": lambda: run({"SVM": (0, 0.6), "Forest": (1, 0), "Tree": (2, 0)}, n=3),
     "scales": lambda: run({"Ridge": (0, 0.5)}, n=8, scales=10.0 ** np.arange(-2, 6), metric="MSE"),
     "awkward": lambda: run(
@@ -164,7 +164,7 @@ class Report:
     """What a reader gets, without the cost of writing image files."""
 
     def __init__(self, result):
-        self.document = audit_document(result._report)
+        self.document = document_of(result._report)
         self.data = json.loads(render_json(self.document.data))
         self.markdown = render_markdown(self.document)
         self._figures = {figure.name: figure for figure in self.document.figures}

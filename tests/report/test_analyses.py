@@ -16,7 +16,7 @@ from protocol_audit.report.figures.matrix import LOSES, WINS, matrix_sketch
 from protocol_audit.report.figures.sketch import wrap
 from protocol_audit.report.images import PNG_DPI
 from protocol_audit.report.result import build_result
-from protocol_audit.report.scores.assembly import audit_document
+from protocol_audit.report.scores.assembly import document_of
 from protocol_audit.report.scores.paper import results_paragraph
 from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
@@ -24,8 +24,8 @@ from protocol_audit.report.style import report_style
 LONG = "Gradient-boosted trees with target encoding, early stopping and a_very_long_file_name_v2 (ours)"
 
 
-def document_of(scores, **options):
-    return audit_document(build_result(scores, **options)._report)
+def analysed(scores, **options):
+    return document_of(build_result(scores, **options)._report)
 
 
 def blocks(document, title, kind):
@@ -36,7 +36,7 @@ def blocks(document, title, kind):
 @pytest.mark.parametrize("test", TESTS)
 def test_the_report_names_the_test_that_decided_and_prints_its_p_values(make_table, test):
     result = build_result(make_table(4), test=test, firmness=False)
-    document, known = audit_document(result._report), TESTS[test]
+    document, known = document_of(result._report), TESTS[test]
     procedure, table = blocks(document, "Tests", Paragraph)[0].text, blocks(document, "Tests", Table)[0]
     for text in (procedure, results_paragraph(result._report)):
         assert known.title in text
@@ -64,7 +64,7 @@ def test_a_margin_gives_an_equivalence_verdict(make_table, test):
 
 def test_gaps_that_the_test_leaves_out_are_told(make_table):
     result = build_result(make_table(3).drop(index=[0, 4]), test="skillings-mack")
-    (table,) = blocks(audit_document(result._report), "Under other tests", Table)
+    (table,) = blocks(document_of(result._report), "Under other tests", Table)
     assert "only the 18 data sets without gaps" in table.caption
     assert "The table lacks 2 scores. Each pair is tested on" in str(result)
     assert "With 2 scores missing" in results_paragraph(result._report)
@@ -77,7 +77,7 @@ def test_a_win_can_lie_within_the_margin(make_table):
 
 
 def test_the_bayesian_table_is_from_the_side_of_each_row(make_table):
-    document = document_of(make_table(["A", "B"], spread=1), test="bayes", margin=1.3, firmness=False)
+    document = analysed(make_table(["A", "B"], spread=1), test="bayes", margin=1.3, firmness=False)
     chances = json.loads(render_json(document.data))["comparisons"][0]["pairs"][0]["bayes"]
     row = dict(zip(document.table.header, document.table.rows[1], strict=True))
     assert row["Method"] == "B"
@@ -88,7 +88,7 @@ def test_the_bayesian_table_is_from_the_side_of_each_row(make_table):
 def test_the_table_of_other_tests_is_that_of_the_json_and_a_contested_win_is_told(make_table):
     scores = make_table(4)
     scores.loc[0, "score"] = 95  # one failure of the best method, which ranks forgive and means do not
-    document = document_of(scores)
+    document = analysed(scores)
     check = json.loads(render_json(document.data))["other_tests"]
     (table,) = blocks(document, "Under other tests", Table)
     assert table.header[1:] == [other["test"] for other in check["tests"]]
@@ -98,12 +98,12 @@ def test_the_table_of_other_tests_is_that_of_the_json_and_a_contested_win_is_tol
         sum(c["holds"]) for c in check["conclusions"] if (c["better"], c["kind"]) == ("method 1", "better")
     )
     assert fewest < 7
-    assert f"holds under {fewest} of 7 other tests." in " ".join(document.verdict)
+    assert f"holds under {fewest} of 6 other tests." in " ".join(document.verdict)
 
 
 def test_a_highlighted_method_is_shown_however_low_it_ranks(make_table):
     result = build_result(make_table(55, n=12, spread=30), highlight="method 54", firmness=False)
-    document = audit_document(result._report)
+    document = document_of(result._report)
     assert result.effect_sizes[0].worse == "method 54"
     assert document.table.rows[-2][0] == "method 54"
     assert "method 54 is in place" in " ".join(document.verdict)
@@ -114,7 +114,7 @@ def test_a_highlighted_method_is_shown_however_low_it_ranks(make_table):
 def test_beyond_twenty_methods_a_matrix_of_the_wins_replaces_wilcoxons_mesh(make_table):
     result = build_result(make_table(21, n=16, spread=9), test="wilcoxon", firmness=False)
     reference = result.comparisons["reference"]
-    assert "row beats column" in audit_document(result._report).files["report-diagram.tex"]
+    assert "row beats column" in document_of(result._report).files["report-diagram.tex"]
     cells = matrix_sketch(result._report, reference).areas[: 21 * 20]
     columns, rows = (np.unique([corners[0][axis] for corners, _ in cells]).tolist() for axis in (0, 1))
     labels = list(reference.ranks)
@@ -126,7 +126,7 @@ def test_beyond_twenty_methods_a_matrix_of_the_wins_replaces_wilcoxons_mesh(make
 
 def test_no_figure_clips_a_long_name(make_table):
     scores = make_table(["A", LONG, "C"], n=8)
-    document = document_of(scores, test="bayes", margin=1, highlight=LONG, firmness=False)
+    document = analysed(scores, test="bayes", margin=1, highlight=LONG, firmness=False)
     assert len(document.figures) == 6
     for figure in document.figures:
         with report_style():
@@ -152,7 +152,7 @@ def test_the_tikz_diagrams_compile_alone_and_as_an_input(report_of, make_table, 
     if subprocess.run(["kpsewhich", "tikz.sty"], capture_output=True).returncode:
         pytest.skip("TikZ is not installed")
     (tmp_path / "flags.tex").write_text(report_of("awkward").document.files["report-diagram.tex"], "utf-8")
-    control = document_of(make_table(awkward_names), control=awkward_names[1], firmness=False)
+    control = analysed(make_table(awkward_names), control=awkward_names[1], firmness=False)
     (tmp_path / "control.tex").write_text(control.files["report-diagram.tex"], "utf-8")
     body = r"\resizebox{\linewidth}{!}{\input{control}} The text goes on.\typeout{still here}"
     (tmp_path / "paper.tex").write_text(

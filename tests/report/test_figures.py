@@ -43,7 +43,7 @@ def assert_legible(figure, frame=None):
 
 
 @pytest.mark.parametrize(
-    "name", ["awkward", "masked", "one-data-set", "scales", "averaged", "contradiction", "identical", "sixty"]
+    "name", ["awkward", "masked", "scales", "averaged", "contradiction", "identical", "sixty"]
 )
 def test_no_label_is_cut_off_or_overlaps_another(report_of, name):
     report = report_of(name)

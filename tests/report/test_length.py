@@ -14,7 +14,7 @@ from protocol_audit.report.html import render_html
 from protocol_audit.report.markdown import render_markdown
 from protocol_audit.report.result import build_result
 from protocol_audit.report.run_warnings import warnings_of, with_messages
-from protocol_audit.report.scores.assembly import audit_document
+from protocol_audit.report.scores.assembly import document_of
 from protocol_audit.stats import Claim
 
 PROTOCOLS = ["internal", "median", "first-split", "tune-once", "best-on-test", "best-seed"]
@@ -54,7 +54,7 @@ def test_more_learners_and_protocols_add_no_words(n_learners, n_protocols):
     context = Context(from_run=True, findings=with_messages(findings))
     claims = [Claim(name, methods[-1]) for name in methods[:-1]]
     result = build_result(scores, context, claims=claims, firmness=False)
-    document = audit_document(result._report)
+    document = document_of(result._report)
     assert_short(document)
     assert document.verdict[0].startswith("Spurious significance")
     assert str(result).count("Warning: ") == 3

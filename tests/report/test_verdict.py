@@ -8,7 +8,7 @@ from protocol_audit import compare
 from protocol_audit.errors import AuditError
 from protocol_audit.report.context import Context
 from protocol_audit.report.result import build_result
-from protocol_audit.report.scores.assembly import notebook_document
+from protocol_audit.report.scores.assembly import opening_with_figure
 from protocol_audit.report.scores.bias import bias_section
 from protocol_audit.report.scores.scores import scores_table
 from protocol_audit.report.spread import gather
@@ -22,7 +22,6 @@ from protocol_audit.stats import MeasuredBias
         ("self", "Spurious significance: reusing median hyperparameters (median) flatters KRR by 0.38"),
         ("masked", "A real difference is masked: Good beats Weak"),
         ("no-evidence", "No evidence of bias from reusing median hyperparameters (median), and it is at"),
-        ("one-data-set", "Too few data sets to test for a bias"),
         ("three-data-sets", "Too few data sets to test"),
         ("one-row", "There are too few data sets to test"),
         ("one-column", "There is one method"),
@@ -42,15 +41,6 @@ def test_the_published_numbers_reach_the_reader(result_of, report_of):
     assert "flatters it by 0.19 points of error" in result_of("published").verdict
     words = {text.get_text() for text in report_of("published").figure("diagram-median-KRR").axes[0].texts}
     assert {"CD = 0.92", "1.23", "2.38", "Audited: only KRR under median. Friedman p = 0.0031."} <= words
-
-
-def test_one_data_set_gets_the_shift_and_the_rows_seen(result_of, report_of):
-    result, report = result_of("one-data-set"), report_of("one-data-set")
-    means = result.scores[result.scores["method"] == "SVM"].groupby("protocol")["score"].mean()
-    assert f"SVM is {means['internal'] - means['median']:.2f} points" in result.verdict
-    assert "Under median, 90% of the test rows helped to tune" in result.verdict
-    assert "spurious" not in report.markdown.lower()
-    assert report.document.figures[0].name == "scores-by-split"
 
 
 def test_a_few_data_sets_get_the_interval_for_those_data_sets(result_of):
@@ -89,7 +79,8 @@ def test_a_table_of_mixed_protocols_gets_its_break_even_and_is_never_spurious(re
     (at_risk,) = (win for win in result.break_even if win.at_risk)
     assert f"{at_risk.bias:.2f} points of error would erase the win of {at_risk.better}" in result.verdict
     assert "at risk" in result.verdict
-    assert f"> {at_risk.request}" in report.markdown
+    assert at_risk.message in report.data["referee"][0]
+    assert f"> {report.data['referee'][0]}" in report.markdown
     assert "spurious" not in report.markdown
 
 
@@ -129,11 +120,11 @@ def test_hyperparameters_of_every_kind_are_summarised():
 def test_the_control_is_in_the_verdict_and_the_paragraph(result_of, report_of):
     control = result_of("control").comparisons["reference"].control
     (sentence,) = (line for line in result_of("control").verdict.splitlines() if "control, method 3" in line)
-    better, _, worse = sentence.partition(" finds ")[2].rpartition("significantly better")
-    assert any(other.holm_significant for other in control.others)
+    worse, _, better = sentence.partition("method 3 ")[2].partition("loses to")
+    assert any(other.significant for other in control.others)
     for other in control.others:
-        assert (other.label in better) == (other.holm_significant and other.rank_gap > 0)
-        assert (other.label in worse) == (other.holm_significant and other.rank_gap < 0)
+        assert (other.label in better) == (other.significant and other.rank_gap > 0)
+        assert (other.label in worse) == (other.significant and other.rank_gap < 0)
     assert report_of("control").text.count(sentence) == 2
 
 
@@ -246,4 +237,4 @@ def test_the_figure_beside_the_answer_shows_the_method_that_it_names():
         scores[f"{method} (median)"] = honest + handicap - bias * honest / 16
     result = compare(pd.DataFrame(scores).rename(index=lambda n: f"set {chr(97 + n)}"), metric="error")
     assert "flatters B by" in result.verdict.splitlines()[0]
-    assert notebook_document(result._report).figure.name == "diagram-median-B-self"
+    assert opening_with_figure(result._report).figure.name == "diagram-median-B-self"

@@ -5,7 +5,6 @@ from dataclasses import astuple
 import numpy as np
 import pytest
 from scipy import stats
-from statsmodels.stats.weightstats import ttost_paired
 
 from protocol_audit.stats import analyse
 from protocol_audit.stats.correlated_t import correlated_t
@@ -34,7 +33,6 @@ def test_without_overlap_the_corrected_t_test_is_students():
     ours, theirs = correlated_t(FOLDS, 0), stats.ttest_1samp(FOLDS, 0)
     assert ours.p == pytest.approx(theirs.pvalue)
     assert astuple(ours.interval(0.1)) == pytest.approx(theirs.confidence_interval(0.9))
-    assert ours.equivalence_p(1.2) == pytest.approx(ttost_paired(FOLDS, 0 * FOLDS, -1.2, 1.2)[0])
 
 
 @pytest.mark.parametrize(

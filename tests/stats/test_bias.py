@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from protocol_audit.protocols import Protocol
 from protocol_audit.protocols.names import NAMED, resolve_protocols
 from protocol_audit.stats import Claim, analyse
-from protocol_audit.stats.table import Key, count_draws
+from protocol_audit.stats.table import Key, count_draws, kinds_of
 
 
 def pair_of(n, gain, splits=10, protocol="median"):
@@ -49,7 +50,7 @@ def test_unpaired_splits_get_a_warning_and_no_paired_error(scores, in_words):
 
 @pytest.mark.parametrize(("n", "kind"), [(1, "warning"), (5, "warning"), (6, "spurious")])
 def test_too_few_data_sets_are_never_spurious(scores, n, kind, in_words):
-    (finding,) = in_words(analyse(errors(scores, pair_of(n, 5)))).findings
+    (finding,) = in_words(analyse(errors(scores, pair_of(n, 5)), replicates="data sets")).findings
     assert finding.kind == kind
     assert ("too few data sets to test" in finding.message) == (n < 6)
 
@@ -57,14 +58,14 @@ def test_too_few_data_sets_are_never_spurious(scores, n, kind, in_words):
 def test_too_few_data_sets_give_one_warning_for_each_protocol(scores, in_words):
     columns = pair_of(2, 0.5) | pair_of(2, 1, protocol="tune-once")
     columns |= {label.replace("A", "B"): 2 * cells for label, cells in columns.items()}
-    analysis = in_words(analyse(errors(scores, columns)))
+    analysis = in_words(analyse(errors(scores, columns), replicates="data sets"))
     median, _ = (finding for finding in analysis.findings if finding.protocol)
     assert "whether median flatters A or B: the test needs 8, and there are 2" in median.message
     once = analysis.bias[2]
     assert f"conservative 95% interval {once.conservative.low:.2f} to" in once.message
 
 
-def test_one_data_set_gets_the_shift_its_range_and_the_share_seen(scores, in_words):
+def test_one_data_set_gets_the_shift_and_its_range(scores, in_words):
     honest = np.array([[20.0, 22, 21, 23]])
     frame = errors(scores, {"A (internal)": honest, "A (median)": honest - [1, 0, 1, 0]})
     redraws = pd.concat(
@@ -73,8 +74,8 @@ def test_one_data_set_gets_the_shift_its_range_and_the_share_seen(scores, in_wor
     )
     (bias,) = in_words(analyse(frame, redraws=redraws)).bias
     assert bias.luck.draws == bias.datasets["set00"].draws == (0.5, -0.25, 0.75)
-    assert bias.at_most == bias.conservative.high > bias.interval.high
-    assert "shift is 0.50 points" in bias.message
+    assert bias.at_most > bias.mean + 2 * bias.datasets["set00"].se
+    assert (bias.mean, bias.p, bias.outcome) == (0.5, None, "untested")
 
 
 @pytest.mark.parametrize("test", ["nemenyi", "wilcoxon"])
@@ -117,7 +118,7 @@ LUCKY = np.array([*np.linspace(0.2, 0.9, 12), -0.85])
     "name", [*NAMED, "median:4", "median:5", "median-fresh:1", "ignore-groups+tune-once"]
 )
 def test_a_table_and_a_run_agree_on_what_rests_on_one_draw(name):
-    counted = count_draws([Key("A", name)], single_draw=(), averaged_draws={})
+    counted = count_draws([Key("A", name)], kinds_of([name]), averaged_draws={})
     assert bool(counted) == resolve_protocols(name)[-1].rests_on_one_draw
 
 
@@ -127,9 +128,12 @@ def test_one_selection_is_tested_for_skew(scores):
             0
         ]
 
-    plain = bias("own-plan")
+    plain = bias("median")
     assert plain.flatters
-    for guarded in (bias("tune-once"), bias("first-split"), bias("own-plan", single_draw=["own-plan"])):
+    assert bias("own-plan", protocols=[Protocol("own-plan", seeds=3)]).flatters
+    assert bias("own-plan").outcome == "flatters unless tuned once"
+    assert bias("tune-once").outcome == "no evidence"
+    for guarded in (bias("tune-once"), bias("first-split"), bias("own-plan")):
         assert guarded.skew_guarded
         assert not guarded.flatters
         assert guarded.interval.low < plain.interval.low
@@ -144,7 +148,7 @@ def test_the_average_over_draws_is_what_is_tested(scores, average, flatters):
     analysis = analyse(frame, averaged=scores({"A (first-split)": 5 + average}))
     (bias,) = analysis.bias
     assert (bias.flatters, bias.skew_guarded) == (flatters, False)
-    assert (bias.mean, bias.averaged.mean) == pytest.approx((LUCKY.mean(), average.mean()))
+    assert (bias.mean, bias.expected.mean) == pytest.approx((LUCKY.mean(), average.mean()))
     assert [part.averaged for part in bias.datasets.values()] == pytest.approx(average)
     assert bias.at_most == pytest.approx(stats.ttest_1samp(average, 0).confidence_interval().high)
     assert analysis.comparisons[0].pairs[0].significant == flatters

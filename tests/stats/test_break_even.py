@@ -5,13 +5,13 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from protocol_audit.stats import analyse, break_even_scan
+from protocol_audit.stats import analyse, break_even
+from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.layout import Layout
 from protocol_audit.stats.ranking import Noise
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.table import Key
 from protocol_audit.stats.variants import Stack
-from protocol_audit.stats.verdicts import DatasetEvidence
 
 # Whole scores put every change of a rank or a signed rank on a multiple of a half.
 CHARGES = np.arange(0, 60, 0.5)
@@ -44,7 +44,7 @@ def test_against_a_scan(scores, k, test):
 
 
 def test_the_bisection_for_large_tables_agrees_with_the_scan(scores, monkeypatch):
-    monkeypatch.setattr(break_even_scan, "MOST_SCANNED", 0)
+    monkeypatch.setattr(break_even, "MOST_SCANNED", 0)
     found, expected = zip(*random_tables(scores, 5, "wilcoxon"), strict=True)
     assert found == pytest.approx(expected)
 

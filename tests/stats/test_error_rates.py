@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +30,7 @@ def test_an_unbiased_protocol_is_rarely_called_spurious(scenario, learners, data
 
 
 def test_the_simulation_can_raise_alarms_and_find_a_bias():
-    assert measure_rates(HIDDEN_SKEW[0], 1, 30, 1000, 0, 0.05).false_alarm > 0.25
+    assert measure_rates(replace(UNBIASED[2], protocol="median"), 1, 30, 1000, 0, 0.05).false_alarm > 0.25
     assert measure_rates(UNBIASED[1], 3, 13, 1000, 0, 0.05).changed > 0.15
     assert measure_rates(BIASED[0], 1, 13, 1000, 0, 0.05).found > 0.85
 
@@ -48,7 +49,9 @@ def test_the_simulated_bias_is_the_stated_one(scenario):
 
 
 @pytest.mark.parametrize(
-    "scenario", [UNBIASED[3], UNBIASED[5], UNBIASED[7], UNBIASED[9], BIASED[0], HIDDEN_SKEW[0]], ids=named
+    "scenario",
+    [UNBIASED[3], UNBIASED[5], UNBIASED[7], UNBIASED[9], UNBIASED[11], BIASED[0], HIDDEN_SKEW[0]],
+    ids=named,
 )
 def test_simulated_outcomes_are_those_of_analyse(scores, scenario):
     alpha = 0.4  # so that a few audits hold every outcome
@@ -71,10 +74,10 @@ def test_simulated_outcomes_are_those_of_analyse(scores, scenario):
         winners = [int(item.better[1]) - 1 for item in analysis.findings if item.kind == "spurious"]
         assert happened["false_alarm"][trial] == (audits.expected[winners] == 0).any()
         first, truth = analysis.bias[0], audits.expected[0]
-        interval = (first.averaged or first).interval
+        interval = (first.expected or first).interval
         assert happened["found"][trial] == first.flatters
         assert happened["covers_new"][trial, 0] == (interval.low <= truth <= interval.high)
-        assert happened["bounded_new"][trial, 0] == (truth <= first.at_most)
+        assert happened["bounded"][trial, 0] == (audits.truth[trial, 0].mean() <= first.at_most)
 
 
 def test_only_the_conservative_interval_covers_when_splits_share_rows():

@@ -31,8 +31,8 @@ def test_each_cell_is_what_that_test_would_have_said(scores, published, table):
 @pytest.mark.parametrize(
     ("columns", "options", "expected"),
     [
-        (5, {}, "wilcoxon dunn conover quade aligned-ranks sign t"),
-        (5, {"correction": "shaffer"}, "nemenyi wilcoxon dunn conover quade aligned-ranks sign t"),
+        (5, {}, "wilcoxon dunn quade aligned-ranks sign t"),
+        (5, {"correction": "shaffer"}, "nemenyi wilcoxon dunn quade aligned-ranks sign t"),
         (2, {}, "sign t"),
         (2, {"margin": 0.1}, "sign t bayes"),
     ],

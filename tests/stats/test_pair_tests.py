@@ -39,7 +39,6 @@ def aligned_p(first, second):
 
 UNADJUSTED = {
     "dunn": lambda i, j: scikit_posthocs.posthoc_siegel_friedman(VALUES).iloc[i, j],
-    "conover": lambda i, j: scikit_posthocs.posthoc_conover_friedman(VALUES).iloc[i, j],
     "quade": lambda i, j: scikit_posthocs.posthoc_quade(VALUES).iloc[i, j],
     "aligned-ranks": aligned_p,
     "wilcoxon": lambda i, j: stats.wilcoxon(VALUES[:, i], VALUES[:, j]).pvalue,
@@ -147,7 +146,7 @@ def test_a_correction_turns_nemenyis_test_into_dunns_and_reaches_the_control(sco
         ((8, 2), {"correction": "holm"}, "nothing to correct"),
         ((8, 2), {"test": "quade"}, "needs three or more methods"),
         ((8, 1), {"margin": 1}, "--margin is for comparing methods"),
-        ((1, 3), {"test": "conover"}, "across data sets"),
+        ((1, 3), {"test": "dunn"}, "across data sets"),
         ((1, 3), {"test": "bayes"}, "needs several data sets or several folds"),
         ((8, 3), {"test": "bayes", "correction": "holm"}, "no p-values to correct"),
         ((8, 3), {"test": "skillings-mack", "missing": "worst"}, "leave out --missing"),

@@ -107,10 +107,13 @@ def test_against_a_control(scores):
     rows = sorted(comparison.control.others, key=lambda row: row.label)
     p = scikit_posthocs.posthoc_siegel_friedman(values).to_numpy()[0, 1:]
     assert [row.p for row in rows] == pytest.approx(p)
-    for method in ("holm", "bonferroni"):
+    for method, p_name, verdict in [
+        ("holm", "adjusted_p", "significant"),
+        ("bonferroni", "bonferroni_p", "bonferroni_significant"),
+    ]:
         rejects, adjusted, *_ = multipletests(p, method=method)
-        assert [getattr(row, f"{method}_p") for row in rows] == pytest.approx(adjusted)
-        assert [getattr(row, f"{method}_significant") for row in rows] == rejects.tolist()
+        assert [getattr(row, p_name) for row in rows] == pytest.approx(adjusted)
+        assert [getattr(row, verdict) for row in rows] == rejects.tolist()
 
 
 @pytest.mark.parametrize(("tests", "alpha"), list(product([1, 2, 3, 4, 15], [0.05, 0.0625, 0.01])))

@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from protocol_audit.report import phrases
 from protocol_audit.report.figures.rows import MOST_ROWS, finish, row_panels
 from protocol_audit.report.scores.report import RELATIVE, Report
-from protocol_audit.report.style import BLUE, FAINT, INK, MUTED, RED
+from protocol_audit.report.style import BLUE, FAINT, INK, RED
 from protocol_audit.scores import REFERENCE, label
 from protocol_audit.stats import Bias, DrawSpread, Estimate, Interval
 
@@ -28,7 +27,7 @@ def forest(report: Report, biases: Sequence[Bias]) -> Figure:
         datasets.sort(key=lambda name: -cells[0][name].mean if name in cells[0] else 0)
     names = datasets if named else [""] * 30
     levels = dict(zip(datasets, np.linspace(0, len(names) - 1, len(datasets)).tolist(), strict=True))
-    feet = [PUBLISHED_ROW, EXPECTED_ROW] if any(bias.averaged for bias in biases) else [MEAN_ROW]
+    feet = [PUBLISHED_ROW, EXPECTED_ROW] if any(bias.expected for bias in biases) else [MEAN_ROW]
     figure, axes = row_panels([*names, "", *feet], [label(bias.method, bias.protocol) for bias in biases])
     for ax, bias, by_dataset in zip(axes, biases, cells, strict=True):
         ax.axvline(0, color=INK, linewidth=0.8)
@@ -36,7 +35,7 @@ def forest(report: Report, biases: Sequence[Bias]) -> Figure:
             ax, {levels[name]: cell for name, cell in by_dataset.items()}, BLUE, 4 if named else 2
         )
         ax.axhline(len(names), color=FAINT, linewidth=0.6)
-        absolute = [Estimate(bias.mean, bias.interval), bias.averaged]
+        absolute = [Estimate(bias.mean, bias.interval), bias.expected]
         means = [mean for mean in ([bias.relative, bias.relative_averaged] if relative else absolute) if mean]
         for row, mean in enumerate(means, start=len(names) + 1):
             color, fill = (RED, RED) if bias.flatters and mean is means[-1] else (INK, "white")
@@ -47,20 +46,6 @@ def forest(report: Report, biases: Sequence[Bias]) -> Figure:
     for ax in axes:
         ax.set_xlim(min(limits), max(limits))
     return finish(figure, _axis_label(f" ({RELATIVE})" if relative else report.unit_note))
-
-
-def single_forest(report: Report, biases: Sequence[Bias]) -> Figure:
-    """For one data set: a row for each bias, with both of its intervals."""
-    names = [label(bias.method, bias.protocol) for bias in biases]
-    figure, (ax,) = row_panels(names, [""], legend=True, row_height=20)
-    ax.axvline(0, color=INK, linewidth=0.8)
-    level = phrases.level(report.alpha)
-    paired = {float(row): Estimate(bias.mean, bias.interval) for row, bias in enumerate(biases)}
-    _draw_intervals(ax, {row: e.interval for row, e in paired.items()}, BLUE, 3, f"{level} paired interval")
-    wide = {float(row): bias.conservative for row, bias in enumerate(biases)}
-    _draw_intervals(ax, wide, MUTED, 0.9, "conservative (Nadeau–Bengio)")
-    _draw_estimates(ax, paired, color=BLUE, size=7)
-    return finish(figure, _axis_label(report.unit_note))
 
 
 def luck(lucks: Mapping[str, DrawSpread], unit: str) -> Figure:

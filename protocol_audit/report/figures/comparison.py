@@ -1,15 +1,18 @@
 """A comparison's figure: its diagram and, for two columns, the paired plot beside it. Or its matrix."""
 
+from functools import partial
+
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from protocol_audit.known_tests import TESTS
+from protocol_audit.report.base import in_pyplot
 from protocol_audit.report.figures.diagram import Diagram
 from protocol_audit.report.figures.matrix import matrix_sketch
 from protocol_audit.report.figures.paired import axis_name, draw_paired, row_names
 from protocol_audit.report.figures.sketch import POINTS_PER_INCH, SMALL_SIZE, Sketch, text_width
 from protocol_audit.report.scores.report import Report
-from protocol_audit.report.style import WIDTH, report_style
+from protocol_audit.report.style import WIDTH
 from protocol_audit.stats.results import Comparison
 
 TEXT_WIDTH = 345.0
@@ -65,15 +68,10 @@ def phone_figure(report: Report, comparison: Comparison) -> Figure:
 
 def plot_comparison(report: Report, comparison: Comparison, ax: Axes | None) -> Axes:
     """On the user's axes, or else on a new figure that pyplot shows."""
-    if ax is not None:
-        _draw_on(ax, report, comparison)
-        return ax
-    from matplotlib import pyplot
-
-    # Choosing a backend alters the settings, so it has to happen outside the report's style.
-    figure = pyplot.figure()
-    with report_style():
-        return comparison_figure(report, comparison, figure).axes[0]
+    if ax is None:
+        return in_pyplot(partial(comparison_figure, report, comparison))
+    _draw_on(ax, report, comparison)
+    return ax
 
 
 def _draw_on(ax: Axes, report: Report, comparison: Comparison) -> None:

@@ -148,7 +148,7 @@ class Diagram:
         if self.comparison.control:
             return "not significantly different from the control"
         if self.comparison.test == "bayes":
-            return f"neither is better with a probability of {1 - self.alpha:g}"
+            return "neither is shown to be better"
         return "not significantly different"
 
     def _draw_key(self, kind: str, start: tuple[float, float], end: tuple[float, float]) -> None:

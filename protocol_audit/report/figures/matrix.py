@@ -143,7 +143,7 @@ class _Matrix:
             lines.insert(0, phrases.cell(mean and (-mean if mirrored else mean), _signed))
         if pair.bayes:
             lines.append(phrases.probability(pair.bayes.worse if mirrored else pair.bayes.better, alpha))
-        elif not phrases.is_untested(self.comparison):
+        elif pair.p is not None and not phrases.is_untested(self.comparison):
             lines.append(p_value(pair.p, alpha))
         return lines
 

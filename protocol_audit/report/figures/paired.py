@@ -64,7 +64,7 @@ def draw_paired(ax: Axes, report: Report, comparison: Comparison, scale: float =
 def _averaged_bias(report: Report, comparison: Comparison) -> pd.Series | None:
     """Where a method was tested against itself on its bias averaged over draws, that bias by data set."""
     for bias in report.analysis.bias if comparison.role == "self" and not report.by_split else ():
-        if bias.averaged and (bias.method, bias.protocol) == (comparison.method, comparison.protocol):
+        if bias.expected and (bias.method, bias.protocol) == (comparison.method, comparison.protocol):
             return pd.Series({name: cell.averaged for name, cell in bias.datasets.items()}, dtype=float)
     return None
 

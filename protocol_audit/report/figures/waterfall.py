@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from protocol_audit.report import document
-from protocol_audit.report.style import BLUE, GRID, INK, RED, WIDTH, new_figure
+from protocol_audit.report.style import BLUE, GRID, INK, RED, WASH, WIDTH, new_figure
 from protocol_audit.stats import Estimate
 
 if TYPE_CHECKING:
@@ -34,11 +34,24 @@ class Row(NamedTuple):
 
 
 class Chart(NamedTuple):
-    """Rows on one axis of scores, with a dashed line at the `honest` one."""
+    """Rows on one axis of scores, with any dashed line at the `honest` one, and any `margin` around zero."""
 
     rows: Sequence[Row]
     axis: str
-    honest: float | None
+    honest: float | None = None
+    margin: float | None = None
+
+    def negated(self) -> Chart:
+        """For scikit-learn's negated losses, which people read as losses."""
+
+        def turned(value: float | None) -> float | None:
+            return None if value is None else -value
+
+        rows = [
+            row._replace(low=turned(row.low), high=turned(row.high), point=turned(row.point))
+            for row in self.rows
+        ]
+        return self._replace(rows=rows, honest=turned(self.honest))
 
     def as_figure(self, name: str, caption: str) -> document.Figure:
         return document.Figure(name, caption, self.figure, partial(self.figure, narrow=True))
@@ -72,13 +85,15 @@ class Chart(NamedTuple):
             # In a column of their own, the figures can run into nothing.
             beside = ax.get_yaxis_transform()
             ax.annotate(row.note, (1, y), (8, 0), beside, "offset points", va="center", **LITERAL)
+        if self.margin:
+            ax.axvspan(-self.margin, self.margin, color=WASH, zorder=0)
         if self.honest is not None:
             ax.axvline(self.honest, color=BLUE, linewidth=0.8, linestyle=(0, (3, 3)), zorder=0.8)
         ax.set_yticks(range(len(rows)), ["\n".join(lines_of(row.name, letters)) for row in rows], **LITERAL)
         for text, row in zip(ax.get_yticklabels(), rows, strict=True):
             text.set(color=INK, fontsize="medium", fontweight="bold" if row.low is None else "normal")
         ax.set_ylim(len(rows) - 0.4, -0.6)
-        ax.set_xlabel(self.axis, **LITERAL)
+        ax.set_xlabel("\n".join(lines_of(self.axis, 2 * letters)), **LITERAL)
         ax.tick_params(axis="y", length=0)
         ax.spines[["left", "top", "right"]].set_visible(False)
         ax.grid(axis="x", color=GRID)

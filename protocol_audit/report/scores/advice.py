@@ -1,16 +1,23 @@
 """What to do about the findings, and how to repeat the work."""
 
 import platform
+import shlex
 from collections.abc import Mapping
 from importlib.metadata import version
 
 from protocol_audit import __version__
+from protocol_audit.protocols import Protocol
 from protocol_audit.report import phrases
+from protocol_audit.report.context import DataFacts
 from protocol_audit.report.document import Block, Bullets, Code, Details, Paragraph, Section, Table
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import listed, plain_protocol
 from protocol_audit.scores import REFERENCE
+from protocol_audit.stats.optimism import USUAL_REPEATS
 
+_SAME_PROTOCOL = "Evaluate every method on the same splits, tuning it afresh within each training set."
+# After these warnings, not even the honest score should be reported.
+_FLATTER_EVERY_PROTOCOL = ("likely-groups", "duplicate-rows", "rows-on-both-sides", "groups-on-both-sides")
 TOO_FEW = ("too-few-for-bias", "too-few-to-compare")
 
 
@@ -42,6 +49,7 @@ def settings(report: Report) -> dict[str, object]:
         "test": analysis.test,
         "alpha": analysis.alpha,
         **report.context.settings,
+        **({"test": "corrected resampled t"} if report.on_splits and analysis.test == "t" else {}),
     }
 
 
@@ -61,6 +69,61 @@ def _text(value: object) -> str:
 
 def next_steps(report: Report) -> list[str]:
     """The most pressing first."""
+    return [_step_on_splits(report)] if report.on_splits else _steps_across(report)
+
+
+def _step_on_splits(report: Report) -> str:
+    context, one = report.context, report.first
+    rules = {finding.evidence.get("rule"): finding.evidence for finding in report.findings}
+    flaw = one.largest_flaw
+    if not rules.keys().isdisjoint(_FLATTER_EVERY_PROTOCOL):
+        return "Keep related rows on one side, as the warning says. Until then, any score may be flattered."
+    if facts := rules.get("rests-on-column"):
+        column = shlex.quote(facts["column"])
+        return (
+            f"Make sure that {column} is known when a prediction is made. If it is not, add --drop {column}."
+        )
+    if "mixed-protocols" in report.kinds:
+        return _SAME_PROTOCOL
+    if not context.from_run:
+        if flaw and flaw.outcome in ("flatters", "untested"):
+            return (
+                f"Report the scores under {REFERENCE}. A table cannot test a shift; protocol-audit run can."
+            )
+        if any(pair.significant for pair in one.pairs.get("reference", ())):
+            return (
+                "Report the wins for this data set, once you know that no method was tuned on these splits."
+            )
+        return _on_the_comparison(report).replace("more data sets", "more data")
+    if flaw and flaw.flatters:
+        remedy = _remedy(context.protocols[flaw.protocol], context.data_facts[one.dataset])
+        return f"Report the honest score and, in your own code, {remedy}."
+    if flaw and flaw.outcome == "untested":
+        repeats = max(USUAL_REPEATS, 3 * flaw.repeats)
+        advice = (
+            f"use more repeats: --lockbox {repeats}"
+            if flaw.repeats
+            else f"use --lockbox {repeats}, with enough rows to hide"
+        )
+        return f"Report the honest score. To test the shift, {advice}."
+    if not context.tried_all:
+        return "Report the honest score. To see what other shortcuts would report, add --protocol all."
+    if not one.optimism:
+        return "No flaw can reach a learner without steps, search or seed. Give your whole pipeline."
+    return "Report the honest score: the report ends with a methods paragraph to paste."
+
+
+def _remedy(protocol: Protocol, facts: DataFacts) -> str:
+    if protocol.ignore_groups:
+        return f"keep {facts.groups} whole in the split (GroupKFold)"
+    if protocol.ignore_time:
+        return "split forwards in time (TimeSeriesSplit)"
+    if protocol.before_split:
+        return "cross-validate the whole Pipeline, with every step inside it"
+    return "fix the seed beforehand" if protocol.seeds > 1 else "tune within each training set"
+
+
+def _steps_across(report: Report) -> list[str]:
     analysis, kinds = report.analysis, report.kinds
     flattered = any(bias.flatters for bias in analysis.bias)
     honest_scores = f"Report the scores from {plain_protocol(REFERENCE)}"
@@ -68,9 +131,10 @@ def next_steps(report: Report) -> list[str]:
     self_tuning = listed(sorted(report.context.self_tuning), most=2)
     steps = [
         (flattered, f"{honest_scores}, and base any claim on those."),
+        ("mixed-protocols" in kinds, _SAME_PROTOCOL),
         (
-            "mixed-protocols" in kinds,
-            "Evaluate every method on the same splits, tuning it afresh within each training set.",
+            any(bias.outcome == "flatters unless tuned once" for bias in analysis.bias),
+            f"{honest_scores}. To settle the bias, give the protocol its known name, such as median.",
         ),
         (
             needed,

@@ -5,7 +5,7 @@ from functools import partial
 
 from protocol_audit.report import phrases
 from protocol_audit.report.document import Block, Details, Figure, Heading, Paragraph, Section, Table
-from protocol_audit.report.figures.bias import forest, luck, single_forest
+from protocol_audit.report.figures.bias import forest, luck
 from protocol_audit.report.figures.rows import MOST_ROWS
 from protocol_audit.report.scores.report import RELATIVE, Report, shares_seen
 from protocol_audit.report.wording import listed, number, sentences, share
@@ -32,11 +32,6 @@ def bias_section(report: Report) -> Section:
     )
     blocks: list[Block] = [Paragraph(lead)]
     if len(report.analysis.datasets) == 1:
-        caption = sentences(
-            "The shift on this data set. Its splits share rows, so the paired interval is too narrow.",
-            phrases.shown_of(MOST_ROWS, len(biases), "biases", "the table has them all"),
-        )
-        blocks.append(Figure("bias", caption, partial(single_forest, report, biases[:MOST_ROWS])))
         blocks.append(full_table(report, biases))
     else:
         blocks += [*_forests(report, detailed), full_table(report, biases)]
@@ -46,6 +41,11 @@ def bias_section(report: Report) -> Section:
     return Section("Bias", [*blocks, *_groups_of_selections(report, biases)])
 
 
+def draws_section(report: Report) -> Section:
+    """For a verdict on splits, which has no section on bias to hold it."""
+    return Section("Other selections", _groups_of_selections(report, report.measured_bias))
+
+
 def protocols_section(report: Report) -> Section:
     context, seen = report.context, shares_seen(report.context)
     names = list(dict.fromkeys([*context.protocols, *seen]))
@@ -53,7 +53,7 @@ def protocols_section(report: Report) -> Section:
         return Section("Protocols", [])
     columns = {"Protocol": names}
     if context.protocols:
-        columns["What it does"] = [context.protocols.get(name, "") for name in names]
+        columns["What it does"] = [context.protocols[name].description for name in names]
     if seen:
         columns["Test rows seen"] = [phrases.cell(seen.get(name), share) for name in names]
     caption = (
@@ -136,6 +136,7 @@ def _groups_of_selections(report: Report, biases: Sequence[Bias]) -> list[Block]
     ]
 
 
+_OUTCOMES = {"flatters": "flattered", "hurts": "harmed", "flatters unless tuned once": "flattered?"}
 MOST_IN_BRIEF = 4
 """A row costs about ten of the terminal's 200 words."""
 
@@ -161,7 +162,7 @@ def brief_table(report: Report) -> Table:
     if any(bias.testable for bias in biases):
         title = "p" if all(bias.holm_p == bias.p for bias in biases) else "Holm p"
         columns[title] = [_p(report, bias, bias.holm_p) for bias in biases]
-        columns["Verdict"] = [_outcome(report, bias) for bias in biases]
+        columns["Verdict"] = [_OUTCOMES.get(bias.outcome, bias.outcome) for bias in biases]
     rows = _rows(columns)
     if rest:
         flattered = sum(bias.flatters for bias in rest)
@@ -178,7 +179,7 @@ def full_table(report: Report, biases: Sequence[Bias]) -> Table:
     columns, notes = {"Method": _labels(biases), **_sizes(report, biases)}, []
     if any(bias.conservative for bias in biases) and not all(map(report.is_relative, biases)):
         columns["Conservative interval"] = [
-            phrases.limits(None if report.is_idle(bias) else bias.conservative) for bias in biases
+            phrases.limits(None if bias.outcome == "no change" else bias.conservative) for bias in biases
         ]
         notes.append(
             "The conservative interval is Nadeau and Bengio's, which allows for splits that share rows."
@@ -191,7 +192,7 @@ def full_table(report: Report, biases: Sequence[Bias]) -> Table:
         notes.append("The p-values are of the two-sided signed-rank test over data sets.")
     if any(bias.expected for bias in biases):
         notes.append("Where there is an expected bias, the test is of that.")
-    columns["Verdict"] = [_outcome(report, bias) for bias in biases]
+    columns["Verdict"] = [_OUTCOMES.get(bias.outcome, bias.outcome) for bias in biases]
     strong = {(row, len(columns) - 1) for row, bias in enumerate(biases) if bias.flatters}
     return Table(list(columns), _rows(columns), sentences(*notes), strong)
 
@@ -233,7 +234,7 @@ def _sizes(report: Report, biases: Sequence[Bias]) -> Columns:
     def intervals(estimates: Sequence[Estimate | None]) -> list[str]:
         # Where no score changed, "0 to 0" would pass for a precise measurement.
         return [
-            phrases.limits(estimate.interval if estimate and not report.is_idle(bias) else None)
+            phrases.limits(estimate.interval if estimate and bias.outcome != "no change" else None)
             for bias, estimate in zip(biases, estimates, strict=True)
         ]
 
@@ -247,19 +248,9 @@ def _sizes(report: Report, biases: Sequence[Bias]) -> Columns:
     }
 
 
-def _outcome(report: Report, bias: Bias) -> str:
-    if report.is_idle(bias):
-        return "no change"
-    if not bias.testable:
-        return "untested"
-    if bias.flatters:
-        return "flattered"
-    return "harmed" if report.is_harmed(bias) else "no evidence"
-
-
 def _only_holm_doubts(report: Report, bias: Bias) -> bool:
     """Whether a reader would see "no evidence" beside an interval that probably excludes zero."""
-    return bias.p <= report.alpha < bias.holm_p
+    return bias.p is not None and bias.holm_p is not None and bias.p <= report.alpha < bias.holm_p
 
 
 def _labels(biases: Sequence[Bias]) -> list[str]:
@@ -270,7 +261,7 @@ def _interval_title(report: Report) -> str:
     return f"{phrases.level(report.alpha)} interval"
 
 
-def _p(report: Report, bias: Bias, p: float) -> str:
+def _p(report: Report, bias: Bias, p: float | None) -> str:
     return phrases.bare_p(p if bias.testable else None, report.alpha)
 
 

@@ -10,10 +10,10 @@ from protocol_audit.stats import Bias
 
 
 def bias_message(report: Report, bias: Bias) -> str:
-    if report.is_idle(bias):
+    if bias.outcome == "no change":
         return changed_nothing(report, [bias])
     method, protocol, size = bias.method, bias.protocol, size_with_interval(report, bias)
-    if not bias.testable:
+    if not bias.testable or bias.holm_p is None:
         return (
             f"There are too few data sets to test whether {protocol} flatters {method}. "
             f"The observed shift is {size}; positive is flattering."
@@ -23,7 +23,14 @@ def bias_message(report: Report, bias: Bias) -> str:
         test += " after Holm's correction"
     if bias.flatters:
         outcome = f"The {protocol} protocol flatters {method} by {size}, {test}."
-    elif report.is_harmed(bias):
+    elif bias.outcome == "flatters unless tuned once":
+        outcome = (
+            f"The {protocol} protocol flatters {method} by {size}, unless it was tuned once: the luck of one "
+            f"selection could give that ({test})."
+        )
+    elif bias.outcome == "negligible":
+        outcome = f"The bias of {method} under {protocol} is negligible: {size}, {test}."
+    elif bias.outcome == "hurts":
         outcome = f"The {protocol} protocol makes {method} score worse ({test}). Its bias is {size}."
     else:
         outcome = (

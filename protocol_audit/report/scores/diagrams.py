@@ -8,7 +8,6 @@ from functools import partial
 from protocol_audit.report import phrases
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
 from protocol_audit.report.figures.comparison import comparison_figure, is_matrix
-from protocol_audit.report.figures.splits import MOST_COLUMNS, split_scores
 from protocol_audit.report.scores.report import FLAGS, Report
 from protocol_audit.report.wording import count, sentences
 from protocol_audit.stats import Comparison
@@ -19,6 +18,8 @@ MOST_LISTED = 60
 
 def drawn_comparisons(report: Report) -> dict[str, Comparison]:
     """By the name of its figure, the most important first. Large diagrams are slow, so they are fewer."""
+    if report.on_splits:  # ranks on a few data sets only repeat the order of the means
+        return {}
     idle = {(b.method, b.protocol) for b in report.analysis.bias if b not in report.measured_bias}
     worth_it = [c for c in report.by_importance if (c.method, c.protocol) not in idle]
     if len(report.analysis.datasets) == 1:
@@ -44,17 +45,7 @@ def diagrams_section(report: Report) -> Section:
         for number, (name, comparison) in enumerate(drawn.items())
     ]
     n_open = min(max(1, sum(map(_is_flagged, drawn.values()))), MOST_OPEN)
-    blocks: list[Block] = []
-    if report.by_split:
-        # Ranks on one data set only repeat the order of the means.
-        n_open = 0
-        caption = sentences(
-            f"The score on each split of {report.analysis.datasets[0]}.",
-            "Splits share rows, so the standard error understates the uncertainty.",
-            phrases.shown_of(MOST_COLUMNS, len(report.columns), "columns"),
-        )
-        blocks.append(Figure("scores-by-split", caption, partial(split_scores, report)))
-    blocks += figures[:n_open]
+    blocks: list[Block] = [*figures[:n_open]]
     if folded := figures[n_open:]:
         blocks.append(Details(count(len(folded), "more diagram"), folded))
     if len(report.analysis.comparisons) > 1 and len(report.analysis.datasets) > 1:
@@ -63,7 +54,7 @@ def diagrams_section(report: Report) -> Section:
             blocks.append(
                 Paragraph("Not every comparison is drawn here. In Python, result.plot(id) draws any.")
             )
-    return Section("At a glance" if report.by_split else "Diagrams", blocks)
+    return Section("Diagrams", blocks)
 
 
 def _is_flagged(comparison: Comparison) -> bool:
@@ -77,7 +68,7 @@ def _caption(report: Report, comparison: Comparison, explain: bool) -> str:
     where = ", below the axis, and the reference above it" if report.reference_for(comparison) else ""
     parts = [f"{comparison.name}: mean ranks over {datasets}{where}."]
     if len(comparison.ranks) == 2:
-        parts.append(f"Beside them is the difference on each {'split' if report.by_split else 'data set'}.")
+        parts.append("Beside them is the difference on each data set.")
     elif explain and not phrases.is_untested(comparison):
         parts.append(_meaning_of_bars(comparison))
     return sentences(*parts)

@@ -15,6 +15,7 @@ from protocol_audit.report.document import (
     Table,
     Tone,
 )
+from protocol_audit.report.scores.messages import referee_paragraphs
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import count, sentences
 
@@ -82,21 +83,20 @@ def break_even_section(report: Report) -> Section:
     width = 5 if measured else 3
     strong = {(row, 4) for row, win in enumerate(wins) if win.at_risk}
     explanation = sentences(
-        "The break-even bias is the smallest constant that, charged to the winner on every data set, makes "
+        "The break-even bias is the smallest constant that, charged to the winner on every score, makes "
         "its win non-significant under the same test. A table cannot prove that there is such a bias.",
         "A claim is at risk if the bias that an earlier run measured may be larger." if measured else "",
     )
     table: Block = Table(header[:width], [row[:width] for row in rows], strong=strong)
     blocks = [Paragraph(explanation), table, *([] if measured else [Paragraph(FOR_SCALE)])]
-    if requests := [Quote(win.request) for win in wins[1:MOST_REQUESTS]]:
-        blocks.append(Details(f"Paragraphs for a referee on {count(len(requests), 'more win')}", requests))
+    if requests := [Quote(win.request) for win in wins[:MOST_REQUESTS] if len(wins) > 1]:
+        blocks.append(Details(f"Paragraphs for a referee on {count(len(requests), 'win')}", requests))
     return Section("Break-even bias", blocks)
 
 
 def referee_section(report: Report) -> Section:
-    """On the win that is most in doubt."""
-    wins = sorted(report.analysis.break_even, key=lambda win: not win.at_risk)
-    return Section("A paragraph for the referee's report", [Quote(win.request) for win in wins[:1]])
+    paragraphs = referee_paragraphs(report)[:MOST_REQUESTS]
+    return Section("A paragraph for the referee's report", [Quote(text) for text in paragraphs])
 
 
 def _callout(report: Report, finding: Finding) -> Callout:

@@ -7,12 +7,24 @@ from typing import Any
 from protocol_audit.findings import Finding
 from protocol_audit.report import phrases
 from protocol_audit.report.scores.bias_messages import bias_message, size_with_interval
+from protocol_audit.report.scores.estimates import lead_in_words
+from protocol_audit.report.scores.optimism import optimism_message
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import amount_of, count, listed, number, sentences, share
 from protocol_audit.scores import REFERENCE, UNVERIFIABLE, label
-from protocol_audit.stats import Answer, BreakEven, Column, Comparison, MissingCells, Pair
-from protocol_audit.stats.analysis import Outcome
-from protocol_audit.stats.break_even import same_metric
+from protocol_audit.stats import (
+    Answer,
+    Bias,
+    BreakEven,
+    Column,
+    Comparison,
+    Difference,
+    MissingCells,
+    OneDataset,
+    Pair,
+)
+from protocol_audit.stats.break_even import same_unit
+from protocol_audit.stats.results import ClaimOutcome
 
 
 def worded(report: Report) -> Report:
@@ -21,7 +33,7 @@ def worded(report: Report) -> Report:
     analysis = replace(
         analysis,
         findings=tuple(replace(item, message=_message(report, item)) for item in analysis.findings),
-        bias=tuple(replace(bias, message=bias_message(report, bias)) for bias in analysis.bias),
+        bias=tuple(replace(bias, message=_bias_message(report, bias)) for bias in analysis.bias),
         break_even=tuple(
             replace(win, message=break_even_message(report, win), request=referee_request(report, win))
             for win in analysis.break_even
@@ -32,13 +44,28 @@ def worded(report: Report) -> Report:
     return replace(report, analysis=analysis)
 
 
+def _bias_message(report: Report, bias: Bias) -> str:
+    if not report.on_splits:
+        return bias_message(report, bias)
+    found = ((one, one.optimism_of(bias.method, bias.protocol)) for one in report.analysis.leading)
+    return sentences(*(optimism_message(report, one, optimism) for one, optimism in found if optimism))
+
+
 def _message(report: Report, finding: Finding) -> str:
+    if finding.dataset and finding.better and finding.worse:
+        one, facts = report.dataset(finding.dataset), finding.evidence
+        if "audited" in facts:
+            pair = one.pair(facts["audited"]["comparison"], finding.better, finding.worse)
+            return _difference_message(report, one, pair)
+        optimism = one.optimism_of(facts["method"], facts["protocol"])
+        assert optimism is not None
+        return optimism_message(report, one, optimism)
     if finding.comparison and finding.better and finding.worse:
         return pair_message(report, *report.pair(finding.comparison, finding.better, finding.worse))
     return table_message(report, finding)
 
 
-_CLAIM_OUTCOMES: Mapping[Outcome, str] = {
+_CLAIM_OUTCOMES: Mapping[ClaimOutcome, str] = {
     "holds": "holds",
     "spurious": "is spurious",
     "fragile": "is fragile",
@@ -50,17 +77,39 @@ _CLAIM_OUTCOMES: Mapping[Outcome, str] = {
 }
 
 
-def pair_message(report: Report, within: Comparison, pair: Pair) -> str:
-    if within.role == "self" and pair.worse in report.bias_of:
+def pair_message(report: Report, comparison: Comparison, pair: Pair) -> str:
+    if comparison.role == "self" and pair.worse in report.bias_of:
         story = bias_message(report, report.bias_of[pair.worse])
-    elif within.role == "self":
+    elif comparison.role == "self":
         same = f"{pair.better} beats {pair.worse}, though only the protocol differs."
         story = sentences(same, bias_message(report, report.bias_of[pair.better]))
     elif pair.verdict in (None, "mixed-protocols"):
-        story = _unaudited(report, within, pair)
+        story = _unaudited(report, comparison, pair)
     else:
-        story = _against_reference(report, within, pair)
+        story = _against_reference(report, comparison, pair)
     return sentences(story, doubts("The result", [pair]))
+
+
+def _difference_message(report: Report, one: OneDataset, pair: Difference) -> str:
+    """A pair on one data set, beside the same pair under the honest protocol."""
+    lead = lead_in_words(report, one, pair)
+    if len(report.analysis.datasets) > 1:
+        lead = f"On {one.dataset}, {lead}"
+    if pair.verdict == "mixed-protocols":
+        return f"{lead}. {_unlike_protocols(report.columns[pair.better], report.columns[pair.worse])}"
+    if pair.comparison == "reference":
+        return f"{lead}."
+    sides = (one.scores[name] for name in (pair.better, pair.worse))
+    honest = one.pair(
+        "reference", *(at.label if at in one.reference else label(at.method, REFERENCE) for at in sides)
+    )
+    moral = {
+        "spurious": f"The protocol flatters {pair.methods[0]}, so that win is spurious.",
+        "masked": f"The protocol flatters {honest.methods[1]}, and so hides a real difference.",
+        "fragile": "The verdict depends on the protocol, though no flattery is shown to account for that.",
+        "confirmed": "The win stands under both protocols.",
+    }.get(pair.verdict or "", "")
+    return sentences(f"{lead}, and {lead_in_words(report, one, honest)}.", moral)
 
 
 def doubts(what: str, pairs: Iterable[Pair]) -> str:
@@ -84,39 +133,39 @@ def doubts(what: str, pairs: Iterable[Pair]) -> str:
     return f"{what} is not firm: it {', and '.join(parts)}." if parts else ""
 
 
-def _beats(report: Report, within: Comparison, pair: Pair) -> str:
-    return f"{pair.better} beats {pair.worse} ({phrases.evidence(within, [pair], report.alpha)})"
+def _beats(report: Report, comparison: Comparison, pair: Pair) -> str:
+    return f"{pair.better} beats {pair.worse} ({phrases.evidence(comparison, [pair], report.alpha)})"
 
 
-def _unaudited(report: Report, within: Comparison, pair: Pair) -> str:
+def _unaudited(report: Report, comparison: Comparison, pair: Pair) -> str:
     """A win that no column under the reference protocol can check."""
     better, worse = report.columns[pair.better], report.columns[pair.worse]
-    win = report.break_even_of.get((pair.better, pair.worse)) if within.role == "reference" else None
+    win = report.break_even_of.get((pair.better, pair.worse)) if comparison.role == "reference" else None
     return sentences(
-        f"{_beats(report, within, pair)}.",
+        f"{_beats(report, comparison, pair)}.",
         _unlike_protocols(better, worse) if pair.verdict else "",
         break_even_message(report, win) if win else "",
     )
 
 
-def _against_reference(report: Report, within: Comparison, pair: Pair) -> str:
-    counterparts = within.counterparts
+def _against_reference(report: Report, comparison: Comparison, pair: Pair) -> str:
+    counterparts = comparison.counterparts
     reference, honest = report.pair("reference", counterparts[pair.better], counterparts[pair.worse])
     honest_test = phrases.evidence(reference, [honest], report.alpha)
     if pair.verdict == "confirmed":
-        return f"{_beats(report, within, pair)}, and still does under {REFERENCE} ({honest_test})."
+        return f"{_beats(report, comparison, pair)}, and still does under {REFERENCE} ({honest_test})."
     if pair.significant:
         instead = "the opposite holds" if honest.significant else "the test cannot tell them apart"
-        change = f"{_beats(report, within, pair)}, but under {REFERENCE} {instead} ({honest_test})."
+        change = f"{_beats(report, comparison, pair)}, but under {REFERENCE} {instead} ({honest_test})."
         lifted, other = pair.better, pair.worse
     else:
         change = (
             f"{_beats(report, reference, honest)}, but the test cannot tell {pair.better} from {pair.worse} "
-            f"({phrases.evidence(within, [pair], report.alpha)})."
+            f"({phrases.evidence(comparison, [pair], report.alpha)})."
         )
         lifted, other = pair.worse, pair.better
     if pair.verdict == "fragile":
-        return sentences(change, _why_fragile(report, within, lifted, other))
+        return sentences(change, _why_fragile(report, comparison, lifted, other))
     bias = report.bias_of[lifted]
     cause = f"The {bias.protocol} protocol flatters {bias.method} by {size_with_interval(report, bias)}"
     if other in report.bias_of and not report.bias_of[other].unchanged:
@@ -124,15 +173,15 @@ def _against_reference(report: Report, within: Comparison, pair: Pair) -> str:
     return f"{change} {cause}."
 
 
-def _why_fragile(report: Report, within: Comparison, lifted: str, other: str) -> str:
+def _why_fragile(report: Report, comparison: Comparison, lifted: str, other: str) -> str:
     """Why a change in favour of the column `lifted` is not put down to flattery."""
     method, rival = report.columns[lifted].method, report.columns[other].method
     bias, theirs = report.bias_of.get(lifted), report.bias_of.get(other)
     if bias is None and theirs is None:
-        return f"Neither one's scores changed: other columns did ({within.name})."
+        return f"Neither one's scores changed: other columns did ({comparison.name})."
     if bias and bias.flatters:
         return f"The protocol is not shown to flatter {method} more than {rival}."
-    if theirs and report.is_harmed(theirs):
+    if theirs and theirs.outcome == "hurts":
         return f"The protocol makes {rival} score worse, and is not shown to flatter {method}."
     return f"The protocol is not shown to flatter {method}."
 
@@ -149,7 +198,7 @@ def break_even_message(report: Report, win: BreakEven) -> str:
     if not (measured := win.measured):
         return erased
     where = f" on {count(measured.n_datasets, 'data set')}" if measured.n_datasets else ""
-    so = "So" if same_metric(measured.metric, report.metric) else "If this table is in the same units,"
+    so = "So" if same_unit(measured.metric, report.metric) else "If this table is in the same units,"
     return sentences(
         erased,
         f"The bias measured for {measured.method} under {measured.protocol}{where} is",
@@ -162,13 +211,85 @@ def break_even_message(report: Report, win: BreakEven) -> str:
 def referee_request(report: Report, win: BreakEven) -> str:
     better, worse = report.columns[win.better], report.columns[win.worse]
     return sentences(
-        f"The paper reports that {better.method} outperforms {worse.method}.",
+        f"The paper reports that {better.method} outperforms {worse.method}.", _doubt(report, win)
+    )
+
+
+def _doubt(report: Report, win: BreakEven) -> str:
+    better, worse = report.columns[win.better], report.columns[win.worse]
+    return sentences(
         _unlike_protocols(better, worse),
         break_even_message(report, win),
         "The table cannot show whether there is such a bias.",
-        f"Please evaluate both {better.method} and {worse.method} on the same splits, choosing all "
-        "hyperparameters afresh within each training set, and repeat the test on those scores.",
+        _request(better, worse),
     )
+
+
+def _request(better: Column, worse: Column) -> str:
+    return (
+        f"Please evaluate both {better.method} and {worse.method} on the same splits, choosing all "
+        "hyperparameters afresh within each training set, and repeat the test on those scores."
+    )
+
+
+def referee_paragraphs(report: Report) -> list[str]:
+    """On each claim or, where protocols leave a doubt, on the winner against its strongest rival."""
+    analysis, reference = report.analysis, report.reference
+    if report.context.from_run:
+        return []
+    if analysis.answers:
+        return [
+            _to_the_authors(report, each.comparison, each.better, each.worse, "claims")
+            for each in analysis.answers
+        ]
+    if reference is None or not (analysis.break_even or "mixed-protocols" in report.kinds):
+        return []
+    winner, rival, *_ = reference.ranks
+    return [_to_the_authors(report, reference.id, winner, rival, "suggests by its ranking")]
+
+
+def _to_the_authors(report: Report, identifier: str, first: str, second: str, verb: str) -> str:
+    comparison, pair = report.pair(identifier, first, second)
+    better, worse = report.columns[first], report.columns[second]
+    claim = f"The paper {verb} that {better.method} outperforms {worse.method}."
+    test, is_honest = (
+        phrases.evidence(comparison, [pair], report.alpha),
+        better.protocol == worse.protocol == REFERENCE,
+    )
+    if pair.verdict in ("spurious", "masked", "fragile", "confirmed"):
+        advice = (
+            "" if pair.verdict == "confirmed" else f"Please base the claim on the scores under {REFERENCE}."
+        )
+        return sentences(claim, _claim_reason(report, comparison, pair), advice)
+    if phrases.is_untested(comparison):
+        finding = "The table has too few data sets to test that. Please add some, or soften the claim."
+    elif not pair.significant:
+        finding = f"The test cannot tell the two apart ({test}). Please soften the claim, or add evidence."
+    elif pair.better != first:
+        return f"{claim} The table shows the opposite ({test}). Please withdraw the claim."
+    elif win := report.break_even_of.get((first, second)):
+        return f"{claim} The difference is significant ({test}). {_doubt(report, win)}"
+    else:
+        finding = f"The difference is significant ({test})."
+    if is_honest:
+        return f"{claim} {finding}"
+    doubt = _unlike_protocols(better, worse)
+    return sentences(
+        claim,
+        finding,
+        doubt if pair.significant else doubt.replace("However,", "Also,"),
+        _request(better, worse),
+    )
+
+
+def _claim_reason(report: Report, comparison: Comparison, pair: Pair) -> str:
+    """What the evidence shows of a pair."""
+    if not report.on_splits:
+        return pair_message(report, comparison, pair)
+    if comparison.role == "self":
+        return _bias_message(report, report.bias_of[label(str(comparison.method), str(comparison.protocol))])
+    found = ((one, one.pair(comparison.id, pair.better, pair.worse)) for one in report.analysis.leading)
+    return sentences(*(_difference_message(report, one, difference) for one, difference in found))
 
 
 def _unlike_protocols(better: Column, worse: Column) -> str:
@@ -191,15 +312,15 @@ def claim_outcome(answer: Answer) -> str:
 
 
 def claim_message(report: Report, answer: Answer) -> str:
-    within, pair = report.pair(answer.comparison, answer.better, answer.worse)
-    if answer.outcome == "too-few":
+    comparison, pair = report.pair(answer.comparison, answer.better, answer.worse)
+    if report.on_splits or answer.outcome not in ("too-few", "not-significant"):
+        reason = _claim_reason(report, comparison, pair)
+    elif answer.outcome == "too-few":
         wins, losses = (pair.wins, pair.losses) if pair.better == answer.better else (pair.losses, pair.wins)
         reason = f"There are too few data sets: it wins on {wins} and loses on {losses}."
-    elif answer.outcome == "not-significant":
-        test = phrases.evidence(within, [pair], report.alpha)
-        reason = sentences(f"The test cannot tell them apart ({test}).", _spurious_elsewhere(report, answer))
     else:
-        reason = pair_message(report, within, pair)
+        test = phrases.evidence(comparison, [pair], report.alpha)
+        reason = sentences(f"The test cannot tell them apart ({test}).", _spurious_elsewhere(report, answer))
     if answer.outcome == "unverifiable" and not pair.verdict:
         reason += f" There are no scores under {REFERENCE} to check it against."
     return sentences(claim_outcome(answer), reason)
@@ -241,6 +362,11 @@ def table_message(report: Report, finding: Finding) -> str:
             return _too_few(f"whether {protocol} flatters {listed(list(facts['bias']), 'or')}", facts)
         case "too-few-to-compare":
             return _too_few("the differences between methods", facts)
+        case "test-not-used":
+            return (
+                f"--test {facts['test']} needs more data sets, so the corrected resampled t-test "
+                "decides on each. Leave it out."
+            )
         case "missing-cells":
             assert report.analysis.missing is not None
             return missing_message(report.analysis.missing)

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from protocol_audit.report.document import Document
+from protocol_audit.report.document import Document, Table
 from protocol_audit.report.run_warnings import warnings_of
 from protocol_audit.report.scores.advice import TOO_FEW, next_steps
 from protocol_audit.report.scores.bias import brief_table
+from protocol_audit.report.scores.optimism import MOST_COLUMNS, by_method_table, by_protocol_table
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.scores.standing import standing_table
-from protocol_audit.report.scores.verdict import paragraphs_of, tone_of
+from protocol_audit.report.scores.verdict import in_headline, paragraphs_of, tone_of
 from protocol_audit.report.wording import count, listed
 
 MOST_WORDS = 200
@@ -20,18 +21,32 @@ def opening_of(report: Report) -> Document:
     methods = listed(report.methods) if len(report.methods) <= 4 else f"{len(report.methods):,} methods"
     kind = "Audit" if analysis.bias else "Comparison" if report.reference else "Evaluation"
     where = analysis.datasets[0] if len(analysis.datasets) == 1 else count(len(analysis.datasets), "data set")
+    measure = report.measure
+    if report.on_splits:
+        measure = f"{report.measure_of(report.first).title}, {report.measure_of(report.first).direction}"
+        if not report.on(report.first):
+            where = f"{count(report.scores['split'].nunique(), 'split')} of one data set"
     document = Document(
         title=report.context.title or f"{kind} of {methods}",
-        subtitle=f"{where} · {report.measure} · α\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{analysis.alpha:g}",
+        subtitle=f"{where} · {measure} · α\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}{analysis.alpha:g}",
         verdict=paragraphs_of(report),
         tone=tone_of(report),
-        table=brief_table(report) if report.moved_bias else standing_table(report),
+        table=_table(report),
         warnings=_warnings(report),
         next_step=next_steps(report)[0],
         sections=(),
         data={},
     )
     return within_limit(document)
+
+
+def _table(report: Report) -> Table | None:
+    if not report.on_splits:
+        return brief_table(report) if report.moved_bias else standing_table(report)
+    one = report.first
+    if len(report.analysis.datasets) == 1 and one.optimism and len(one.methods) <= MOST_COLUMNS:
+        return by_protocol_table(report, one)
+    return by_method_table(report)
 
 
 def verdict_of(report: Report) -> list[str]:
@@ -42,6 +57,7 @@ def verdict_of(report: Report) -> list[str]:
 def _warnings(report: Report) -> list[str]:
     # The verdict and the next step already tell of these.
     untold = [f for f in report.findings if f.evidence.get("rule") not in (*TOO_FEW, "one-column")]
+    untold = [finding for finding in untold if finding not in in_headline(report)]
     return warnings_of(untold, report.context.caveats)
 
 

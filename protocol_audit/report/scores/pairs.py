@@ -8,7 +8,7 @@ from protocol_audit.report.document import Block, Details, Figure, Paragraph, Se
 from protocol_audit.report.figures.comparison import is_matrix
 from protocol_audit.report.figures.matrix import matrix_figure
 from protocol_audit.report.scores.report import Report
-from protocol_audit.report.wording import capitalised, listed, number, p_value, sentences, share
+from protocol_audit.report.wording import capitalised, listed, p_value, sentences, share
 from protocol_audit.stats import Comparison, Control, Pair
 
 MOST_PAIRS = 200
@@ -87,7 +87,8 @@ def _procedure(report: Report, comparison: Comparison) -> str:
     if comparison.test == "bayes":
         return (
             f"The {name} decides: a method wins if it is better with a probability of at least "
-            f"{1 - report.alpha:g}. That limits no error rate, and nothing corrects for the number of pairs."
+            f"{1 - report.alpha:g}. That limits no error rate, so Wilcoxon's test with Holm's "
+            "correction has to agree."
         )
     if comparison.omnibus is None:
         return f"The two-sided {name} decides."
@@ -146,7 +147,8 @@ def _pairs(report: Report, comparison: Comparison) -> Table:
 
 def _test_columns(report: Report, comparison: Comparison, pairs: Sequence[Pair]) -> dict[str, list[str]]:
     if any(pair.bayes for pair in pairs):
-        return phrases.probability_columns([pair.bayes for pair in pairs], report.analysis)
+        chances = phrases.probability_columns([pair.bayes for pair in pairs], report.analysis)
+        return chances | {"Wilcoxon–Holm p": [phrases.bare_p(pair.p, report.alpha) for pair in pairs]}
     if phrases.is_untested(comparison):
         return {}
     p: dict[str, list[float | None]] = {}
@@ -209,7 +211,7 @@ def _control(control: Control, alpha: float) -> Table:
     rows, strong = [], set()
     for row, other in enumerate(control.others):
         p = [phrases.bare_p(value, alpha) for value in (other.p, other.bonferroni_p, other.adjusted_p)]
-        rows.append([other.label, phrases.fixed(other.rank_gap), number(other.z), *p])
+        rows.append([other.label, phrases.fixed(other.rank_gap), phrases.cell(other.z), *p])
         if other.bonferroni_significant:
             strong.add((row, 4))
         if other.significant:

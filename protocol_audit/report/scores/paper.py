@@ -8,6 +8,8 @@ from protocol_audit.report.document import Paragraph, Quote, Section
 from protocol_audit.report.figures.comparison import comparison_sketch
 from protocol_audit.report.figures.tikz import tikz
 from protocol_audit.report.scores.diagrams import drawn_comparisons
+from protocol_audit.report.scores.estimates import differences_table, estimates_table
+from protocol_audit.report.scores.methods_paragraph import methods_paragraph, methods_section
 from protocol_audit.report.scores.pairs import omnibus_sentence
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.scores.scores import has_rank_row, scores_table
@@ -18,7 +20,7 @@ from protocol_audit.report.scores.standing import (
     mean_scores,
     plain_names,
 )
-from protocol_audit.report.scores.verdict import spurious_wins
+from protocol_audit.report.scores.verdict import paragraphs_of, spurious_wins
 from protocol_audit.report.style import report_style
 from protocol_audit.report.wording import count, listed, p_value, sentences
 from protocol_audit.scores import REFERENCE, label
@@ -31,28 +33,50 @@ MOST_WINNERS = 4
 MOST_BIASES = 4
 
 
+def has_methods_paragraph(report: Report) -> bool:
+    """A run with a verdict on each data set tells how it was made. Other reports tell their results."""
+    return report.on_splits and report.context.from_run
+
+
 def paper_section(report: Report) -> Section:
+    if has_methods_paragraph(report):
+        return methods_section(report)
     files = (
         f"{PARAGRAPH} holds this paragraph and {TABLE} the table of scores, which needs booktabs. "
-        f"To see them set with the diagram, run pdflatex on {PREVIEW} in this folder."
+        f"To see them set with the figure, run pdflatex on {PREVIEW} in this folder."
     )
     if drawn_comparisons(report):
         files += f" {DIAGRAM} is the diagram in TikZ, which compiles alone or as an input."
-    return Section("For a paper", [Quote(results_paragraph(report)), Paragraph(files)])
+    return Section("For a paper", [Quote(paper_paragraph(report)), Paragraph(files)], in_markdown=False)
+
+
+def paper_paragraph(report: Report) -> str:
+    if has_methods_paragraph(report):
+        return methods_paragraph(report)
+    return sentences(*paragraphs_of(report)) if report.on_splits else results_paragraph(report)
 
 
 def latex_files(report: Report) -> dict[str, str]:
-    table = scores_table(report, two_line_header=True)
     first_drawn = dict(list(drawn_comparisons(report).items())[:1])
     files = {
-        TABLE: latex.booktabs(table, "scores", footer_rows=has_rank_row(report)) + "\n",
-        PARAGRAPH: latex.prose(results_paragraph(report)) + "\n",
-        PREVIEW: preview_of(list(first_drawn)),
+        TABLE: "\n\n".join(_latex_tables(report)) + "\n",
+        PARAGRAPH: latex.prose(paper_paragraph(report)) + "\n",
+        PREVIEW: preview_of(["answer"] if report.on_splits else list(first_drawn)),
     }
     for comparison in first_drawn.values():
         with report_style():  # names are measured in the report's font
             files[DIAGRAM] = tikz(comparison_sketch(report, comparison))
     return files
+
+
+def _latex_tables(report: Report) -> Iterator[str]:
+    if not report.on_splits:
+        table = scores_table(report, two_line_header=True)
+        yield latex.booktabs(table, "scores", footer_rows=has_rank_row(report))
+        return
+    yield latex.booktabs(estimates_table(report, report.first), "scores")
+    if report.reference:
+        yield latex.booktabs(differences_table(report, report.first), "differences")
 
 
 def preview_of(figures: list[str]) -> str:
@@ -124,6 +148,7 @@ def _comparison(report: Report, reference: Comparison) -> Iterator[str]:
 
 def _two_methods(reference: Comparison, names: dict[str, str], alpha: float) -> str:
     (pair,) = reference.pairs
+    assert pair.p is not None
     finds = "finds" if pair.significant else "does not find"
     losses = "1 loss" if pair.losses == 1 else f"{pair.losses:,} losses"
     return (
@@ -137,7 +162,7 @@ def _bayesian(report: Report, reference: Comparison, names: dict[str, str]) -> s
     margin = report.analysis.margin
     how = f"a margin of ±{margin:g}" if margin else "no margin"
     wins = _wins(reference, names) or "no method better than another"
-    sure = f"with a probability of at least {1 - report.alpha:g}"
+    sure = f"with a probability of at least {1 - report.alpha:g} and the agreement of Wilcoxon–Holm"
     return f"The Bayesian signed-rank test with {how} finds, {sure}, {wins}."
 
 
@@ -174,6 +199,6 @@ def _bias(report: Report) -> Iterator[str]:
         losers = listed([pair.worse for pair in wins.pairs])
         yield (
             f"{wins.winner} appears significantly better than {losers} "
-            f"({phrases.evidence(wins.within, wins.pairs, report.alpha)}), "
+            f"({phrases.evidence(wins.comparison, wins.pairs, report.alpha)}), "
             "which is an artefact of the protocol."
         )

@@ -1,4 +1,4 @@
-"""Everything that an audit report is about, with the look-ups that its sections share."""
+"""What a report on scores is made from, with the look-ups that its sections share."""
 
 import math
 from collections.abc import Mapping
@@ -9,18 +9,30 @@ import pandas as pd
 
 from protocol_audit.findings import FLAGS as FLAGS
 from protocol_audit.findings import Finding
+from protocol_audit.metrics import meaning_of
+from protocol_audit.protocols import parts_of
 from protocol_audit.report.context import Context
+from protocol_audit.report.phrases import Measure
 from protocol_audit.scores import REFERENCE, label
-from protocol_audit.stats import Analysis, Bias, BreakEven, Column, Comparison, Estimate, Pair
+from protocol_audit.stats import Analysis, Bias, BreakEven, Column, Comparison, Estimate, OneDataset, Pair
 
 RELATIVE = f"% of the {REFERENCE} score"
+SMALL_TEST_SET = 30
+"""Test sets with fewer groups or rows bias a ratio such as R², and leave an AUC few pairs to rank."""
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
+    """The scores, their analysis and how they came about. Nothing is decided here."""
+
     scores: pd.DataFrame
     analysis: Analysis
     context: Context
+
+    @property
+    def every_score(self) -> pd.DataFrame:
+        """In all metrics."""
+        return self.scores if self.context.every_score is None else self.context.every_score
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -56,14 +68,17 @@ class Report:
     @cached_property
     def moved_bias(self) -> list[Bias]:
         """Where the protocol changed a score: the flattered first, and then the largest."""
-        moved = [bias for bias in self.measured_bias if not self.is_idle(bias)]
-        return sorted(moved, key=lambda bias: (not bias.flatters, -self.quoted(bias).mean))
+        moved = [bias for bias in self.measured_bias if bias.outcome != "no change"]
+        unsure = "flatters unless tuned once"
+        return sorted(
+            moved, key=lambda bias: (not bias.flatters, bias.outcome != unsure, -self.quoted(bias).mean)
+        )
 
     @cached_property
     def idle_bias(self) -> list[Bias]:
         """Where the protocol changed no score. A method that tunes itself was not put to the test."""
         reached = [bias for bias in self.analysis.bias if bias.method not in self.context.self_tuning]
-        return [bias for bias in reached if self.is_idle(bias)]
+        return [bias for bias in reached if bias.outcome == "no change"]
 
     @cached_property
     def bias_of(self) -> Mapping[str, Bias]:
@@ -125,10 +140,6 @@ class Report:
         """What is drawn above the comparison."""
         return None if comparison.role in ("reference", "self") else self.reference
 
-    def is_idle(self, bias: Bias) -> bool:
-        """Whether the protocol changed no score on any split, with any group of selections."""
-        return bias.unchanged and not any(part.se or any(part.draws) for part in bias.datasets.values())
-
     def same_settings(self, bias: Bias) -> bool:
         """Whether the scores show that the protocol used the reference's settings on every split."""
         rows = self.scores.reindex(columns=["dataset", "method", "protocol", "split", "params"])
@@ -139,10 +150,6 @@ class Report:
     def is_relative(self, bias: Bias) -> bool:
         """Whether to quote the bias in percent, because the data sets have different scales."""
         return bias.relative is not None and not self.analysis.commensurable
-
-    def is_harmed(self, bias: Bias) -> bool:
-        """Whether the protocol is shown to make the method score worse."""
-        return bias.holm_p <= self.alpha and not bias.flatters
 
     def quoted(self, bias: Bias) -> Estimate:
         """The bias that was tested, in percent if `is_relative`.
@@ -169,6 +176,61 @@ class Report:
         if (tested := bias.relative_averaged or bias.relative) and self.is_relative(bias):
             return tested.interval.high if tested.interval else None
         return bias.at_most
+
+    @property
+    def on_splits(self) -> bool:
+        """Whether each data set has its own verdict."""
+        return self.analysis.replicates == "splits"
+
+    @cached_property
+    def first(self) -> OneDataset:
+        """The data set to open with: of several, the one on which most is flattered."""
+        return max(self.analysis.leading, key=lambda one: sum(each.flatters for each in one.optimism))
+
+    def dataset(self, name: str) -> OneDataset:
+        """In the leading metric."""
+        return next(one for one in self.analysis.leading if one.dataset == name)
+
+    def on(self, one: OneDataset) -> str:
+        """Such as `` on iris``. A lone table of folds has no name worth telling."""
+        return f" on {one.dataset}" if self.context.from_run or len(self.analysis.datasets) > 1 else ""
+
+    def measure_of(self, one: OneDataset) -> Measure:
+        return Measure(one.metric, one.kind, one.higher_is_better, as_given=not self.context.from_run)
+
+    def positive_class(self, dataset: str) -> str | None:
+        """Where some metric depends on which class that is."""
+        facts, own = self.context.data_facts.get(dataset), self.analysis.by_dataset
+        matters = any(meaning_of(one.kind).depends_on_positive for one in own if one.dataset == dataset)
+        return facts.positive if facts and matters else None
+
+    def needs_pooling(self, one: OneDataset) -> bool:
+        """Whether the test sets are so small that the mean of their scores is not the score of them all."""
+        facts = self.context.data_facts.get(one.dataset)
+        if facts is None or one.by_repeat or one.reference[0].pooled is None or facts.n_splits == 1:
+            return False
+        return facts.units_tested < SMALL_TEST_SET and not meaning_of(one.kind).is_mean_of_rows
+
+    @cached_property
+    def _bare_methods(self) -> Mapping[str, str]:
+        scores = [score for one in self.analysis.leading for score in one.reference]
+        shared = len({score.protocol for score in scores}) == 1
+        return {score.label: score.method for score in scores if shared}
+
+    def short_label(self, name: str) -> str:
+        """The bare method of a column in the reference, where all of those share one protocol."""
+        return self._bare_methods.get(name, name)
+
+    def called(self, name: str) -> str:
+        """The same within a sentence."""
+        short = self.short_label(name)
+        return "the dummy" if short == self.context.dummy else short
+
+    def short_name(self, protocol: str) -> str:
+        """Three or more flaws in a row would not fit a table."""
+        n_flaws = {name: len(parts_of(each)) for name, each in self.context.protocols.items()}
+        own = n_flaws.get(protocol, 1)
+        return f"{own} flaws together" if own > 2 and [*n_flaws.values()].count(own) == 1 else protocol
 
     @property
     def alpha(self) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property
 from statistics import fmean, median
 
 from protocol_audit.report import phrases
-from protocol_audit.report.document import Block, Bullets, Details, Heading, Section, Table
+from protocol_audit.report.document import Block, Details, Section, Table
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import count, sentences
 
@@ -25,8 +25,6 @@ def scores_section(report: Report) -> Section:
         blocks = [Details("Scores by data set", [table])]
         if report.reference:
             blocks.insert(0, _ranking(report))
-    if report.context.notes:
-        blocks += [Heading("How the input was read"), Bullets(report.context.notes)]
     return Section("Scores", blocks)
 
 

@@ -57,9 +57,11 @@ def asked_for(report: Report, reference: Comparison) -> Iterator[str]:
     names = plain_names(report, reference)
     if n_gaps := gaps_left_out(report):
         yield f"The table lacks {count(n_gaps, 'score')}. Each pair is tested on the data sets it shares."
-    if (equal := equivalence(report, reference, names)) not in standing(report, reference):
+    if not report.on_splits and (equal := equivalence(report, reference, names)) not in standing(
+        report, reference
+    ):
         yield equal
-    if phrases.is_untested(reference) or len(names) == 2:
+    if phrases.is_untested(reference):
         return
     for label in [label for label in reference.ranks if label in report.analysis.highlighted][:MOST_TOLD]:
         place = 1 + sum(rank < reference.ranks[label] for rank in reference.ranks.values())
@@ -157,24 +159,29 @@ def mean_scores(report: Report) -> str:
 
 def against_control(report: Report, reference: Comparison) -> str:
     """Empty without a control, or where the reference comparison has no test to follow up."""
-    control, names = reference.control, plain_names(report, reference)
+    control, names = report.analysis.control, plain_names(report, reference)
     if control is None or phrases.is_untested(reference):
         return ""
-    differing = [other for other in control.others if other.significant]
-    better = [names[other.label] for other in differing if other.rank_gap > 0]
-    worse = [names[other.label] for other in differing if other.rank_gap < 0]
-    sides = [
-        f"{listed(side)} significantly {how}" for side, how in ((better, "better"), (worse, "worse")) if side
-    ]
-    found = ", and ".join(sides) or "no significant difference"
-    procedure = f"{control.correction.title()}'s procedure on the mean ranks"
-    return f"Against the control, {names[control.label]}, {procedure} finds {found}."
+    if reference.control:
+        differing = [other for other in reference.control.others if other.significant]
+        beaten = [other.label for other in differing if other.rank_gap < 0]
+        winners = [other.label for other in differing if other.rank_gap > 0]
+        test = phrases.name_of_control_test(reference.control)
+    else:  # two methods have one pair, and that is the test against the control
+        wins = [pair for pair in reference.pairs if pair.significant]
+        beaten = [pair.worse for pair in wins if pair.better == control]
+        winners = [pair.better for pair in wins if pair.worse == control]
+        test = phrases.name_of_test(reference)
+    sides = {"beats": beaten, "loses to": winners}
+    outcomes = [f"{verb} {listed([names[at] for at in side])}" for verb, side in sides.items() if side]
+    found = ", and ".join(outcomes) or "is not shown to differ from any other"
+    return f"As the control, {names[control]} {found}, by the {test.removesuffix(' against the control')}."
 
 
 def equivalence(report: Report, reference: Comparison, names: Mapping[str, str]) -> str:
     """Whom the highlighted method, or else the best, is shown to equal. Empty without a margin."""
     margin = report.analysis.margin
-    if not margin or reference.n_datasets == 1:
+    if not margin:
         return ""
     if reference.test == "bayes" and phrases.is_untested(reference):
         return ""  # its probabilities are not to be believed
@@ -194,7 +201,7 @@ def equivalence(report: Report, reference: Comparison, names: Mapping[str, str])
 
 def bayes_section(report: Report) -> Section:
     title, reference = "Posterior probabilities", report.reference
-    if reference is None or reference.test != "bayes" or reference.n_datasets == 1:
+    if reference is None or reference.test != "bayes":
         return Section(title, [])
     highlighted = report.analysis.highlighted
     pairs = sorted(reference.pairs, key=lambda pair: {pair.better, pair.worse}.isdisjoint(highlighted))

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from protocol_audit.findings import KINDS, Tone
+from protocol_audit.findings import KINDS, Finding, Tone
 from protocol_audit.report import phrases
-from protocol_audit.report.scores import bias_messages
+from protocol_audit.report.scores import bias_messages, estimates, optimism
 from protocol_audit.report.scores.bias import MOST_IN_BRIEF
 from protocol_audit.report.scores.messages import claim_outcome, doubts
 from protocol_audit.report.scores.other_tests import contested
@@ -30,7 +30,7 @@ from protocol_audit.report.wording import (
 )
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats import Bias, Comparison, Pair
-from protocol_audit.stats.break_even import same_metric
+from protocol_audit.stats.break_even import same_unit
 
 MOST_CLAIMS = 2
 """More are only counted by their outcome."""
@@ -39,7 +39,7 @@ MOST_CLAIMS = 2
 class Wins(NamedTuple):
     """One column's spurious wins over other methods."""
 
-    within: Comparison
+    comparison: Comparison
     winner: str
     pairs: list[Pair]
 
@@ -50,6 +50,20 @@ def paragraphs_of(report: Report) -> list[str]:
 
 
 def _paragraphs(report: Report) -> Iterator[str]:
+    answer, detail = (
+        (_answer_on_splits, _detail_on_splits) if report.on_splits else (_answer_across, _detail_across)
+    )
+    reference = report.reference
+    yield from answer(report)
+    yield _claims(report)
+    if reference:
+        yield from asked_for(report, reference)
+        yield against_control(report, reference)
+    yield _break_even(report)
+    yield from detail(report)
+
+
+def _answer_across(report: Report) -> Iterator[str]:
     reference, audit, mixed = report.reference, _audit(report), _mixed_protocols(report)
     yield from (audit, mixed) if "spurious" in report.kinds else (mixed, audit)
     idle = bias_messages.changed_nothing(report, report.idle_bias) if report.idle_bias else ""
@@ -60,38 +74,90 @@ def _paragraphs(report: Report) -> Iterator[str]:
     elif not any(pair.verdict == "mixed-protocols" for pair in best_wins(reference)):
         yield standing(report, reference)
     yield idle
-    yield from asked_for(report, reference) if reference else ()
-    yield _claims(report)
+
+
+def _detail_across(report: Report) -> Iterator[str]:
     yield _as_published(report)
-    yield _break_even(report)
-    yield against_control(report, reference) if reference else ""
+    yield optimism.lockbox_by_dataset(report)
     yield _firmness(report)
     yield contested(report)
     yield _fragile(report)
     yield _rows_seen(report)
 
 
+def _answer_on_splits(report: Report) -> Iterator[str]:
+    one, leading = report.first, report.analysis.leading
+    flaw = one.largest_flaw
+    answer = sentences(
+        estimates.expectation(report, one) if report.context.from_run else "",
+        *(finding.message for finding in in_headline(report)),
+        optimism.flaw_sentence(report, one, flaw) if flaw else optimism.idle_flaws(one),
+        estimates.standing(report, one),
+    )
+    answer = answer or _alone(report)
+    if len(leading) > 1:
+        n_flattered = sum(any(each.flatters for each in other.optimism) for other in leading)
+        found = f", and a protocol flatters on {n_flattered}" if n_flattered else ""
+        answer = (
+            f"Each of the {len(leading)} data sets has its own verdict, as they are too few to test"
+            f" across{found}. On {one.dataset}: {answer}"
+        )
+    yield _mixed_protocols(report)
+    yield answer
+
+
+def _detail_on_splits(report: Report) -> Iterator[str]:
+    one = report.first
+    yield estimates.pooling(report, one)
+    yield optimism.flagged_wins(report, one)
+    yield from optimism.other_flaws(report, one)
+    yield estimates.further_metrics(report, one)
+    if one.largest_flaw:
+        yield optimism.idle_flaws(one)
+    if report.reference and not report.context.from_run:
+        share_tested = report.context.settings.get("test_share")
+        sized = f", with a test share of {share_tested:.3g}" if share_tested else ""
+        yield (
+            f"The splits share rows, so they are compared by {estimates.name_of_pair_test(report)}{sized}."
+            " The result says nothing of other data sets."
+        )
+
+
+def in_headline(report: Report) -> list[Finding]:
+    """The warnings without which the score of the opening's data set would mislead."""
+    if not report.on_splits:
+        return []
+    about = (
+        finding for finding in report.findings if finding.evidence.get("dataset") == report.first.dataset
+    )
+    return [finding for finding in about if finding.evidence.get("rule") == "rests-on-column"]
+
+
 def tone_of(report: Report) -> Tone:
     tones = {KINDS[finding.kind] for finding in report.findings if finding.kind != "warning"}
     if "bad" in tones:
         return "bad"
-    biases, reference = report.measured_bias, report.reference
-    untested = not all(bias.testable for bias in biases) or (reference and phrases.is_untested(reference))
-    if untested or report.context.self_tuning or "caution" in tones:
+    outcomes, reference = {bias.outcome for bias in report.moved_bias}, report.reference
+    untested = outcomes & {"untested", "flatters unless tuned once"} or (
+        reference and phrases.is_untested(reference)
+    )
+    if untested or report.context.self_tuning or "caution" in tones or in_headline(report):
         return "caution"
-    return "good" if report.moved_bias else "neutral"
+    return "good" if outcomes - {"small"} else "neutral"
 
 
 def spurious_wins(report: Report) -> list[Wins]:
     """Each winner's wins, from the first comparison that shows them."""
     found: dict[tuple[str, str], Wins] = {}
     told = set()
-    for within in report.by_importance:
-        for pair in within.pairs if within.role != "self" else ():
+    for comparison in report.by_importance:
+        for pair in comparison.pairs if comparison.role != "self" else ():
             win = pair.better, report.columns[pair.worse].method
             if pair.verdict == "spurious" and win not in told:
                 told.add(win)
-                found.setdefault((within.id, pair.better), Wins(within, pair.better, [])).pairs.append(pair)
+                found.setdefault(
+                    (comparison.id, pair.better), Wins(comparison, pair.better, [])
+                ).pairs.append(pair)
     return list(found.values())
 
 
@@ -102,6 +168,9 @@ def _audit(report: Report) -> str:
         return ""
     if biases[0].flatters:
         return _flag(report, biases[0])
+    if biases[0].outcome == "flatters unless tuned once":
+        bias, size = biases[0], bias_messages.size(report, biases[0])
+        return f"The {bias.protocol} protocol flatters {bias.method} by {size}, unless it was tuned once."
     if untested := [bias for bias in biases if not bias.testable]:
         largest = untested[0]
         return (
@@ -109,7 +178,11 @@ def _audit(report: Report) -> str:
             f"the {'largest ' if untested[1:] else ''}observed shift in favour of {largest.method} is "
             f"{bias_messages.size(report, largest)}."
         )
-    kind = "flattering bias" if any(map(report.is_harmed, biases)) else "bias"
+    if all(bias.outcome == "negligible" for bias in biases):
+        return f"The bias from {_protocols(biases)} is negligible{bias_messages.at_most(report, biases)}."
+    kind = "flattering bias" if any(bias.outcome == "hurts" for bias in biases) else "bias"
+    if any(bias.outcome == "negligible" for bias in biases):
+        kind = f"a {kind} that matters"
     return f"No evidence of {kind} from {_protocols(biases)}{bias_messages.at_most(report, biases)}."
 
 
@@ -196,7 +269,7 @@ def _break_even(report: Report) -> str:
         risk = f"the measured bias, up to {limit}, puts {n:,} of {count(len(priced), 'win')} at risk."
     else:
         risk = "the measured bias puts no win at risk."
-    if same_metric(measured.metric, report.metric):
+    if same_unit(measured.metric, report.metric):
         return f"{text} {capitalised(risk)}"
     return f"{text} If these scores are in {measured.metric}, {risk}"
 
@@ -205,8 +278,8 @@ def _firmness(report: Report) -> str:
     """Of the result that the answer states: the first flag or, without one, the best method's wins."""
     if wins := spurious_wins(report):
         return doubts("The verdict “spurious”", wins[0].pairs)
-    for within in report.by_importance[:1]:
-        if flagged := [pair for pair in within.pairs if pair.verdict and KINDS[pair.verdict] == "bad"]:
+    for comparison in report.by_importance[:1]:
+        if flagged := [pair for pair in comparison.pairs if pair.verdict and KINDS[pair.verdict] == "bad"]:
             return doubts(f"The verdict “{flagged[0].verdict}”", flagged[:1])
     if report.reference is None:
         return ""
@@ -218,9 +291,9 @@ def _firmness(report: Report) -> str:
 def _fragile(report: Report) -> str:
     changed = {
         " against ".join(sorted(report.columns[name].method for name in (pair.better, pair.worse))): None
-        for within in report.analysis.comparisons
-        for pair in within.pairs
-        if pair.verdict == "fragile" and within.role != "self"
+        for comparison in report.analysis.comparisons
+        for pair in comparison.pairs
+        if pair.verdict == "fragile" and comparison.role != "self"
     }
     if not changed:
         return ""

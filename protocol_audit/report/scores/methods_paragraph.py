@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from protocol_audit import __version__
 from protocol_audit.report import phrases
+from protocol_audit.report.context import DataFacts, MethodFacts
 from protocol_audit.report.document import Block, Bullets, Details, Quote, Section
-from protocol_audit.report.one_dataset.view import DataFacts, MethodFacts, Within
+from protocol_audit.report.scores.report import Report
 from protocol_audit.report.wording import count, listed, sentences
 
 MOST_SEARCHES = 3
@@ -24,8 +25,8 @@ _REFERENCES = {
 }
 
 
-def methods_section(within: Within) -> Section:
-    paragraph = methods_paragraph(within)
+def methods_section(report: Report) -> Section:
+    paragraph = methods_paragraph(report)
     references = [entry for cited, entry in _REFERENCES.items() if cited in paragraph]
     blocks: list[Block] = [
         Quote(paragraph),
@@ -34,45 +35,45 @@ def methods_section(within: Within) -> Section:
     return Section("Methods, for a paper", blocks, folded=False)
 
 
-def methods_paragraph(within: Within) -> str:
+def methods_paragraph(report: Report) -> str:
     return sentences(
-        _design(within),
-        *_tuning(within),
-        _scores(within),
-        *_comparisons(within),
-        *_optimism(within),
+        _design(report),
+        *_tuning(report),
+        _scores(report),
+        *_comparisons(report),
+        *_optimism(report),
         f"We used protocol-audit {__version__}.",
     )
 
 
-def _design(within: Within) -> str:
-    sheet, names = within.first, listed(list(within.methods), most=6)
-    if len(within.leading) > 1:
+def _design(report: Report) -> str:
+    one, names = report.first, listed(list(report.context.method_facts), most=6)
+    if len(report.analysis.leading) > 1:
         return (
-            f"We evaluated {names} on each of {len(within.leading)} data sets, all methods on the same"
-            " splits."
+            f"We evaluated {names} on each of {len(report.analysis.leading)} data sets, all methods on"
+            " the same splits."
         )
-    data = sheet.data
+    data = _facts(report)
     groups = f" from {data.n_units:,} {data.groups}" if data.grouped else ""
     splits = count(data.n_splits, "split")
     how = f"{splits} ({data.splitting})" if data.splitting and not data.splitting.startswith(splits) else ""
     return (
-        f"We evaluated {names} on {sheet.dataset} ({data.n_rows:,} rows{groups}) in"
+        f"We evaluated {names} on {one.dataset} ({data.n_rows:,} rows{groups}) in"
         f" {how or data.splitting or splits}."
     )
 
 
-def _tuning(within: Within) -> Iterator[str]:
-    data = within.first.data
-    if all(sheet.data.is_prepared for sheet in within.leading):
+def _tuning(report: Report) -> Iterator[str]:
+    data = _facts(report)
+    if all(facts.is_prepared for facts in report.context.data_facts.values()):
         yield "All preprocessing was fitted on the training rows alone."
-    if not (searches := {name: facts for name, facts in within.methods.items() if facts.tuned}):
+    if not (searches := {name: facts for name, facts in report.context.method_facts.items() if facts.tuned}):
         return
     described = [f"{name}: {_search(facts)}" for name, facts in searches.items()]
     detail = f" ({'; '.join(described)})" if len(described) <= MOST_SEARCHES else ""
     folds = (
         _inner_folds(data)
-        if len(within.leading) == 1 and all(each.matched for each in searches.values())
+        if len(report.analysis.leading) == 1 and all(each.matched for each in searches.values())
         else ""
     )
     yield (
@@ -92,50 +93,62 @@ def _inner_folds(data: DataFacts) -> str:
     return f", on folds that also kept {data.groups} whole" if data.grouped else ""
 
 
-def _scores(within: Within) -> str:
-    sheet = within.first
-    names = listed(list(dict.fromkeys(each.measure.name for each in within.sheets)))
-    by_repeat, data = sheet.analysis.by_repeat, sheet.data
+def _scores(report: Report) -> str:
+    one = report.first
+    names = listed(list(dict.fromkeys(report.measure_of(each).name for each in report.analysis.by_dataset)))
+    by_repeat, data = one.by_repeat, _facts(report)
     what = f"We report {names}, {'pooled over the folds' if by_repeat else 'averaged over the splits'}"
-    if data.positive is not None and any(
-        each.measure.name not in ("error", "accuracy") for each in within.sheets
-    ):
-        what += f" and with {data.positive} as the positive class"
+    if (positive := report.positive_class(one.dataset)) is not None:
+        what += f" and with {positive} as the positive class"
     variances = []
     if data.n_splits > 1 and not by_repeat:
         variances.append("the corrected resampled variance (Nadeau and Bengio, 2003)")
-    if sheet.honest[0].pooled is not None:
+    if one.reference[0].pooled is not None:
         blocks = data.groups if data.grouped else "periods" if data.in_time else "blocks of rows"
         variances.append(f"a jackknife over {blocks}")
     if not variances:
         return f"{what}."
     source = f"the larger of {listed(variances)}" if len(variances) > 1 else variances[0]
-    return f"{what}; {phrases.level(within.alpha)} intervals rest on {source}."
+    return f"{what}; {phrases.level(report.alpha)} intervals rest on {source}."
 
 
-def _comparisons(within: Within) -> Iterator[str]:
-    sheet = within.first
-    if not (pairs := [pair for pair in sheet.honest_pairs if pair.p is not None]):
+def _comparisons(report: Report) -> Iterator[str]:
+    one, facts, analysis = report.first, _facts(report), report.analysis
+    if not (pairs := [pair for pair in one.pairs.get("reference", ()) if pair.p is not None]):
         return
-    over_splits = sheet.data.n_splits > 1 and not sheet.analysis.by_repeat
-    test = "the corrected resampled t-test" if over_splits else "a paired jackknife t-test"
-    if any(pair.is_repeated for pair in pairs):
-        test += " on the variance of a single repeat"
-    dummy = ", including a baseline that ignores the features," if sheet.dummy else ""
-    cited = " (Holm, 1979)" if within.correction == "holm" else ""
-    correction = f", with {within.correction.title()}'s correction{cited}" if len(pairs) > 1 else ""
-    yield f"Methods{dummy} were compared by {test}{correction}."
-    if within.margin is not None:
-        margin = sheet.measure.amount(within.margin)
+    tests = []
+    if facts.n_splits > 1 and not one.by_repeat:
+        forwards = facts.in_time and one.reference[0].pooled is not None
+        tests.append(
+            "a t-test over the forward splits, with its variance raised by a quarter"
+            if forwards
+            else "the corrected resampled t-test on the variance of a single repeat"
+        )
+    if one.reference[0].pooled is not None and (facts.grouped or facts.in_time or not tests):
+        tests.append("a paired jackknife t-test")
+    test = f"the more cautious of {' and '.join(tests)}" if len(tests) > 1 else tests[0]
+    baselines = ["a baseline that ignores the features"] if report.context.dummy else []
+    baselines += ["one that carries the last value forward"] if "LAST" in one.baselines else []
+    including = f", including {listed(baselines)}," if baselines else ""
+    name = analysis.correction or "holm"
+    cited = " (Holm, 1979)" if name == "holm" else ""
+    correction = f", with {name.title()}'s correction{cited}" if len(pairs) > 1 else ""
+    yield f"Methods{including} were compared by {test}{correction}."
+    if analysis.margin:
+        margin = report.measure_of(one).amount(analysis.margin)
         yield f"Equivalence within {margin} was judged by two one-sided tests (Schuirmann, 1987)."
 
 
-def _optimism(within: Within) -> Iterator[str]:
-    sheet = within.first
-    repeats = {each.protocol: each.repeats for each in sheet.optimism if each.repeats}
-    tested = [protocol for protocol in within.protocols if protocol.name in repeats]
+def _facts(report: Report) -> DataFacts:
+    return report.context.data_facts[report.first.dataset]
+
+
+def _optimism(report: Report) -> Iterator[str]:
+    one = report.first
+    repeats = {each.protocol: each.repeats for each in one.optimism if each.repeats}
+    tested = [protocol for protocol in report.context.protocols.values() if protocol.name in repeats]
     if hidden := [protocol.name for protocol in tested if protocol.name != "ignore-time"]:
-        units = sheet.data.groups if sheet.data.grouped else "rows"
+        units = _facts(report).groups if _facts(report).grouped else "rows"
         names = listed(hidden) if len(hidden) <= 2 else count(len(hidden), "flawed protocol")
         yield (
             f"To measure the optimism of {names}, we hid a random fifth of the {units}"

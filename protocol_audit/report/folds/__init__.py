@@ -1,1 +1,0 @@
-"""The report of a results table whose rows are the folds or seeds of one data set."""
