@@ -1,6 +1,6 @@
 """Measures `protocol-audit check` on scripts with known verdicts, under names that give nothing away.
 
-python benchmarks/check_leak_cases.py SHARED_DIR                the two sets in SHARED_DIR, and our own pairs
+python benchmarks/check_leak_cases.py SHARED_DIR                the three sets in SHARED_DIR, and our own pairs
 python benchmarks/check_leak_cases.py SHARED_DIR --all DIR      every figure of docs/check-accuracy.md: also
                                                                 the cost, and scikit-learn's gallery in DIR
 
@@ -36,7 +36,7 @@ from protocol_audit.checks.report.wording import worded
 from protocol_audit.checks.run.runner import Runner
 from protocol_audit.checks.settings import Settings
 
-SETS = ("leak-cases", "more-leak-cases", "own")
+SETS = ("leak-cases", "more-leak-cases", "wild-leak-cases", "own")
 PASSES = ("clean", "warning")
 LEAST_BLAMED, MOST_PLAIN_RUNS = 0.8, 2
 # These are counted and printed, but do not fail the benchmark.
@@ -45,7 +45,7 @@ KNOWN_MISSES = {
     "clean_manual_counts_from_scratch_bayes.py": "unverified",
     "clean_expanding_encoding.py": "warning",  # it uses tomorrow's temperature
 }
-# more-leak-cases lists no lines. These are the ones that make each leak (model-labelled).
+# Two of the sets list no lines. These are the ones that make each leak (model-labelled).
 FAULTY_LINES = {
     "leak_augmented_before_split.py": "11 12 13",
     "leak_catboost_best_model_on_test.py": "16",
@@ -61,6 +61,14 @@ FAULTY_LINES = {
     "leak_polars_target_mean.py": "6",
     "leak_regression_feature_from_target.py": "6",
     "leak_second_split_of_all_rows.py": "11",
+    "leak_duplicates_in_shuffled_matrix.py": "5 7 9",
+    "leak_future_price_split_at_random.py": "10",
+    "leak_future_target_in_the_matrix.py": "6",
+    "leak_imputer_given_the_outcome.py": "7 8 9 10",
+    "leak_naive_forecast_own_metric.py": "6",
+    "leak_rows_predicted_one_by_one.py": "25",
+    "leak_spatial_filter_on_all_trials.py": "11 12 15",
+    "leak_walk_forward_on_differences.py": "11 12 13",
 }
 
 

@@ -65,6 +65,8 @@ def write_data(folder):
     notes = [{"text": text, "topic": ("billing", "fault")[t]} for text, t in zip(words, topics, strict=True)]
     (folder / "notes.jsonl").write_text("".join(json.dumps(note) + "\n" for note in notes))
 
+    headless = loans[["age", "debt_ratio", "late", "default"]].assign(age=loans.age / 50)[:120]
+    headless.to_csv(folder / "headless.csv", index=False, header=False)
     loans.iloc[:280].to_csv(folder / "train.csv", index=False)
     loans.iloc[280:].to_csv(folder / "test.csv", index=False)
     write_houses(folder, rng)

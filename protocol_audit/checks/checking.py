@@ -18,6 +18,7 @@ from protocol_audit.checks.rules import RULES
 from protocol_audit.checks.run.runner import NoRun, OutOfTime, Runner
 from protocol_audit.checks.run.series import Series
 from protocol_audit.checks.settings import Settings
+from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, gravity
 
 if TYPE_CHECKING:
@@ -35,12 +36,14 @@ def check_program(
     on_sizing: Callable[[], object] = lambda: None,
 ) -> Outcome:
     start, runs = time.monotonic(), 0
+    faults: list[tuple[Site, str]] = []
     series = Series(runner, program, start + settings.timeout)
 
     def run(plan: RunPlan) -> Trace:
         nonlocal runs
         trace = series.run(plan)
         runs += 1
+        faults.extend(trace.faults)
         on_run()
         return trace
 
@@ -56,6 +59,15 @@ def check_program(
             inquiry.trace.sites.append(refusal.site or Site(program.name, 0, ""))
             site = len(inquiry.trace.sites) - 1
             inquiry.issues.append(Issue("reaches-outside", refusal.cause, site, facts=dict(refusal.facts)))
+    except AuditError:
+        raise
+    except Exception as error:
+        faults.append((Site(program.name, 0, ""), repr(error)))
+    # Whatever failed inside the check, in any run, may have hidden a leak.
+    for place, text in faults[:1]:
+        inquiry.trace.sites.append(place)
+        site = len(inquiry.trace.sites) - 1
+        inquiry.issues.append(Issue("not-followed", "check-failed", site, facts={"error": text}))
     if series.caches:
         inquiry.verified.append(Note("rebuilt", {"files": [_shown(path) for path in series.caches]}))
     sizing = None
@@ -122,10 +134,9 @@ def _skipped(
         "max-rows": trace.sampled,
         "no-size": leaks and not settings.size,
         "hidden-leaks": sizing is not None and not sizing.saw_all,
-        "faults": bool(trace.faults),
         "unguarded": not trace.guarded,
     }
-    facts = {"rows": settings.max_rows, "fault": trace.faults[0] if trace.faults else None}
+    facts = {"rows": settings.max_rows}
     return [Note(name, facts) for name in applies if applies[name]]
 
 

@@ -167,6 +167,8 @@ class Evaluation:
     """How many gradient steps came before. Batches with the same count were predicted by one model."""
     trained: bool = False
     """It is a loss that a gradient step followed."""
+    presumed: bool = False
+    """Only its arithmetic suggests that it is one, so it counts only in a script with no other."""
 
 
 @dataclass(frozen=True)
@@ -185,6 +187,8 @@ class Claim:
     """The words just before it, or its key."""
     mean: float | None = None
     """That of a short table, such as the scores of all folds."""
+    spread: bool = False
+    """It says how far the scores lie apart, as a standard deviation does, and is not itself a score."""
 
 
 @dataclass
@@ -285,8 +289,8 @@ class Trace:
     exaggerated: int = 0
     repaired: set[int] = field(default_factory=set)
     """The sites at which a repair took effect."""
-    faults: list[str] = field(default_factory=list)
-    """Operations that the observer failed to follow."""
+    faults: list[tuple[Site, str]] = field(default_factory=list)
+    """The operations that the observer failed to follow, each with its error."""
     error: str | None = None
     error_at: Site | None = None
     refused: bool = False

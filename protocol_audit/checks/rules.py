@@ -12,6 +12,7 @@ _DOUBTS = (
     *("crashed", "out-of-time", "no-evaluation", "no-such-metric", "result-unclear", "no-training"),
     *("target-unknown", "column-unknown", "not-repeatable", "probe-failed", "too-few-probed", "suspected"),
     "reaches-outside",
+    "not-followed",
 )
 
 RULES: dict[str, Literal["leak", "warning", "unverified"]] = {

@@ -19,7 +19,7 @@ class CatBoost(Boosting):
 
     def stops_on(self, estimator: Any, op: Op) -> slice | None:
         """Given a set to watch, it keeps the best iteration unless told not to. The last set decides."""
-        settings = {**getattr(estimator, "get_params", dict)(), **op.kwargs}
+        settings = {**getattr(estimator, "get_params", dict)(), **op.by_name()}
         keeps_best = op.name != "cv" and settings.get("use_best_model") is not False
         stops = any(settings.get(name) for name in ("early_stopping_rounds", "od_wait", "od_type"))
         return slice(-1, None) if keeps_best or stops else None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protocol_audit.checks.watch.adapter import Adapter, has_callback
+from protocol_audit.checks.watch.adapter import Adapter, callbacks
 from protocol_audit.checks.watch.calls import Calls
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.values import inherits
@@ -13,6 +13,7 @@ class Keras(Adapter):
     preload = False  # the script may choose the backend before it imports Keras
     readers = ("load_data",)
     predictions = ("predict", "predict_on_batch", "forward")
+    scores = ("evaluate", "test_on_batch")
     score_tables = ("history",)
 
     def describe(self, op: Op) -> None:
@@ -26,7 +27,7 @@ class Keras(Adapter):
         return True
 
     def stops_on(self, estimator: Any, op: Op) -> slice | None:
-        deciding = has_callback(estimator, op, "earlystopping", "reducelronplateau")
+        deciding = callbacks(estimator, op, "earlystopping", "reducelronplateau")
         return slice(None) if deciding else None
 
     def score_columns(self, table: Any) -> list[Any]:

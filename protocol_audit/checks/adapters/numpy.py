@@ -55,10 +55,12 @@ class NumPy(ArrayLibrary):
             return None
         if op.name in _BY_POSITION and (is_vector or op.argument(2, "axis") == 0):
             return flow.selection.rows(op, source, tag, getattr(np, op.name)(numbers, op.args[1]), pin=True)
+        if op.name == "flipud" or (op.name == "flip" and (is_vector or op.argument(1, "axis") == 0)):
+            return select(tag, numbers[::-1])
         if op.name == "tile" and shape(op.result)[1:] == shape(source)[1:]:
             return flow.selection.rows(op, source, tag, np.resize(numbers, len(op.result)), pin=False)
         if op.name == "roll" and (is_vector or op.argument(2, "axis") == 0):
-            steps = op.argument(1, "shift")
+            steps = int(np.sum(op.argument(1, "shift")))
             tag = flow.lead(op.site, source, tag) if steps < 0 else tag
             return shifted(tag, np.roll(numbers, steps), spans=steps < 0)
         if op.name == "diff" and len(op.result) < tag.size:

@@ -1,5 +1,6 @@
 """Optuna, whose studies hand back the scores that the script gave them."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -77,4 +78,8 @@ def _put(calls: Calls, value: Any, tag: Tag | None, picked_at: int | None) -> No
 
 
 def _one_job(calls: Calls, module: Any) -> None:
-    wrap(module.Study, "optimize", lambda run, *args, **kwargs: run(*args, **{**kwargs, "n_jobs": 1}))
+    def optimize(original: Any, *args: Any, **kwargs: Any) -> Any:
+        arguments = inspect.signature(original).bind(*args, **kwargs).arguments
+        return original(**{**arguments, "n_jobs": 1})
+
+    wrap(module.Study, "optimize", optimize)

@@ -23,7 +23,8 @@ _ROW_SELECTORS = {
     "between_time",
 }
 _SHIFTS = {"shift", "diff", "pct_change"}
-_LAGS = {*_SHIFTS, "rolling", "expanding", "ewm", "cumsum", "ffill", "bfill", "interpolate"}
+_FILLS = {"ffill", "pad", "bfill", "backfill", "interpolate", "fillna"}
+_LAGS = {*_SHIFTS, *_FILLS, "rolling", "expanding", "ewm", "cumsum"}
 
 
 class Pandas(ArrayLibrary):
@@ -62,7 +63,8 @@ class Pandas(ArrayLibrary):
         source, tag = inputs[0]
         source = source if op.before is None else op.before
         others = [other for _, other in inputs[1:]]
-        if op.name in _LAGS and tag.rows is not None and source is op.receiver:
+        is_plain_fill = op.name == "fillna" and not op.kwargs.get("method")
+        if op.name in _LAGS and not is_plain_fill and tag.rows is not None and source is op.receiver:
             return _lagged(flow, op, tag)
         if frames.is_view(op.result):
             return influence(tag, [other for other in others if other.size != tag.size])
@@ -133,25 +135,32 @@ def _on_groups(store: Store, grouped: Any, function: Callable[..., Any]) -> Call
 
 
 def _lagged(flow: Flow, op: Op, tag: Tag) -> Tag:
-    """The tag of a shift, a window or a running total."""
-    source, periods = frames.underlying(op.receiver), op.argument(0, "periods") if op.name in _SHIFTS else 0
-    periods = 1 if periods is None else periods
-    if periods < 0 or op.kwargs.get("center") or op.name in ("bfill", "interpolate"):
+    """The tag of a shift, a window, a running total, or gaps filled from neighbouring rows."""
+    source, arguments = frames.underlying(op.receiver), op.by_name()
+    periods = arguments.get("periods", 1) if op.name in _SHIFTS else 0
+    furthest = int(np.min(periods))  # `shift` takes several at once, and makes a column for each
+    if furthest < 0 or arguments.get("center") or _fills_backwards(op):
         tag = flow.lead(op.site, source, tag)
     elif op.name != "shift" and not tag.flags & LAGGED:
         # Without a shift before it, it takes in each row's own value.
         flow.state.log_step(op.site, "statistic", source)
         tag = influence(tag, [Tag(steps=1 << op.site)])
-    width = op.argument(0, "window")
-    if op.name == "rolling" and isinstance(width, int) and source is op.receiver:
-        tag = flow.selection.windows.note(op.site, tag, width)
+    if op.name == "rolling" and isinstance(arguments.get("window"), int) and source is op.receiver:
+        tag = flow.selection.windows.note(op.site, tag, arguments["window"])
     if frames.is_view(op.result):
         return tag.but(flags=tag.flags | LAGGED)
-    if "freq" not in op.kwargs and (op.name == "shift" or periods < 0):
-        return shifted(tag, _shifted_positions(op.receiver, tag.size, periods), spans=periods < 0)
-    if op.name in ("ffill", "bfill", "interpolate") and tag.fields:
+    if length(op.result) != tag.size:
+        return merge((), [tag])
+    if arguments.get("freq") is None and (op.name == "shift" or furthest < 0):
+        return shifted(tag, _shifted_positions(op.receiver, tag.size, furthest), spans=furthest < 0)
+    if op.name in _FILLS and tag.fields:
         return frame_tag({name: part.but(flags=part.flags | LAGGED) for name, part in tag.fields.items()})
     return tag.but(flags=tag.flags | LAGGED | (SPANS if op.name in _SHIFTS else 0), fields=None)
+
+
+def _fills_backwards(op: Op) -> bool:
+    method = op.kwargs.get("method", op.name)
+    return op.name in _FILLS and method not in ("ffill", "pad")
 
 
 def _shifted_positions(receiver: Any, size: int, periods: int) -> Rows:

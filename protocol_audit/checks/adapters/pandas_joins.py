@@ -4,20 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN
+from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Rows
 from protocol_audit.checks.watch import frames
 from protocol_audit.checks.watch.flow import Flow
-from protocol_audit.checks.watch.frames import column_tag, fit_columns, positions_in
+from protocol_audit.checks.watch.frames import column_tag, fields_of, fit_columns, positions_in
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.store import Store
 from protocol_audit.checks.watch.tags import EMPTY, LAGGED, Tag, frame_tag, merge, select, stack
 from protocol_audit.checks.watch.values import kind
-
-
-def _fields(value: Any, tag: Tag) -> dict[Any, Tag]:
-    names = value.columns if kind(value) == "frame" else [value.name]
-    rest = tag.but(fields=None)
-    return {name: (tag.fields or {}).get(name, rest) for name in names}
 
 
 def concatenated(op: Op, result: Any, store: Store) -> Tag | None:
@@ -30,19 +24,25 @@ def concatenated(op: Op, result: Any, store: Store) -> Tag | None:
     if op.kwargs.get("axis") in (1, "columns"):
         fields: dict[Any, Tag] = {}
         for piece in pieces:
-            fields |= _fields(piece, column_tag(result, piece, EMPTY, store))
+            fields |= fields_of(piece, column_tag(result, piece, EMPTY, store))
         return fit_columns(frame_tag(fields), result)
     sizes = [len(piece) for piece in pieces]
     if kind(result) == "series":
         return stack(tags, sizes)
-    columns = [_fields(piece, tag) for piece, tag in zip(pieces, tags, strict=True)]
-    return frame_tag({name: stack([c.get(name, EMPTY) for c in columns], sizes) for name in result.columns})
+    columns = [fields_of(piece, tag) for piece, tag in zip(pieces, tags, strict=True)]
+    fields = {name: stack([c.get(name, EMPTY) for c in columns], sizes) for name in result.columns}
+    # Columns with the same rows share one array, so that later steps do their work once for all.
+    arrays: dict[bytes, Rows] = {}
+    for field in fields.values():
+        assert field.rows is not None
+        field.rows = arrays.setdefault(field.rows.tobytes(), field.rows)
+    return frame_tag(fields)
 
 
 def merged(op: Op, result: Any, flow: Flow) -> Tag:
     sides = [value for value in op.operands if kind(value) in frames.INDEXED][:2]
     suffixes = op.kwargs.get("suffixes") or (op.kwargs.get("lsuffix", "_x"), op.kwargs.get("rsuffix", "_y"))
-    in_both = set.intersection(*(set(_fields(side, EMPTY)) for side in sides))
+    in_both = set.intersection(*(set(fields_of(side, EMPTY)) for side in sides))
     fields: dict[Any, Tag] = {}
     left = EMPTY
     for side, suffix in zip(sides, suffixes, strict=False):
@@ -55,7 +55,7 @@ def merged(op: Op, result: Any, flow: Flow) -> Tag:
             left = tag
         if steps := _steps_apart(left, tag):
             tag = _as_lags(flow.lead(op.site, side, tag) if steps > 0 else tag, left)
-        fields = {renamed.get(name, name): field for name, field in _fields(side, tag).items()} | fields
+        fields = {renamed.get(name, name): field for name, field in fields_of(side, tag).items()} | fields
     whole = frame_tag(fields)
     # A column that was looked up in a summary stands for the rows that it was joined to.
     joined = Tag(whole.rows)
@@ -83,7 +83,9 @@ def constructed(op: Op, result: Any, store: Store) -> Tag | None:
     data = op.argument(0, "data")
     tag = store.of(data)
     if tag is not None and tag.size == len(result):
-        return frame_tag(_fields(result, tag))
+        if frames.is_matrix(data):
+            return frame_tag(dict(zip(result.columns, fields_of(data, tag).values(), strict=True)))
+        return frame_tag(fields_of(result, tag))
     if kind(data) == "dict" and list(data) == list(result.columns):
         columns = data
     elif kind(data) == "list" and data and kind(data[0]) == "dict":

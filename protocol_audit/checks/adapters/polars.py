@@ -16,6 +16,8 @@ from protocol_audit.checks.watch.values import inherits, kind, match_rows, row_h
 
 _REORDERING = {"sample", "filter", "sort", "drop_nulls", "drop_nans", "unique", "reverse", "shuffle"}
 _SHIFT = re.compile(r"\.(?:shift|diff|pct_change)\(\[?(?:dyn int: )?(-?\d+)")
+# The text of an expression does not tell which way it fills, so that is left to an experiment.
+_FILL = re.compile(r"\.(interpolate|fill_null_with_strategy)")
 _RUNNING = re.compile(r"\.(rolling_|ewm_|cum_)")
 _AGGREGATE = re.compile(r"\.(mean|median|sum|std|var|min|max|quantile|rank)\(")
 
@@ -44,7 +46,10 @@ class Polars(ArrayLibrary):
         if op.name in ("select", "with_columns", "drop") and tag.fields and len(op.result) == tag.size:
             fields = tag.fields | (_made(flow, op, tag) if op.name != "drop" else {})
             return frame_tag({name: fields.get(name, tag.but(fields=None)) for name in op.result.columns})
-        return flow.selection.reordered(op, inputs, _REORDERING)
+        if op.name in _REORDERING and shape(op.result)[1:] == shape(source)[1:]:
+            positions = match_rows(row_hashes(op.result), row_hashes(source))
+            return flow.selection.rows(op, source, tag, positions, pin=False)
+        return None
 
     def row_hashes(self, value: Any, index: bool = False) -> Array:
         return np.asarray(value.hash_rows() if shape(value)[1:] else value.hash())
@@ -81,6 +86,8 @@ def _of_expression(flow: Flow, site: int, expression: Any, frame: Tag, column: A
     roots = [frame.fields[name] for name in expression.meta.root_names() if name in frame.fields]
     tag, text = merge([*roots, Tag(frame.rows)]), str(expression)
     periods = [int(found) for found in _SHIFT.findall(text)]
+    if _FILL.search(text):
+        return flow.lead(site, column, tag)
     if periods and min(periods) < 0:
         tag = flow.lead(site, column, tag)
         # Within groups, the neighbouring row is not known.

@@ -84,7 +84,7 @@ class PyTorch(ArrayLibrary):
             loss = calls.state.trace.evaluations[number]
             loss.trained = True
             if self._learning is not None and loss.anchors is not None and loss.labels.columns:
-                history = self._histories.setdefault(self._learning, _History(op.site))
+                history = self._histories.setdefault(self._learning, _History(loss.site))
                 rows = loss.labels.rows.tolist()
                 history.labels.update(zip(rows, loss.labels.values.tolist(), strict=True))
                 history.anchors.update(zip(rows, loss.anchors.tolist(), strict=True))
@@ -127,8 +127,9 @@ def _follow_batches(calls: Calls, data: Any) -> None:
         return members
 
     def loader(original: Any, instance: Any, *args: Any, **kwargs: Any) -> None:
-        serial = {"num_workers": 0, "persistent_workers": False, "prefetch_factor": None}
-        original(instance, *args, **{name: serial.get(name, value) for name, value in kwargs.items()})
+        original(instance, *args, **kwargs)
+        # Only now, since the loader refuses settings for workers unless it is given some workers.
+        instance.num_workers = instance.timeout = 0
         instance.collate_fn = functools.partial(collate, instance.collate_fn)
 
     def collate(original: Any, items: Any) -> Any:

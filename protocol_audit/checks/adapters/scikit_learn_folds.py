@@ -49,10 +49,8 @@ class Folds:
         finally:
             state.running = op
         if not (isinstance(result, dict) and result.get("fit_error")):
-            try:
+            with state.observing(op.site):
                 self._record(op, estimator, (X, y), train, test, result)
-            except Exception as error:
-                state.fault(op.site, error)
         return result
 
     def _record(self, op: Op, estimator: Any, data: Any, train: Rows, test: Rows, result: Any) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protocol_audit.checks.watch.adapter import Adapter, has_callback
+from protocol_audit.checks.watch.adapter import Adapter, callbacks
 from protocol_audit.checks.watch.op import Op
 
 
@@ -16,4 +16,4 @@ class Skorch(Adapter):
         return [] if dataset is None else [(dataset, None)]
 
     def stops_on(self, estimator: Any, op: Op) -> slice | None:
-        return slice(None) if has_callback(estimator, op, "earlystopping", "checkpoint") else None
+        return slice(None) if callbacks(estimator, op, "earlystopping", "checkpoint") else None

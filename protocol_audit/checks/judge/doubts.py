@@ -10,7 +10,7 @@ from protocol_audit.checks.judge.probes import rivals
 from protocol_audit.checks.judge.reported import Reading, Reported
 from protocol_audit.checks.judge.results import lost
 from protocol_audit.checks.judge.splits import Split
-from protocol_audit.checks.records import RunPlan, Trace
+from protocol_audit.checks.records import UNKNOWN, RunPlan, Trace
 
 
 def suspicion(reading: Reading, results: list[Reported], trace_only: bool) -> Issue | None:
@@ -34,6 +34,19 @@ def lost_labels(trace: Trace, results: list[Reported]) -> Issue | None:
         own = trace.evaluations[entry.number]
         cause = "several-columns" if own.labels.rivals else "labels-lost"
         return Issue("target-unknown", cause, own.site, entry, {"columns": list(own.labels.rivals)})
+    return None
+
+
+def lost_rows(trace: Trace, results: list[Reported]) -> Issue | None:
+    """No probe reaches a scored row that could not be followed, and those may be the very ones that leak."""
+    for entry in results:
+        own = trace.evaluations[entry.number]
+        is_lost = own.labels.rows == UNKNOWN
+        if own.anchors is not None and len(own.anchors) == len(is_lost):
+            is_lost &= own.anchors == UNKNOWN  # the last row of a series has no next value, but is known
+        if own.predictions is not None and is_lost.any():
+            facts = {"rows": int(is_lost.sum()), "scored": len(is_lost), "share": float(is_lost.mean())}
+            return Issue("not-followed", "rows-lost", own.site, entry, facts)
     return None
 
 

@@ -51,9 +51,17 @@ class Inquiry:
             self._require_evidence(pending, splits)
         if self._passes():
             self._examine_columns(splits)
-        for entry in pending:
-            self.issues += leaks.preparation_warnings(self.reading, entry)
+        self._warn_of_preparation(pending)
         return None
+
+    def _warn_of_preparation(self, pending: list[Reported]) -> None:
+        """The warning says that a step used no labels, so it is not given where a leak says that it did."""
+        sites = self.trace.sites
+        leaking = {(sites[i.site].file, sites[i.site].line) for i in self.issues if RULES[i.rule] == "leak"}
+        for entry in pending:
+            for warning in leaks.preparation_warnings(self.reading, entry):
+                if (sites[warning.site].file, sites[warning.site].line) not in leaking:
+                    self._note(warning)
 
     def look_again(self, trace: Trace, results: list[Reported], within: Rows | None) -> None:
         """Look for leaks alone, in a repaired run. A repair may hold only `within` some scored rows."""
@@ -176,7 +184,8 @@ class Inquiry:
 
     def _require_evidence(self, pending: list[Reported], splits: list[list[Split]]) -> None:
         doubt = doubts.suspicion(self.reading, pending, self.trace_only)
-        self._note(doubt or doubts.lost_labels(self.trace, self.results))
+        doubt = doubt or doubts.lost_labels(self.trace, self.results)
+        self._note(doubt or doubts.lost_rows(self.trace, self.results))
         if not any(self.reading[entry.number].predictions is not None for entry in self.results):
             searches = {self.reading[entry.number].models: entry for entry in self.results}
             for entry in searches.values():

@@ -19,13 +19,15 @@ _KNOWN_IN_ADVANCE = 31
 _FEWEST_ROWS = 6
 # A scaler fitted on all rows moves every forecast a little. A look-ahead moves the last one by far more.
 _STANDS_OUT = 20
+# These put a later row's value in the place of an earlier one, which supposes an order in time.
+_FROM_LATER_ROWS = ("shift", "bfill", "backfill", "interpolate", "fillna")
 
 
 def is_forecast(trace: Trace, own: Evaluation) -> bool:
     """Without `--time`, smoothing a signal from both sides is no leak unless something is being forecast."""
     leads = {step.site for step in trace.steps if step.kind == "lead" and own.steps >> step.site & 1}
-    is_shifted_back = any(trace.sites[site].name == "shift" for site in leads)
-    return own.lagged or own.labels.home is not None or is_shifted_back
+    takes_later_rows = any(trace.sites[site].name in _FROM_LATER_ROWS for site in leads)
+    return own.lagged or own.labels.home is not None or takes_later_rows
 
 
 def order_of_rows(trace: Trace, splits: list[Split]) -> RowValues | None:
@@ -71,25 +73,31 @@ def probe(
     splits = [split for result in results for split in _last(result)]
     target = [c for c in splits[-1].evaluation.labels.columns if not np.isnan(order.at(c.rows)).all()]
     measured = _measured(reading.trace, splits, order)
-    cut = _cut(_span(results[-1]), order, target + measured, at_gap=declared)
-    if cut is None or not target + measured:
+    at_gap, elsewhere = (_cut(_span(results[-1]), order, target + measured, gap) for gap in (True, False))
+    if at_gap is None or elsewhere is None or not target + measured:
         return None
 
-    def change(columns: list[Column]) -> Issue | Note | None:
+    def change(columns: list[Column], cut: float) -> Issue | Note | None:
         trace = run(tuple(_scrambled(column, order, cut) for column in columns))
         others = [other for split in splits if (other := counterpart(split.evaluation, trace)) is not None]
         if len(others) < len(splits):
             return None
         return _compare(reading, list(zip(splits, others, strict=True)), order, cut, trace, run)
 
-    outcome = change(target + measured)
+    outcome = change(target + measured, at_gap)
     if not (target and measured) or isinstance(outcome, Note):
         return outcome
     if outcome is None:
-        return change(target)  # the script may sort or split by a column that looked like a measurement
+        return change(target, at_gap)  # the script may sort or split by what looked like a measurement
+    if declared or outcome.rule != "look-ahead":
+        return outcome
     # Tomorrow's weather beside today's sales may be a forecast of it, unless the user says that time counts.
-    may_be_known = outcome.rule == "look-ahead" and not declared and not splits[-1].evaluation.labels.spans
-    if may_be_known and isinstance(change(target), Note):
+    # A script whose labels are tomorrow's says so itself, and then only the filling of gaps is in doubt.
+    if splits[-1].evaluation.labels.spans:
+        only_fills = at_gap != elsewhere and isinstance(change(target + measured, elsewhere), Note)
+        if not only_fills:
+            return outcome
+    if isinstance(change(target, at_gap), Note):
         return replace(outcome, rule="possible-look-ahead", cause="later-covariates")
     return outcome
 

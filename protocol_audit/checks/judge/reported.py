@@ -1,7 +1,7 @@
 """Works out which evaluations are the reported result, and which are only shown beside it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -90,6 +90,9 @@ class Reading:
             return False
         return evaluation.trained or share(self.fitted(evaluation.models), self.rows(number)) > _NEARLY_ALL
 
+    def is_held_out(self, number: int) -> bool:
+        return self[number].predictions is not None and not self.is_training_score(number)
+
     def is_inner(self, number: int, outer: int) -> bool:
         """Whether the rows of one evaluation served to make the model of another, on rows of its own."""
         rows, outer_rows = self.rows(number), self.rows(outer)
@@ -105,13 +108,24 @@ class Reading:
 
 
 def everything_reported(trace: Trace, drawn: bool = False) -> list[Reported]:
-    return [
+    """Every score that the script prints, logs or saves, or else every one that it draws."""
+    has_model = trace.loaded_model is not None or any(fit.labels for fit in trace.fits)
+    has_model = has_model or not all(evaluation.presumed for evaluation in trace.evaluations)
+    entries = [
         Reported(number, output, claim)
         for output in trace.outputs
         if output.drawn == drawn
         for claim in output.claims
         for number in bits(claim.scores)
         if not drawn or trace.evaluations[number].by_library
+        if not (has_model and trace.evaluations[number].presumed)
+    ]
+    # A spread stands for its evaluations only where nothing else does, and is then quoted as no score.
+    with_score = {entry.number for entry in entries if not entry.claim.spread}
+    return [
+        replace(entry, claim=replace(entry.claim, value=None, mean=None)) if entry.claim.spread else entry
+        for entry in entries
+        if not (entry.claim.spread and entry.number in with_score)
     ]
 
 
@@ -138,27 +152,12 @@ def candidates(trace: Trace, metric: str | None) -> list[Reported]:
 
 def results(reading: Reading, shown: list[Reported]) -> list[Reported]:
     """Drop training scores, validation scores and the like, if there is a score that they stand beside."""
-    numbers = {entry.number for entry in shown}
-    modelled = [n for n in numbers if reading[n].by_library and reading[n].predictions is not None]
-    if modelled:
-        # Beside a real model, other arithmetic on labels counts only as a baseline for the same rows.
-        sets = {reading.rows(n).tobytes() for n in modelled}
-        numbers = {
-            n
-            for n in numbers
-            if reading[n].by_library
-            or reading[n].marked
-            or (reading.rows(n).tobytes() in sets and not _is_chance_level(reading[n]))
-        }
-    held_out = {n for n in numbers if reading[n].predictions is not None and not reading.is_training_score(n)}
+    numbers = _without_stray_arithmetic(reading, {entry.number for entry in shown})
+    held_out = {n for n in numbers if reading.is_held_out(n)}
     if not held_out:
         return [entry for entry in shown if entry.number in numbers]
-    outer = list({(reading.rows(n).tobytes(), reading[n].models): n for n in sorted(held_out)}.values())[
-        -_LAST_MODELS:
-    ]
-    # A fit may watch validation rows and test rows alike. Probes then tell which had a say.
-    inner = {n for n in held_out if any(reading.is_inner(n, o) and not reading.is_inner(o, n) for o in outer)}
-    main = {n for n in held_out if reading[n].marked or n not in inner}
+    main = held_out - _inner(reading, held_out)
+    # A fold counts wherever the average of the folds does.
     for scores in {entry.claim.scores for entry in shown if is_average(entry.claim)}:
         if main.intersection(bits(scores)):
             main |= held_out.intersection(bits(scores))
@@ -166,6 +165,36 @@ def results(reading: Reading, shown: list[Reported]) -> list[Reported]:
         if reading[number].chosen and not any(_answers(reading, other, number) for other in main):
             main.add(number)
     return [entry for entry in shown if entry.number in main]
+
+
+def _without_stray_arithmetic(reading: Reading, numbers: set[int]) -> set[int]:
+    """Beside a model's held-out score, other arithmetic on labels counts only as a baseline for its rows."""
+    modelled = [n for n in numbers if reading[n].by_library and reading[n].predictions is not None]
+    if not modelled:
+        return numbers
+    sets = {reading.rows(n).tobytes() for n in modelled}
+    # A training loss rules nothing out: the real score may be the one whose predictions were lost on the way.
+    only_training = not any(reading.is_held_out(n) for n in modelled)
+    kept = set()
+    for number in numbers:
+        own = reading[number]
+        is_comparable = only_training or reading.rows(number).tobytes() in sets
+        if own.by_library or own.marked or (is_comparable and not _is_chance_level(own)):
+            kept.add(number)
+    return kept
+
+
+def _inner(reading: Reading, held_out: set[int]) -> set[int]:
+    """The scores on rows that went into the model of another score, as validation rows do."""
+    distinct = {(reading.rows(n).tobytes(), reading[n].models): n for n in sorted(held_out)}
+    outer = list(distinct.values())[-_LAST_MODELS:]
+    # A fit may watch validation rows and test rows alike. Probes then tell which had a say.
+    return {
+        number
+        for number in held_out
+        if not reading[number].marked
+        and any(reading.is_inner(number, other) and not reading.is_inner(other, number) for other in outer)
+    }
 
 
 def _is_chance_level(evaluation: Evaluation) -> bool:

@@ -58,8 +58,8 @@ def _nothing_reported(trace: Trace, metric: str | None) -> Issue:
     if metric is not None and reported.candidates(trace, None):
         names = sorted({evaluation.name for evaluation in trace.evaluations})
         return Issue("no-such-metric", "no-such-metric", facts={"metric": metric, "scores": names})
-    if trace.evaluations:
-        return Issue("no-evaluation", "score-not-shown", trace.evaluations[-1].site)
+    if certain := [evaluation for evaluation in trace.evaluations if not evaluation.presumed]:
+        return Issue("no-evaluation", "score-not-shown", certain[-1].site)
     return Issue("no-evaluation", "no-score")
 
 
@@ -72,7 +72,7 @@ def _among(trace: Trace, shown: list[Reported], metric: str | None) -> list[Repo
 
 
 def is_held_out(reading: Reading, entry: Reported) -> bool:
-    return reading[entry.number].predictions is not None and not reading.is_training_score(entry.number)
+    return reading.is_held_out(entry.number)
 
 
 def lost(trace: Trace, results: list[Reported]) -> list[Reported]:

@@ -176,7 +176,7 @@ class Trials:
         pool = Pool(self.reading, hit.entry.number)
         digests = {0, *(fit.digest for fit in hit.trace.fits)}
         excuse = self._excuse(hit.entry, scored, digests)
-        if excuse is None and self._only_looks_back(scored, pool, hit):
+        if excuse in (None, "pieces") and self._only_looks_back(scored, pool, hit):
             excuse = "lags"
         if excuse is None or len(scored.rows) == 1 or hit.outcome.other_rows:
             repeated = self._try(replace(scored, members=[hit.entry]), pool, hit.probe).status == "leak"
@@ -236,7 +236,7 @@ class Trials:
         The model stays as it was, and a change to the later labels moves later predictions alone.
         """
         own, probe = self.reading[hit.entry.number], hit.probe
-        if not own.by_library or hit.outcome.other_rows or scored.rows[0] in hit.outcome.changed:
+        if hit.outcome.other_rows or scored.rows[0] in hit.outcome.changed:
             return False
         if not reports_same_model(self.reading, hit.entry, hit.trace, scored.rows):
             return False
@@ -245,7 +245,8 @@ class Trials:
         later = replace(probe, rows=probe.rows[at:], donors=probe.donors[at:])
         trace = self._run(later.changes(own.labels), exaggerate=later.exaggerate, pin=self._pin)
         changed = Comparison(self.reading, hit.entry, trace, scored.rows, later).outcome().changed
-        return len(changed) >= _FEWEST_LATER and bool(changed.min() > later.rows[0])
+        fewest = min(_FEWEST_LATER, max(len(later.rows) - 1, 1))
+        return len(changed) >= fewest and bool(changed.min() > later.rows[0])
 
     def _row_by_row(self, scored: ScoredSet, pool: Pool, hit: Hit, explained: bool) -> Verdict:
         """A row may learn from other scored rows, in folds or in forecasts, but never from its own label."""

@@ -109,6 +109,10 @@ RULES = {
         "Too few of the scored rows could be probed",
         "Check with fewer folds or with --max-rows, or use cross_val_predict, whose folds take one run.",
     ),
+    "not-followed": Rule(
+        "The check could not follow the code",
+        "This is a limit of the check, not a fault of the script. Writing the step in another way may help.",
+    ),
     "suspected": Rule("A leak is possible but not shown", "Keep the scored rows' labels out of this step."),
 }
 

@@ -70,6 +70,8 @@ CAUSES = {
     "several-columns": "The labels are made from several columns: {columns}.",
     "labels-from-feature": "The labels are a formula of the simulated feature, and cannot be changed alone.",
     "labels-lost": "The labels of this score could not be followed back to loaded data.",
+    "rows-lost": f"{_SHARE} could not be followed back to loaded data, so their labels were not probed.",
+    "check-failed": "The check itself failed here, so a leak could have gone unseen: {error}",
     "moved": "The scored rows or their labels did not change as planned when the loaded labels were changed.",
     "probe-crashed": "The script failed when it was run with changed labels: {error}",
     "unrepeatable": "Two runs on the same data gave different predictions, although all seeds were pinned.",
@@ -98,7 +100,6 @@ NOTES = {
     "max-rows": "All but {rows} rows of each table (--max-rows).",
     "no-size": "The honest score, and further leaks that this one may hide (--no-size).",
     "hidden-leaks": "Further leaks into the same score: one that is left open would hide them.",
-    "faults": "Operations that could not be followed, the first at {fault}",
     "unguarded": "The kernel's guard, which this system lacks. Compiled code and other programs could "
     "write to your files by absolute paths, or to very large ones.",
     "constants": "Whether the numbers at {written_at} were tuned on these rows in earlier runs.",

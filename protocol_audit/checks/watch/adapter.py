@@ -96,7 +96,7 @@ class Adapter:
     def validation_data(self, estimator: Any, op: Op) -> list[tuple[Any, Any]]:
         """The same for each set that a fit watches. A pipeline puts a step's name before the keyword."""
         pairs: list[tuple[Any, Any]] = []
-        for name, value in op.kwargs.items():
+        for name, value in op.by_name().items():
             if name.endswith(("y_val", "eval_y")):
                 pairs += [(None, labels) for labels in (value if type(value) is tuple else [value])]
             elif name.endswith(_VALIDATION_SETS) and value is not None:
@@ -106,9 +106,9 @@ class Adapter:
 
     def stops_on(self, estimator: Any, op: Op) -> slice | None:
         """Which of the watched sets can stop a fit early, or None if it runs to its end."""
-        settings = {**getattr(estimator, "__dict__", {}), **op.kwargs}
+        settings = {**getattr(estimator, "__dict__", {}), **op.by_name()}
         by_setting = any(name.startswith("early_stopping") and value for name, value in settings.items())
-        return slice(None) if by_setting or has_callback(estimator, op, "earlystop") else None
+        return slice(None) if by_setting or callbacks(estimator, op, "earlystop") else None
 
     def role(self, estimator: Any, has_labels: bool, method: str) -> FitKind | None:
         """What a fitted object is, or None if it learned nothing that matters."""
@@ -175,10 +175,11 @@ class ArrayLibrary(Adapter):
     score_tables = ()
 
 
-def has_callback(estimator: Any, op: Op, *words: str) -> bool:
-    callbacks = op.kwargs.get("callbacks") or getattr(estimator, "callbacks", None) or ()
-    names = [type(entry[-1] if type(entry) is tuple else entry).__name__.lower() for entry in callbacks]
-    return any(word in name for word in words for name in names)
+def callbacks(estimator: Any, op: Op, *words: str) -> list[Any]:
+    """The callbacks of a fit that have one of these words in the name of their class."""
+    given = op.by_name().get("callbacks") or getattr(estimator, "callbacks", None) or ()
+    unnamed = [entry[-1] if type(entry) is tuple else entry for entry in given]
+    return [entry for entry in unnamed if any(word in type(entry).__name__.lower() for word in words)]
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any], static: bool = False) -> None:

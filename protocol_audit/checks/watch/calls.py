@@ -4,10 +4,12 @@ import copy
 import inspect
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from protocol_audit.checks.records import Rows
 from protocol_audit.checks.watch import outputs
 from protocol_audit.checks.watch.adapter import REGISTERED, Adapter, for_call
 from protocol_audit.checks.watch.flow import Flow
@@ -54,30 +56,23 @@ class Calls:
     def make(self, op: Op, run: Callable[..., Any], by_user: bool) -> Any:
         """Carry out a call, and observe it."""
         state, adapter = self.state, for_call(op)
-        self.patch_new_imports()
         state.site = op.site
-        if op.name in adapter.shuffles:
-            state.log_cut(op.site, None)
         opaque = op.name in adapter.opaque and not by_user
-        try:
+        with state.observing(op.site):
+            self.patch_new_imports()
             self._prepare(adapter, op, opaque)
-        except Exception as error:
-            state.fault(op.site, error)
         if op.name in adapter.splits:
             return split(self.flow, op, run)
         touched = self._run(op, run, opaque)
-        try:
-            state.paused = True
+        with state.observing(op.site):
             self._observe(adapter, op, by_user)
             if touched and (tag := self.store.own(op.result)) is not None:
                 self.store.put(op.result, influence(tag, touched))
-        except Exception as error:
-            state.fault(op.site, error)
-        finally:
-            state.paused = False
         return op.result
 
     def _prepare(self, adapter: Adapter, op: Op, opaque: bool) -> None:
+        if op.name in adapter.shuffles:
+            self.state.log_cut(op.site, None)
         generators = [value for value in op.operands if is_generator(value)]
         if opaque and op.name not in adapter.predictions:
             own = getattr(op.receiver, "random_state", None)
@@ -86,9 +81,22 @@ class Calls:
             self.flow.replay.randomness(op.site, generator)
         if opaque and op.name in adapter.fits:
             adopt(self.flow, op, 0)
-        elif op.name == "shuffle" and op.args and op.name not in adapter.splits and self.store.of(op.args[0]):
-            op.before = copy.copy(op.args[0])
+        elif op.name in ("shuffle", "permutation") and is_generator(op.receiver):
+            op.order = self._order_to_come(op)
+        elif not opaque and hasattr(type(op.receiver), "predict"):
+            op.attributes = dict(getattr(op.receiver, "__dict__", {}))
         adapter.prepare(self, op)
+
+    def _order_to_come(self, op: Op) -> Rows | None:
+        """Where a shuffle will put the rows. A copy of its generator shows that, even for equal rows."""
+        if len(op.args) != 1 or op.kwargs.get("axis"):
+            return None
+        tag = self.store.of(op.args[0])
+        if tag is None or tag.size != length(op.args[0]):
+            return None
+        order = np.arange(tag.size)
+        copy.deepcopy(op.receiver).shuffle(order)
+        return order
 
     def _run(self, op: Op, run: Callable[..., Any], opaque: bool) -> list[Tag]:
         """Make the call. Returns the summaries that a function passed to `apply` looked at."""
@@ -118,9 +126,12 @@ class Calls:
             return
         elif outputs.is_output(op) or adapter.is_drawing(op):
             self._output(op, adapter.is_drawing(op))
+        elif op.order is not None:
+            self._shuffled(op)
         elif op.before is not None:
-            self._changed_in_place(op)
+            self.flow.follow(replace(op, result=op.receiver), in_place=True)
         else:
+            self.models.fit_if_changed(op)
             self.flow.follow(op)
             self._note_settings(op)
             if op.name in _LANES or op.name in ("itertuples", "iter", "tqdm"):
@@ -180,19 +191,11 @@ class Calls:
             saved = tags[0] if len(tags) == 1 else merge((), tags)
             self.flow.sources.saved[file_identity(path)] = saved
 
-    def _changed_in_place(self, op: Op) -> None:
-        target, returned = op.receiver if op.name != "shuffle" else op.args[0], op.result
-        if kind(target) == "list":
-            tag = self.store.of(target) or EMPTY
-            if tag.size == len(target):
-                at = {id(item): position for position, item in enumerate(op.before)}
-                positions = [at[id(item)] if len(at) == len(target) else -1 for item in target]
-                self.store.forget(target)
-                self.store.put(target, select(tag, np.array(positions)))
-            return
-        op.result = target
-        self.flow.follow(op, in_place=True)
-        op.result = returned
+    def _shuffled(self, op: Op) -> None:
+        tag = select(self.store.of(op.args[0]) or EMPTY, op.order)
+        shuffled = op.args[0] if op.result is None else op.result
+        self.store.forget(shuffled)
+        self.store.put(shuffled, tag if shuffled is op.args[0] else tag.but(fields=None))
 
     def _change_list(self, op: Op) -> None:
         items, store = op.receiver, self.store

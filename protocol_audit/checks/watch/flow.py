@@ -85,13 +85,14 @@ class Flow:
             return None
         if self.state.conditions is not None:
             self.state.conditions.update({id(tag): tag for _, tag in inputs if tag.rows is None})
-        score = self.scores.meeting(op, inputs) or self.rowwise.meeting(op, inputs)
+        score = self.scores.meeting(op, inputs) or self.rowwise.meeting(op)
+        score = score or self.scores.presumed(op, inputs)
         if not score and (self._generates(op, inputs) or self.selection.cut(op, inputs)):
             return None
         tag = self._structural(op, inputs, pin=not score)
-        if score:
+        if score or self.scores.may_be_errors(op, inputs):
             tag = tag or combine(op, op.result, inputs)
-            tag = tag.but(scores=score, steps=tag.steps | 1 << op.site)
+            tag = tag.but(scores=score or tag.scores, steps=tag.steps | 1 << op.site)
         op.result = self.attach(op, op.result, tag, inputs)
         if op.name in ("DataFrame", "assign", "rename", "with_columns"):
             self.sources.note_declared(op.result)
@@ -160,7 +161,6 @@ class Flow:
             self.store.put(value, frames.fit_columns(tag, value))
             return frames.fit_columns(tag, op.result)
         found: Tag | None = for_value(op.result).follow(self, op, inputs)
-        found = found or self.selection.reordered(op, inputs)
         if found is None and (pieces := stacked(op, self.store)) is not None:
             found = stack([self.selection.as_piece(op.site, piece) for piece in pieces[0]], pieces[1])
         if found is not None and op.name in _STACKING and has_repeats(found.rows):
@@ -170,6 +170,8 @@ class Flow:
     def attach(self, op: Op, result: Any, given: Tag | None, inputs: list[Tagged]) -> Any:
         """Put a tag on a result, or on each of its members, and return what the script should get."""
         tag = given or combine(op, result, inputs)
+        if given is None and tag.rows is not None:
+            tag = frames.with_columns(tag, result, *inputs[0], [other for _, other in inputs[1:]])
         result_kind = kind(result)
         if result_kind in CONTAINERS and tag.rows is None:
             return self._attach_members(op, result, tag, inputs)
@@ -192,6 +194,7 @@ class Flow:
             tag = tag.but(steps=tag.steps | 1 << op.site)
         elif op.name == "transform":
             self.state.log_step(op.site, "statistic", result)
+            tag = influence(tag, [Tag(steps=1 << op.site)])
         result = self._as_own_object(op, result, tag)
         # A search's winner or a pipeline's step shares its fit. A member of an ensemble may not.
         is_part = op.form != "call" and not op.name.endswith("s_")

@@ -7,7 +7,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from types import FunctionType, MethodType, ModuleType
+from types import FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from protocol_audit.checks.sizing.stand_ins import RepairedCalls
@@ -25,10 +25,15 @@ from protocol_audit.checks.watch.values import TABULAR, inherits, kind, library
 _BLIND = {id(f) for f in (len, range, isinstance, hasattr, type, id, callable, open, next, getattr, setattr)}
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda value: value, 115: str, 114: repr, 97: ascii}
 _SCALAR_BUDGET = 10_000
+_CALL = "_protocol_audit_call"
+_RELAY = compile(f"{_CALL}()", "<protocol-audit>", "eval")
 
 
-def _relay(callee: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return callee(*args, **kwargs)
+def _call_from(frame: FrameType, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Call from a frame with the script's variables, in which formulas and queries look up their names."""
+    variables = {} if frame.f_locals is frame.f_globals else dict(frame.f_locals)
+    variables[_CALL] = partial(callee, *args, **kwargs)
+    return eval(_RELAY, frame.f_globals, variables)
 
 
 class Hooks:
@@ -47,12 +52,8 @@ class Hooks:
         self._unwatched: set[int] = set()
 
     def _follow(self, op: Op, in_place: bool = False) -> Any:
-        self.state.paused = True  # looking at a value can run the script's own code
-        try:
+        with self.state.observing(op.site):
             self.flow.follow(op, in_place)
-        except Exception as error:
-            self.state.fault(op.site, error)
-        self.state.paused = False
         self._count_scalar(op.site, op.result)
         return op.result
 
@@ -97,12 +98,7 @@ class Hooks:
         module = module or type(callee if receiver is None else receiver).__module__
         op = Op(site, name, receiver, args, kwargs, module=str(module), callee=callee)
         for_value(callee).describe(op)
-        # Some functions look at the variables of their caller.
-        frame = sys._getframe(1)
-        if name in ("query", "eval") and kind(receiver) == "frame":
-            kwargs.setdefault("local_dict", frame.f_locals)
-        run = partial(FunctionType(_relay.__code__, frame.f_globals), callee)
-        run = partial(self.state.gate.call, op, run)
+        run = partial(self.state.gate.call, op, partial(_call_from, sys._getframe(1), callee))
         if self.state.paused:
             return run(*op.args, **op.kwargs)
         result = self.calls.make(op, run, by_user)
@@ -110,7 +106,17 @@ class Hooks:
             self._count_scalar(site, result)
         return result
 
-    def operate(self, site: int, *operands: Any) -> Any:
+    def left(self, value: Any) -> tuple[Any, Tag | None]:
+        """The left side of `==` with its tag, which a small number or a text loses to the right side."""
+        return value, self.store.own(value)
+
+    def compare(self, site: int, left: tuple[Any, Tag | None], right: Any) -> Any:
+        value, tag = left
+        if tag is not None and self.store.own(value) is None:
+            self.store.put(value, tag)
+        return self.operate(site, value, right, left=tag or EMPTY)
+
+    def operate(self, site: int, *operands: Any, left: Tag | None = None) -> Any:
         function = self._operators.get(site)
         if function is None:
             function = self._operators[site] = getattr(operator, f"__{self.state.trace.sites[site].name}__")
@@ -120,7 +126,7 @@ class Hooks:
         name = self.state.trace.sites[site].name
         if name == "iadd" and kind(result) == "number" and self.state.loops and self.state.loops[-1][1]:
             return self._tally(result, operands)
-        op = Op(site, name, None, operands, result=result, form="operator")
+        op = Op(site, name, None, operands, result=result, form="operator", left=left)
         return self._follow(op, in_place=result is operands[0] and kind(result) != "number")
 
     def _tally(self, total: Any, operands: tuple[Any, ...]) -> Any:
@@ -148,11 +154,9 @@ class Hooks:
         op = Op(site, name, base, result=result, form="attribute", module=str(type(base).__module__))
         adapter = for_value(base)
         if name in adapter.best_scores or name in adapter.score_tables:
-            try:
+            with self.state.observing(site):
                 if adapter.attribute(self.calls, op):
                     return op.result
-            except Exception as error:
-                self.state.fault(site, error)
         return self._follow(op)
 
     def target(self, site: int, base: Any) -> Any:
@@ -162,7 +166,7 @@ class Hooks:
         base[key] = value
         if site in self._unwatched or self.state.paused or kind(frames.underlying(base)) not in TABULAR:
             return
-        try:
+        with self.state.observing(site):
             old, new = self.store.own(base) or EMPTY, self.store.of(value) or EMPTY
             simulating = old.flags & FRESH and not (new.learned or new.models or new.scores)
             if simulating and kind(base) == "array":
@@ -171,8 +175,6 @@ class Hooks:
                 self.flow.selection.assign(site, base, key, value)
                 if type(key) is str and key in (self.state.plan.groups, self.state.plan.time):
                     self.flow.sources.note_declared(base)
-        except Exception as error:
-            self.state.fault(site, error)
         self._count_scalar(site, value)
 
     def hold(self, site: int, base: Any, key: Any) -> tuple[Any, Any, Any]:
@@ -194,11 +196,12 @@ class Hooks:
     def text(self, site: int, *pieces: Any) -> str:
         text = "".join([piece if type(piece) is str else piece[0] for piece in pieces])
         values = [piece if type(piece) is str else piece[1] for piece in pieces]
-        inputs = self.store.leaves(values)
-        if claims_in(inputs):
-            claims = labelled_claims(self.store, values)
-            text = text[:1] + text[1:]
-            self.store.put(text, merge((), [tag for _, tag in inputs if tag.size <= 1]).but(claims=claims))
+        with self.state.observing(site):
+            inputs = self.store.leaves(values)
+            if claims_in(inputs):
+                tag = merge((), [tag for _, tag in inputs if tag.size <= 1])
+                text = text[:1] + text[1:]  # a new object, which can carry the claims
+                self.store.put(text, tag.but(claims=labelled_claims(self.store, values)))
         return text
 
     def manager(self, site: int, manager: Any) -> Any:
@@ -209,7 +212,8 @@ class Hooks:
         if site in self._unwatched or self.state.paused:
             return iterable
         if type(iterable) is list and self.store.own(iterable) is None:
-            self.flow.sources.adopt_records(site, iterable)
+            with self.state.observing(site):
+                self.flow.sources.adopt_records(site, iterable)
         return self._turns(site, iterable, iter(iterable))
 
     def _turns(self, site: int, iterable: Any, items: Iterator[Any]) -> Iterator[Any]:
@@ -228,23 +232,22 @@ class Hooks:
             for counter[0], item in enumerate(items):
                 if tag is not None and site not in self._unwatched:
                     self.store.recent.clear()
-                    try:
+                    with state.observing(site):
                         if grouped:
                             item = self.flow.group(site, iterable, tag, item)
                         else:
                             self.flow.element(site, item, tag, counter[0])
                             if type(item) in (tuple, list):
                                 self.flow.members(item)
-                    except Exception as error:
-                        state.fault(site, error)
                     self._count_scalar(site, None)
                 yield item
         finally:
             state.loops[:] = [loop for loop in state.loops if loop is not counter]
-            self.flow.rowwise.close(counter)
-            self.flow.selection.windows.close()
-            if reads_text:
-                self.flow.sources.adopt_filled(site)
+            with state.observing(site):
+                self.flow.rowwise.close(counter)
+                self.flow.selection.windows.close()
+                if reads_text:
+                    self.flow.sources.adopt_filled(site)
             self.store.recent.clear()
 
     def unpack(self, site: int, value: Any) -> Any:
@@ -264,7 +267,9 @@ class Hooks:
         return self._building[site], *outer
 
     def element(self, site: int, value: Any) -> Any:
-        if site not in self._unwatched:
+        if site in self._unwatched:
+            return value
+        with self.state.observing(site):
             tag = self.store.own(value) or self.store.record(value) or EMPTY
             if tag is EMPTY and self.state.loops and self.state.loops[-1][1]:
                 tag = Tag(scores=self.state.loops[-1][1])  # as in sum(1 for ... if predicted == actual)

@@ -96,8 +96,7 @@ class LabelFinder:
             self._shifted |= self.bits(labels)
 
     def bits(self, labels: Labels) -> int:
-        listed = (self.sources.tables[column.table].columns for column in labels.columns)
-        return sum({bit for columns in listed for bit, c in columns if any(c is d for d in labels.columns)})
+        return sum({column.bit for column in labels.columns})
 
     def is_target(self, labels: Labels) -> bool:
         """Whether these could be labels, given what the models so far were fitted to predict."""
@@ -110,22 +109,22 @@ class LabelFinder:
         numbers = rows >> TABLE_SHIFT
         for number in np.unique(numbers[rows != UNKNOWN]):
             table = self.sources.tables[int(number)]
-            options = [(bit, column) for bit, column in table.columns if bit & lineage]
+            options = [column for column in table.columns if column.bit & lineage]
             if table.late or not options:
                 return lost
             inside = numbers == number
-            column = self._best([c for _, c in options], rows[inside] & POSITION, values[inside])
+            column = self._best(options, rows[inside] & POSITION, values[inside])
             if column is None and spans:
-                column = _summed_up([c for _, c in options], rows[inside] & POSITION, values[inside])
+                column = _summed_up(options, rows[inside] & POSITION, values[inside])
                 exact = exact and column is None
             if column is None:
-                if len({bit for bit, _ in options}) < 2:
+                if len({option.bit for option in options}) < 2:
                     return lost
                 # Made from several columns, such as a price per square metre.
-                left = [c for _, c in options if c.name == self.target]
-                left = left or [c for bit, c in options if not bit & features]
+                left = [c for c in options if c.name == self.target]
+                left = left or [c for c in options if not c.bit & features]
                 if len(left) != 1:
-                    return Labels(values, lost.rows, rivals=tuple(c.name for _, c in options))
+                    return Labels(values, lost.rows, rivals=tuple(c.name for c in options))
                 column, exact = left[0], False
             columns.append(column)
         return Labels(values, rows, tuple(columns), exact, spans=spans) if columns else lost
@@ -158,7 +157,7 @@ class LabelFinder:
         """The columns to try when the rows behind these labels could not be followed."""
         tables = [table for table in self.sources.tables.values() if not table.late]
         tables = [table for table in tables if table.loaded] or tables
-        columns = [column for table in tables for _, column in table.columns]
+        columns = [column for table in tables for column in table.columns]
         names = {self.target} if self.target else self._names
         if named := [column for column in columns if column.name in names]:
             return named

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Array, Fit, Labels, known
+from protocol_audit.checks.watch import frames
 from protocol_audit.checks.watch.adapter import Adapter, for_call, for_value
 from protocol_audit.checks.watch.flow import Flow
 from protocol_audit.checks.watch.op import Op
@@ -12,7 +13,7 @@ from protocol_audit.checks.watch.scores import anchors_of
 from protocol_audit.checks.watch.tags import (
     EMPTY,
     FRESH,
-    LAGGED,
+    FROM_TARGET,
     OF_ROWS,
     PREDICTED,
     Tag,
@@ -55,8 +56,23 @@ class Models:
             fit.digest, fit.feature_digest = checksum, digest(features) if fit.kind == "search" else 0
         self.store.put(estimator, tag)
         if op.name in ("fit_transform", "fit_predict") and features_tag.size == length(op.result):
-            self.store.put(op.result, influence(features_tag.but(fields=None), [tag]))
+            made = influence(features_tag.but(fields=None), [tag])
+            self.store.put(op.result, frames.with_columns(made, op.result, features, features_tag, [tag]))
         return tag
+
+    def fit_if_changed(self, op: Op) -> None:
+        """A method that no adapter knows may have learned, if it was given labels and changed its model."""
+        if op.attributes is None:
+            return
+        now = getattr(op.receiver, "__dict__", {})
+        if all(op.attributes.get(name) is value for name, value in now.items()):
+            return
+        data = [v for v in op.operands[1:] if self.holds(v) or (self.store.of(v) or EMPTY).size > 1]
+        if not data or self.unpack(*data[:2])[1] is None:
+            return
+        tag = self.fit(Op(op.site, "fit", op.receiver, tuple(data[:2]), module=op.module), op.receiver)
+        if tag.fit is not None:
+            self.state.trace.fits[tag.fit].certain = False
 
     def record(self, op: Op, estimator: Any, features: Tag, labels: Labels | None, truth: Tag) -> Tag:
         """Add a fit to the trace, and return the tag of the fitted estimator."""
@@ -109,7 +125,7 @@ class Models:
         tag.flags = tag.flags & OF_ROWS & ~FRESH | PREDICTED
         tag.steps |= 1 << site
         if not len(known(rows)) and (features.columns | features.learned) & self.flow.finder.targets:
-            tag.flags |= LAGGED  # windows cut from the target
+            tag.flags |= FROM_TARGET
         return tag
 
     def predict(self, op: Op, estimator: Any, by_library: bool = True) -> None:
@@ -124,6 +140,7 @@ class Models:
             return None
         given = self.store.of(features) or merge((), [tag for _, tag in self.store.leaves([features])])
         given = self.flow.finder.without_labels(features, given)
+        size = 1 if given.size == 1 else size  # one row's result may have a number for each class
         settings = [tag for _, tag in self.store.leaves([*op.args[1:], *op.kwargs.values()])]
         tag = influence(self.predicted(op.site, own or EMPTY, given, size), [inner, *settings])
         if by_library and op.name == "predict":
@@ -142,7 +159,7 @@ class Models:
             tables = self.flow.sources.tables
             table = tables[int(unseen[0] >> TABLE_SHIFT)]
             same_table = unseen[0] >> TABLE_SHIFT in known(fit.feature_rows) >> TABLE_SHIFT
-            if same_table or any(bit & self.flow.finder.targets for bit, _ in table.columns):
+            if same_table or any(column.bit & self.flow.finder.targets for column in table.columns):
                 trace.unscored.append(unseen)
 
     def score(self, op: Op, estimator: Any, features: Any, truth: Any) -> None:

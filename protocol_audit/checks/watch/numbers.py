@@ -14,6 +14,7 @@ from protocol_audit.checks.watch.tags import (
     EMPTY,
     LOOSE,
     PRECISION_RECALL,
+    SPREAD,
     TIED,
     TRADE_OFF,
     Tag,
@@ -38,6 +39,7 @@ _CHOICES = (
     BEST | POSITIONS | {"sort", "sorted", "sort_values", "nlargest", "nsmallest", "lt", "le", "gt", "ge"}
 )
 _AVERAGES = {"mean", "median", "nanmean", "average", "agg", "aggregate", "sum"}
+_SPREADS = {"std", "nanstd", "stdev", "pstdev", "var", "nanvar", "variance", "pvariance", "sem", "ptp", "iqr"}
 # Among more scores than this, a rounded number matches some by chance.
 _MOST_ROUNDED = 2000
 
@@ -107,6 +109,8 @@ class Numbers:
         """Narrow the scores of a value that was taken out of several."""
         if op.name in POSITIONS or (kind(result) in ("text", "number") and _is_key(op, result)):
             return tag.but(scores=0, picked_at=None, chosen_by=tag.scores)
+        if op.name in _SPREADS and all(t.rows is None for _, t in inputs):
+            return tag.but(flags=tag.flags | SPREAD)
         if op.form == "operator" and sum(bool(t.flags & CURVE) for _, t in inputs) > 1:
             tag = tag.but(flags=tag.flags | TRADE_OFF)
         is_cell = op.form == "attribute" and kind(op.receiver) == "series" and is_scalar(result)

@@ -103,11 +103,9 @@ class Observer:
         if lost and self.state.plan.recording is None:
             trace.targets = flow.finder.probable_targets(lost[-1].labels.values)
         loaded = [table for table in flow.sources.tables.values() if table.loaded]
-        trace.column_names = list(dict.fromkeys(c.name for t in loaded for _, c in t.columns if c.name))
+        trace.column_names = list(dict.fromkeys(c.name for t in loaded for c in t.columns if c.name))
         if self.state.plan.recording is None:
-            columns = [
-                c for table in flow.sources.tables.values() if not table.late for _, c in table.columns
-            ]
+            columns = [c for table in flow.sources.tables.values() if not table.late for c in table.columns]
             trace.too_large = sum(column.values.nbytes for column in columns) > _MOST_BYTES
             trace.columns = [] if trace.too_large else columns
         return trace

@@ -1,5 +1,6 @@
 """One operation of the checked code, as the observer and the adapters see it."""
 
+import inspect
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -19,6 +20,12 @@ class Op:
     callee: Any = None
     before: Any = None
     """A copy of the operand that the operation changes in place."""
+    left: Any = None
+    """For `==` and `!=`, the tag that the left side had before the right side was computed."""
+    order: Any = None
+    """For a shuffle, the positions from which it is going to take its rows."""
+    attributes: dict[str, Any] | None = None
+    """Those of a model, before a call that no adapter knows."""
 
     @property
     def operands(self) -> list[Any]:
@@ -33,3 +40,11 @@ class Op:
         if position < len(self.args):
             return self.args[position]
         return next((self.kwargs[name] for name in names if name in self.kwargs), None)
+
+    def by_name(self) -> dict[str, Any]:
+        """The arguments under the names of their parameters, however they were passed."""
+        try:
+            names = list(inspect.signature(self.callee).parameters)
+        except (TypeError, ValueError):  # compiled functions may have no signature
+            names = []
+        return dict(zip(names, self.args, strict=False)) | self.kwargs

@@ -10,7 +10,7 @@ from protocol_audit.checks.records import Claim, Output
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.store import Store, Tagged
-from protocol_audit.checks.watch.tags import EMPTY, LOOSE, TIED
+from protocol_audit.checks.watch.tags import EMPTY, LOOSE, SPREAD, TIED
 from protocol_audit.checks.watch.values import floats_in, is_scalar, kind
 
 _WRITERS = {
@@ -45,7 +45,8 @@ def claims_in(inputs: Iterable[Tagged]) -> tuple[Claim, ...]:
             table = floats_in(value, _MOST_FOLDS) if number is None else None
             mean = None if table is None or not len(table) else float(table.mean())
             tied, loose = bool(tag.flags & TIED), bool(tag.flags & LOOSE)
-            claims.append(Claim(tag.scores, number, tied, loose, tag.picked_at, mean=mean))
+            spread = bool(tag.flags & SPREAD)
+            claims.append(Claim(tag.scores, number, tied, loose, tag.picked_at, mean=mean, spread=spread))
     return tuple(claims)
 
 

@@ -103,7 +103,10 @@ class _Rewriter(ast.NodeTransformer):
     def operator(self, node: ast.expr, op: ast.AST, *operands: ast.expr) -> ast.expr:
         if type(op) not in OPERATORS or all(isinstance(value, ast.Constant) for value in operands):
             return node
-        return self.hook(node, "operate", self.site(node.lineno, OPERATORS[type(op)]), *operands)
+        site = self.site(node.lineno, OPERATORS[type(op)])
+        if isinstance(op, ast.Eq | ast.NotEq):
+            return self.hook(node, "compare", site, self.hook(node, "left", operands[0]), operands[1])
+        return self.hook(node, "operate", site, *operands)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, Evaluation, Labels, Rows, known
-from protocol_audit.checks.watch.labels import LabelFinder
+from protocol_audit.checks.records import POSITION, TABLE_SHIFT, Evaluation, Labels, Rows, known
+from protocol_audit.checks.watch.labels import LabelFinder, agreement
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.store import Tagged
 from protocol_audit.checks.watch.tags import (
     EMPTY,
     FRESH,
+    FROM_TARGET,
     LAGGED,
     MATRIX,
     ORDER,
@@ -21,7 +22,7 @@ from protocol_audit.checks.watch.tags import (
     Tag,
     merge,
 )
-from protocol_audit.checks.watch.values import kind, length, plain, shape
+from protocol_audit.checks.watch.values import is_scalar, kind, length, plain, shape
 
 _DIFFERENCES = {"eq", "ne", "sub", "equal", "not_equal", "subtract", "zip"}
 # These only put columns side by side.
@@ -34,6 +35,8 @@ _HOLDERS = {
 class Scores:
     def __init__(self, state: State, finder: LabelFinder) -> None:
         self.state, self.finder = state, finder
+        self._differences: dict[int, tuple[str, list[Tagged]]] = {}
+        """The operands of the latest difference at each site, for as long as no model has been seen."""
 
     def record(self, site: int, name: str, labels: Labels, predictions: Any, tag: Tag, **facts: Any) -> int:
         """Add an evaluation to the trace and return its bit."""
@@ -42,7 +45,7 @@ class Scores:
         aligned = tag.size == len(labels.values)
         target = self.finder.bits(labels)
         named = target & ~MATRIX
-        windows = bool(tag.flags & LAGGED) and not len(known(tag.rows))
+        windows = bool(tag.flags & (LAGGED | FROM_TARGET)) and not len(known(tag.rows))
         state.log_step(site, "evaluation", [labels.values, values])
         state.trace.evaluations.append(
             Evaluation(
@@ -94,6 +97,47 @@ class Scores:
                         predictions = plain(predictions).T
                     return self.record(op.site, op.name, labels, predictions, tag)
         return 0
+
+    def may_be_errors(self, op: Op, inputs: list[Tagged]) -> bool:
+        """Remember a difference of two columns. A rule or a naive forecast has no fit to be known by."""
+        if op.name not in _DIFFERENCES or len(inputs) != 2 or self.has_seen_a_model:
+            return False
+        size = inputs[0][1].size
+        if size < 2 or any(shape(value) != (size,) or tag.size != size for value, tag in inputs):
+            return False
+        self._differences[op.site] = (op.name, inputs)
+        return True
+
+    @property
+    def has_seen_a_model(self) -> bool:
+        evaluations = self.state.trace.evaluations
+        return bool(self.finder.targets) or any(not last.presumed for last in evaluations[-1:])
+
+    def presumed(self, op: Op, inputs: list[Tagged]) -> int:
+        """The bit of a new evaluation, if this sums up such a difference once its signs are gone."""
+        losses, tag = inputs[0]
+        if not self._differences or tag.size < 2 or tag.scores or not is_scalar(op.result):
+            return 0
+        sites = [site for site in self._differences if tag.steps >> site & 1]
+        if not sites or self.has_seen_a_model or (plain(losses) < 0).any():
+            return 0
+        name, pair = self._differences[sites[-1]]
+        ranks = [self._likeness_to_labels(*operand) for operand in pair]
+        if ranks[0] == ranks[1] or not max(ranks)[0]:
+            return 0
+        truth, (predictions, predicted) = pair if ranks[0] > ranks[1] else pair[::-1]
+        return self.record(
+            sites[-1], name, self.finder.resolve(*truth), predictions, predicted, presumed=True
+        )
+
+    def _likeness_to_labels(self, value: Any, tag: Tag) -> tuple[int, int]:
+        """Labels are closer to a loaded column than predictions are. Of two parts of one, they are later."""
+        labels = self.finder.resolve(value, tag)
+        if not labels.exact:
+            return 0, 0
+        cells = labels.columns[-1].values
+        own = labels.rows >> TABLE_SHIFT == labels.columns[-1].table
+        return agreement(cells[labels.rows[own] & POSITION], labels.values[own]), int(labels.rows.max())
 
     def _unseen_predictions(self, op: Op, vectors: list[Tagged]) -> list[Tagged]:
         """What is compared with labels, and is not data about the same rows, was predicted out of sight."""

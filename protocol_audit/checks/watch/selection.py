@@ -1,6 +1,6 @@
 """Follows rows through subscripts, sorting, sampling and assignment."""
 
-from collections.abc import Collection
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from protocol_audit.checks.watch.tags import (
     select,
     single,
     unknown_rows,
+    with_field,
 )
 from protocol_audit.checks.watch.values import (
     as_array,
@@ -34,14 +35,11 @@ from protocol_audit.checks.watch.values import (
     is_scalar,
     kind,
     length,
-    match_rows,
-    row_hashes,
     shape,
     take,
 )
 from protocol_audit.checks.watch.windows import Windowing
 
-_REORDERING = {"permutation", "shuffle", "flip", "flipud"}
 _CUTS = {"split", "array_split", "vsplit", "tensor_split", "chunk"}
 # Each piece takes a bit in every later tag, so very many would slow the run.
 _MOST_PIECES = 3000
@@ -77,6 +75,7 @@ class Selection:
         picker = self.state.store.of(row_key(base, key))
         if _looks_up(row_key(base, key), picker, result):
             return merge([picker or EMPTY], [tag])
+        tag = frames.picked_columns(base, key, tag)
         positions = positions_for(base, key, tag.size)
         if positions is None:
             return influence(frames.fit_columns(tag, result, key), [t for _, t in keys])
@@ -118,16 +117,6 @@ class Selection:
             self.state.log_cut(op.site, taken.anchors, scores=scores)
         return frames.fit_columns(taken, op.result)
 
-    def reordered(self, op: Op, inputs: list[Tagged], names: Collection[str] = _REORDERING) -> Tag | None:
-        """The tag of the result of a call that picks or reorders whole rows, found by their content."""
-        parent, tag = inputs[0]
-        parent = parent if op.before is None else op.before
-        if op.name not in names or kind(op.result) != "array" or tag.size <= 1:
-            return None
-        if length(parent) != tag.size or shape(op.result)[1:] != shape(parent)[1:]:
-            return None
-        return self.rows(op, parent, tag, match_rows(row_hashes(op.result), row_hashes(parent)), pin=False)
-
     def cut(self, op: Op, inputs: list[Tagged]) -> bool:
         """Tag the consecutive pieces that `np.split` and its relatives return."""
         tag = inputs[0][1]
@@ -153,23 +142,31 @@ class Selection:
 
     def _assign_columns(self, site: int, base: Any, key: Any, value: Any, old: Tag) -> Tag:
         store, frame = self.state.store, frames.underlying(base)
-        rest = old.but(fields=None)
-        fields = {name: (old.fields or {}).get(name, rest) for name in frame.columns}
-        names = key if base is frame else key[1] if type(key) is tuple else slice(None)
-        whole = base is frame and not isinstance(key, slice)
-        if inherits(base, "_iLocIndexer") or isinstance(names, slice):
-            names = frame.columns[names]
-        for name in [n for n in (list(names) if shape(names) else [names]) if n in fields]:
-            if whole:
+        is_whole = base is frame and not isinstance(key, slice)
+        if is_whole and kind(key) in ("text", "number") and old.fields:
+            is_current = len(old.fields) + (key not in old.fields) == frame.shape[1]
+            if is_current:
                 tag = frames.column_tag(frame, value, old, store)
-                fields[name] = tag = (tag.fields or {}).get(name) or tag.but(fields=None)
-                if tag.columns and not (tag.models or tag.flags & LAGGED):
-                    self.state.log_step(site, "column", frame[name])
-                    fields[name] = tag.but(steps=tag.steps | 1 << site)
-            else:
+                return with_field(old, key, self._new_column(site, frame[key], tag))
+        fields = frames.fields_of(frame, old)
+        names = [name for name in _assigned_names(base, key) if name in fields]
+        if is_whole:
+            tag = frames.column_tag(frame, value, old, store)
+            given = list(frames.fields_of(value, tag).values())
+            for name, own in zip(names, given if len(given) == len(names) else repeat(tag), strict=False):
+                fields[name] = self._new_column(site, frame[name], own)
+        else:
+            for name in names:
                 before = (old.fields or {}).get(name) or Tag(old.rows)
                 fields[name] = self._assign_rows(site, base, key, before, store.of(value) or EMPTY)
         return frame_tag(fields)
+
+    def _new_column(self, site: int, column: Any, tag: Tag) -> Tag:
+        """A column that is made from other columns of its own rows is a step that may be to blame."""
+        if not tag.columns or tag.models or tag.flags & LAGGED:
+            return tag.but(fields=None)
+        self.state.log_step(site, "column", column)
+        return tag.but(fields=None, steps=tag.steps | 1 << site)
 
     def _assign_rows(self, site: int, base: Any, key: Any, old: Tag, new: Tag) -> Tag:
         size = length(frames.underlying(base)) or 0
@@ -205,6 +202,17 @@ class Selection:
             return tag.but(flags=tag.flags | PIECED)
         fits.append(Fit(site, "", "piece", self.state.now()))
         return tag.but(models=1 << (len(fits) - 1))
+
+
+def _assigned_names(base: Any, key: Any) -> list[Any]:
+    """The columns that `frame[key] = ...`, `frame.loc[key] = ...` and the like write to."""
+    frame = frames.underlying(base)
+    names = key
+    if base is not frame:
+        names = key[1] if type(key) is tuple else slice(None)
+    if inherits(base, "_iLocIndexer", "_iAtIndexer") or isinstance(names, slice):
+        names = frame.columns[names]
+    return list(names) if shape(names) else [names]
 
 
 def _looks_up(key: Any, picker: Tag | None, result: Any) -> bool:

@@ -70,14 +70,14 @@ def _lines_up(op: Op, value: Any, tag: Tag, dimensions: tuple[int, ...]) -> bool
     if tag.size <= 1 and length(value) != 1:
         return False
     if op.name in _PRODUCTS:
-        return value is op.operands[0]
+        return value is op.operands[0] or len(shape(value)) > 2  # a matrix for each row
     if op.form == "operator" and kind(value) == "array":
         return len(value.shape) == len(dimensions)
     return not (op.kwargs.get("axis") == 0 and len(shape(value)) > len(dimensions))
 
 
 def _is_within_one_row(op: Op, inputs: Sequence[Tagged]) -> bool:
-    if _works_across(op) or any(tag.size > 1 for _, tag in inputs):
+    if any(tag.size > 1 for _, tag in inputs):
         return False
     rows = {int(tag.rows[0]) for _, tag in inputs if tag.rows is not None and tag.size}
     return len(rows) == 1 or _is_change(op, inputs)

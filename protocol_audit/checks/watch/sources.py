@@ -1,15 +1,16 @@
 """Notices where data enters the script, numbers its rows, and changes labels there for a probe."""
 
 import os
+import re
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, Column
+from protocol_audit.checks.records import TABLE_SHIFT, Change, Column
 from protocol_audit.checks.watch import tables
 from protocol_audit.checks.watch.adapter import for_call, for_value
 from protocol_audit.checks.watch.op import Op
@@ -42,8 +43,7 @@ _NOT_DATA = {
 
 @dataclass
 class Table:
-    columns: list[tuple[int, Column]]
-    """Each column with the bit that tags use for it."""
+    columns: list[Column]
     late: bool
     """Made by the script after it had begun to work on other data, so perhaps a copy of that."""
     loaded: bool
@@ -92,6 +92,9 @@ class Sources:
         """The tag of what the script wrote to each file."""
         self._bits: dict[Any, int] = {}
         self._count: Counter[int] = Counter()
+        self._changes: dict[str, list[Change]] = defaultdict(list)
+        for change in state.plan.changes:
+            self._changes[change.column.name].append(change)
 
     def bit(self, name: Any) -> int:
         """Columns of one name share a bit, so that a training file and a test file agree."""
@@ -101,7 +104,7 @@ class Sources:
         """Treat the result of an operation on no known data as new data."""
         if op.module in ("csv", "_csv") and op.name in ("reader", "DictReader"):
             records = list(op.result)
-            header = records[:1] if op.name == "reader" else []
+            header = records[:1] if op.name == "reader" and _has_header(records) else []
             op.result = RecordReader(op.result, header + self._load(op, records[len(header) :]))
         elif op.name == "loads" and kind(op.result) == "list":
             op.result = self.register(op.site, op.result, late=bool(self.tables))
@@ -215,14 +218,15 @@ class Sources:
         self.largest = max(self.largest, size)
         number = zlib.crc32(f"{origin}/{size}".encode()) >> 1
         table = self.tables.setdefault(number, Table([], late, loaded))
-        names, earlier = {}, {column.name: column for _, column in table.columns}
+        names, earlier = {}, {column.name: column for column in table.columns}
+        has_names = tables.has_names(value)
         for key in tables.column_keys(value):
-            names[key] = bit = self.bit(key) if tables.has_names(value) or key is None else MATRIX
+            names[key] = bit = self.bit(key) if has_names or key is None else MATRIX
             name, cells = "" if key is None else str(key), tables.read_column(value, key)
             column = Column(number, origin, name, cells, site, bit, supplied=loaded and not example)
             value = self._changed(value, key, column)
             if name not in earlier or not _same(column, earlier[name]):
-                table.columns.append((bit, column))
+                table.columns.append(column)
         self._tag(value, number, size, names, FRESH if fresh else 0)
         self.note_declared(value)
         is_listed = names and (tables.has_names(value) or shape(value)[1:] <= (tables.WIDE,))
@@ -231,8 +235,10 @@ class Sources:
         return value
 
     def _changed(self, value: Any, key: Any, column: Column) -> Any:
-        for change in self.state.plan.changes:
-            if _same(change.column, column) and not _named_apart(change.column, column):
+        # Two columns with the same content are told apart by their names, if both have one.
+        named = [*self._changes[column.name], *self._changes[""]]
+        for change in named if column.name else self.state.plan.changes:
+            if _same(change.column, column):
                 value = tables.change_column(value, key, change.positions, change.donors)
                 column.values = tables.read_column(value, key)
         return value
@@ -274,9 +280,11 @@ class Sources:
                 self.state.store.put(record, single(tag, position))
 
 
-def _named_apart(one: Column, other: Column) -> bool:
-    """Whether two columns with the same content are told apart by their names."""
-    return bool(one.name and other.name and one.name != other.name)
+def _has_header(records: list[list[str]]) -> bool:
+    """A first line that holds a number with a decimal point, or a cell that recurs below it, is data."""
+    first, rest = records[0] if records else [], records[1:]
+    recurs = any(cell == other for record in rest for cell, other in zip(first, record, strict=False) if cell)
+    return not recurs and not any(re.fullmatch(r"-?\d*\.\d+", cell) for cell in first)
 
 
 def _same(one: Column, other: Column) -> bool:

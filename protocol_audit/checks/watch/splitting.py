@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from protocol_audit.checks.records import Rows
 from protocol_audit.checks.watch.flow import Flow
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.replay import GLOBAL_GENERATOR
-from protocol_audit.checks.watch.tags import has_repeats, select, unknown_rows
+from protocol_audit.checks.watch.tags import EMPTY, has_repeats, select, unknown_rows
 from protocol_audit.checks.watch.values import length
 
 # They tell test rows from validation rows, for which the first few are enough.
@@ -28,23 +29,31 @@ def adopt(flow: Flow, op: Op, first: int) -> None:
 
 def split(flow: Flow, op: Op, run: Callable[..., Any]) -> Any:
     """Make the call with the rows' positions as one more array."""
-    flow.replay.randomness(op.site, GLOBAL_GENERATOR)
-    adopt(flow, op, 0)
+    with flow.state.observing(op.site):
+        flow.replay.randomness(op.site, GLOBAL_GENERATOR)
+        adopt(flow, op, 0)
     size = length(op.args[0]) if op.args else None
     if size is None:
         return run(*op.args, **op.kwargs)
     pieces = run(*op.args, np.arange(size), **op.kwargs)
     each = len(pieces) // (len(op.args) + 1)
-    pieces, positions = pieces[:-each], pieces[-each:]
-    for at, piece in enumerate(pieces):
-        tag, taken = flow.store.of(op.args[at // each]), positions[at % each]
-        if tag is not None and tag.size == size:
-            tag = select(tag, taken, op.site if has_repeats(taken) else None)
-            flow.store.put(piece, tag)
-            flow.state.log_cut(op.site, tag.anchors, by_library=op.kwargs.get("shuffle", True))
-        elif tag is not None:
-            flow.store.put(piece, tag.but(rows=unknown_rows(len(taken)), parts=None, fields=None))
-    tag, splits = flow.store.of(op.args[-1]), flow.state.trace.splits
-    if each == 2 and tag and tag.rows is not None and tag.size == size and len(splits) < _MOST_SPLITS:
-        splits.append((tag.rows[positions[0]], tag.rows[positions[1]]))
+    pieces, sides = pieces[:-each], pieces[-each:]
+    with flow.state.observing(op.site):
+        for at, piece in enumerate(pieces):
+            _tag_piece(flow, op, op.args[at // each], piece, sides[at % each])
+        labels, splits = flow.store.of(op.args[-1]) or EMPTY, flow.state.trace.splits
+        if each == 2 and labels.rows is not None and labels.size == size and len(splits) < _MOST_SPLITS:
+            splits.append((labels.rows[sides[0]], labels.rows[sides[1]]))
     return pieces[0] if len(pieces) == 1 else pieces
+
+
+def _tag_piece(flow: Flow, op: Op, whole: Any, piece: Any, positions: Rows) -> None:
+    tag = flow.store.of(whole)
+    if tag is None:
+        return
+    if tag.size == length(whole):
+        tag = select(tag, positions, op.site if has_repeats(positions) else None)
+        flow.state.log_cut(op.site, tag.anchors, by_library=op.kwargs.get("shuffle", True))
+    else:
+        tag = tag.but(rows=unknown_rows(len(positions)), parts=None, fields=None)
+    flow.store.put(piece, tag)

@@ -1,6 +1,8 @@
 """What every part of the observer shares during one run."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from protocol_audit.checks.records import Cut, Moment, Rows, RunPlan, Step, StepKind, Trace
@@ -76,8 +78,17 @@ class State:
         if self.plan.recording is None and self._cuts[site] <= _CUTS_PER_SITE:
             self.trace.cuts.append(Cut(site, self.now(), rows, by_library, scores))
 
-    def fault(self, site: int, error: Exception) -> None:
-        """The observer must never break the script, so it notes what it could not follow and goes on."""
-        if len(self.trace.faults) < _MOST_FAULTS:
-            where = self.trace.sites[site]
-            self.trace.faults.append(f"{where.file}:{where.line} {where.name}: {error!r}")
+    @contextmanager
+    def observing(self, site: int) -> Iterator[None]:
+        """Wraps the observer's own work, which must never break the script: a failure is noted instead.
+
+        Looking at a value can run the script's code, which is not watched meanwhile.
+        """
+        was_paused, self.paused = self.paused, True
+        try:
+            yield
+        except Exception as error:
+            if len(self.trace.faults) < _MOST_FAULTS:
+                self.trace.faults.append((self.trace.sites[site], repr(error)[:200]))
+        finally:
+            self.paused = was_paused

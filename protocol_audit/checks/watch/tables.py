@@ -58,7 +58,7 @@ def read_column(value: Any, key: Any) -> Array:
 def cells_of(value: Any, key: Any) -> Any:
     if kind(value) == "list":
         return [_cell(record, key) for record in value]
-    return value[key] if has_names(value) or isinstance(key, str) else value[:, key]
+    return value[key] if kind(value) == "frame" or isinstance(key, str) else value[:, key]
 
 
 def _cell(record: Any, key: Any) -> str:

@@ -34,8 +34,12 @@ TRADE_OFF = 256
 PRECISION_RECALL = 512
 SPANS = 1024
 """Made from several rows, and known to stand for the last of them."""
-OF_SCORES = TIED | LOOSE | CURVE | TRADE_OFF | PRECISION_RECALL
-OF_ROWS = PREDICTED | PIECED | LAGGED | SPANS
+FROM_TARGET = 2048
+"""Predicted from features that the target went into, and whose rows were lost. They may be its lags."""
+SPREAD = 4096
+"""How far scores lie apart, such as their standard deviation."""
+OF_SCORES = TIED | LOOSE | CURVE | TRADE_OFF | PRECISION_RECALL | SPREAD
+OF_ROWS = PREDICTED | PIECED | LAGGED | SPANS | FROM_TARGET
 
 
 @dataclass(slots=True)
@@ -156,6 +160,16 @@ def frame_tag(fields: dict[Any, Tag]) -> Tag:
     tag = merge([f for f in distinct if f.rows is not None], [f for f in distinct if f.rows is None])
     tag.fields = fields
     return tag
+
+
+def with_field(frame: Tag, name: Any, field: Tag) -> Tag:
+    """The tag of a frame after one column was set. A loop over thousands cannot visit all each time."""
+    assert frame.fields is not None
+    fields, old = {**frame.fields, name: field}, frame.fields.get(name, EMPTY)
+    only_adds = not (old.columns & ~field.columns or old.steps & ~field.steps or old.models or old.scores)
+    if only_adds and frame.rows is not None and field.rows is frame.rows and not old.is_shifted:
+        return merge([frame, field]).but(fields=fields)
+    return frame_tag(fields)
 
 
 def select(tag: Tag, positions: Rows, copied_at: int | None = None) -> Tag:

@@ -133,14 +133,24 @@ def row_hashes(value: Any, index: bool = False) -> Array:
 
 
 def match_rows(result: Array, parent: Array) -> Rows:
-    """Where each hash of `result` stands in `parent`. Rows with equal content cannot be told apart."""
-    if len(result) == len(parent) and (result == parent).all():
-        return np.arange(len(parent))
+    """Where each hash of `result` stands in `parent`.
+
+    Equal rows cannot be told apart. They are taken in their order if all of them are still there, and the
+    first is taken if the result is the parent without its repeats. Otherwise they are lost.
+    """
     if not len(parent):
         return np.full(len(result), UNKNOWN)
-    distinct, first, counts = np.unique(parent, return_index=True, return_counts=True)
-    at = np.searchsorted(distinct, result).clip(max=len(distinct) - 1)
-    return np.where((distinct[at] == result) & (counts[at] == 1), first[at], UNKNOWN)
+    old, new = np.argsort(parent, kind="stable"), np.argsort(result, kind="stable")
+    parent, result = parent[old], result[new]
+    first, first_new = np.searchsorted(parent, result), np.searchsorted(result, result)
+    count = np.searchsorted(parent, result, side="right") - first
+    count_new = np.searchsorted(result, result, side="right") - first_new
+    is_distinct = np.array_equal(result, np.unique(parent))
+    turn = np.where(count == count_new, np.arange(len(result)) - first_new, 0)
+    found = old[(first + turn).clip(max=len(old) - 1)]
+    positions = np.empty(len(result), np.int64)
+    positions[new] = np.where((count == 1) | (count == count_new) | is_distinct, found, UNKNOWN)
+    return positions
 
 
 def take(value: Any, positions: Rows) -> Any:
