@@ -3,6 +3,7 @@
 python benchmarks/check_leak_cases.py SHARED_DIR                the three sets in SHARED_DIR, and our own pairs
 python benchmarks/check_leak_cases.py SHARED_DIR --all DIR      every figure of docs/check-accuracy.md: also
                                                                 the cost, and scikit-learn's gallery in DIR
+python benchmarks/check_leak_cases.py SHARED_DIR --spellings    each script rewritten in equivalent ways
 
 It exits 1 if any script has another verdict than the expected one, apart from the known misses below.
 """
@@ -29,6 +30,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MPLBACKEND="Agg
 
 import gallery_verdicts
 from leak_case_files import write_cases
+from leak_case_spellings import SPELLINGS, respelled
 
 from protocol_audit.checks.checking import check_program
 from protocol_audit.checks.records import Program
@@ -41,8 +43,6 @@ PASSES = ("clean", "warning")
 LEAST_BLAMED, MOST_PLAIN_RUNS = 0.8, 2
 # These are counted and printed, but do not fail the benchmark.
 KNOWN_MISSES = {
-    "leak_manual_counts_from_scratch_bayes.py": "unverified",
-    "clean_manual_counts_from_scratch_bayes.py": "unverified",
     "clean_expanding_encoding.py": "warning",  # it uses tomorrow's temperature
 }
 # Two of the sets list no lines. These are the ones that make each leak (model-labelled).
@@ -92,6 +92,23 @@ def disguised_cases(folder, only):
     return [case for case in cases if not case["lacks"]]
 
 
+def respelled_cases(cases):
+    """Each script in every other spelling that applies to it. Its lines move, so only its verdict counts."""
+    for case in cases:
+        for spelling in SPELLINGS if case["path"].suffix == ".py" else ():
+            if source := respelled(case["path"].read_text(), spelling):
+                path = case["path"].with_stem(f"{case['path'].stem}_{spelling}")
+                path.write_text(source)
+                yield case | {"path": path, "spelling": spelling, "lines": []}
+
+
+def fails_by_itself(case):
+    """A rewriting does not suit every script: a pipeline may need the names of columns, for one."""
+    if not any(finding.evidence["rule"] == "crashed" for finding in case["checked"].findings):
+        return False
+    return subprocess.run([sys.executable, case["path"]], capture_output=True, check=False).returncode != 0
+
+
 def check_all(cases, jobs):
     """Each worker keeps one runner, so that it imports the libraries once."""
     waiting = queue.SimpleQueue()
@@ -118,19 +135,23 @@ def judge(case):
     checked, expected = case["checked"], case["verdict"].replace("unverifiable", "unverified")
     first = checked.findings[0] if checked.findings else None
     case["expected"], case["right"] = expected, checked.status == expected
+    if "spelling" in case and fails_by_itself(case):
+        case["expected"] = None
+        return
     case["blamed"] = expected == checked.status == "leak" and str(first.line) in case["lines"]
-    if not case["right"] or (expected == "leak" and not case["blamed"]):
+    if not case["right"] or (expected == "leak" and case["lines"] and not case["blamed"]):
         detail = f"at line {first.line}: {first.message}" if first else ""
-        print(f"  {case['file']}: {checked.status} {detail}", flush=True)
+        print(f"  {case['file']} {case.get('spelling', '')}: {checked.status} {detail}", flush=True)
 
 
-def summarise(cases):
+def summarise(cases, least_blamed):
     """Print the figures of one set, and return whether they are good enough."""
     n = Counter((case["expected"], case["checked"].status) for case in cases)
     totals, blamed = Counter(case["expected"] for case in cases), sum(case["blamed"] for case in cases)
+    with_lines = sum(case["expected"] == "leak" and bool(case["lines"]) for case in cases)
     figures = [
         ("Leaks found", n["leak", "leak"], totals["leak"]),
-        ("Leaks blamed on a faulty line", blamed, totals["leak"]),
+        ("Leaks blamed on a faulty line", blamed, with_lines),
         ("Leaks that passed", sum(n["leak", status] for status in PASSES), totals["leak"]),
         ("Sound scripts with no finding", n["clean", "clean"], totals["clean"]),
         ("Sound scripts called a leak", n["clean", "leak"], totals["clean"]),
@@ -148,7 +169,7 @@ def summarise(cases):
     ]
     if wrong:
         print("MISSED:", *wrong)
-    return not wrong and blamed >= LEAST_BLAMED * totals["leak"]
+    return not wrong and blamed >= least_blamed * with_lines
 
 
 def cpu_seconds(*command):
@@ -188,8 +209,10 @@ def measure(name, options):
             for inner in (folder, folder / "data"):
                 inner.chmod(0o700)
         cases = disguised_cases(folder, options.only)
+        cases = list(respelled_cases(cases)) if options.spellings else cases
         check_all(cases, options.jobs)
-        is_good = not cases or summarise(cases)
+        cases = [case for case in cases if case["expected"] is not None]
+        is_good = not cases or summarise(cases, 1 if name == "wild-leak-cases" else LEAST_BLAMED)
         is_cheap = not ((options.cost or options.all) and name != "own" and cases) or cost(cases)
     return is_good and is_cheap
 
@@ -200,6 +223,7 @@ def main():
     parser.add_argument("--set", action="append", choices=SETS, help="only this set; repeatable")
     parser.add_argument("--only", default="", metavar="REGEX", help="only the scripts with such names")
     parser.add_argument("--cost", action="store_true", help="also the cost on the sets in SHARED_DIR")
+    parser.add_argument("--spellings", action="store_true", help="the scripts rewritten in equivalent ways")
     parser.add_argument("--all", type=Path, metavar="DIR")
     parser.add_argument("--jobs", type=int, default=2)
     options = parser.parse_args()

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-files = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "leak_case_files.py"))
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+files = runpy.run_path(str(BENCHMARKS / "leak_case_files.py"))
+respelled = runpy.run_path(str(BENCHMARKS / "leak_case_spellings.py"))["respelled"]
 
 
 @pytest.mark.parametrize(
@@ -35,3 +37,20 @@ def test_the_leak_is_blamed_and_its_mended_twin_passes(name, run_check, tmp_path
     assert str(found.findings[0].line) in leak["lines"].split()
     assert (found.findings[0].file == leak["file"]) == (name != "team_package")
     assert run_check(file=clean["file"], **options).status == "clean"
+
+
+@pytest.mark.parametrize(
+    ("name", "spelling"),
+    [
+        ("tomorrows_open", "arrays"),
+        ("bias_correction", "row-by-row"),
+        ("claims_twice_in_folds", "in-place"),
+        ("calibration_rows", "by-index"),
+        ("rule_with_a_cutoff", "in-function"),
+    ],
+)
+def test_another_spelling_gets_the_same_verdict(name, spelling, run_check, tmp_path):
+    files["write_data"](tmp_path / "data")
+    for verdict in ("leak", "clean"):
+        case = files["write_case"](files["CASES"] / f"{name}.case", verdict, tmp_path)
+        assert run_check(respelled((tmp_path / case["file"]).read_text(), spelling)).status == verdict

@@ -119,3 +119,86 @@ def test_xgboost_stops_on_the_last_set_that_it_watches(verdict, order, expected)
         "for name, part in (('val', val), ('test', test)): print(name, mse(part.y, m.predict(part[X])))",
     )
     assert found == expected
+
+
+@pytest.mark.parametrize(("periods", "expected"), [("[1, 2]", ("clean",)), ("[1, -1]", ("leak", 1))])
+def test_a_shift_by_several_periods(verdict, periods, expected):
+    found = verdict(
+        f"lags = df[['y']].shift({periods})[2:-1]",
+        "print(Ridge().fit(lags[:58], df.y[2:60]).score(lags[58:], df.y[60:-1]))",
+    )
+    assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("fill", "expected"), [("ffill", "clean"), ("bfill", "warning"), ("interpolate", "warning")]
+)
+def test_gaps_filled_from_later_rows(verdict, fill, expected):
+    df = pd.read_csv("table.csv")
+    df.assign(a=df.a.mask(df.index % 7 == 3)).to_csv("table.csv", index=False)
+    assert verdict(
+        f"df['a'] = df.a.{fill}()",
+        "df['next'] = df.y.shift(-1)",
+        "print(Ridge().fit(df[X][:60], df.next[:60]).score(df[X][60:-1], df.next[60:-1]))",
+    ) == (expected,)
+
+
+def test_a_target_in_the_matrix_is_not_among_the_features(verdict):
+    assert verdict(
+        "from sklearn.preprocessing import MinMaxScaler",
+        "table = df[['a', 'y']].assign(next=df.y.shift(-1)).dropna()",
+        "m = MinMaxScaler().fit(table[:58].values).transform(table.values)",
+        "print(Ridge().fit(m[:59, :-1], m[:59, -1]).score(m[60:, :-1], m[60:, -1]))",
+    ) == ("clean",)
+
+
+@pytest.mark.parametrize("shuffle", ["np.random.shuffle(m)", "m = np.random.default_rng().permutation(m)"])
+def test_copies_are_followed_through_a_shuffle(verdict, shuffle):
+    pd.concat([pd.read_csv("table.csv")] * 2).to_csv("table.csv", index=False)
+    assert verdict(
+        "m = df.to_numpy(copy=True)",
+        shuffle,
+        "print(Ridge().fit(m[:160, :2], m[:160, 2]).score(m[160:, :2], m[160:, 2]))",
+    ) == ("leak", 2)
+
+
+def test_scored_rows_that_were_lost_are_counted(run_check, verdict):
+    (finding,) = run_check(
+        LOAD + "import io\nunseen = pd.read_csv(io.StringIO(test[:10].to_csv()))\n"
+        "both = pd.concat([test[10:], unseen])\n"
+        "print(Ridge().fit(train[X], train.y).score(both[X], both.y))"
+    ).findings
+    assert finding.kind == "unverified" and finding.message.startswith("10 of the 60 scored rows")
+
+
+@pytest.mark.parametrize(("factor", "expected"), [("1", "clean"), ("(1 + test.y.mean())", "leak")])
+def test_a_naive_forecast_with_its_own_metric(run_check, verdict, factor, expected):
+    checked = run_check(LOAD + f"print(np.mean(abs(test.y - train.y.values * {factor})))")
+    # The mean of the labels is no preprocessing that leaves the labels alone.
+    assert [finding.kind for finding in checked.findings] == ["leak"] * (expected == "leak")
+
+
+def test_the_mean_change_of_a_series_is_no_score(verdict):
+    assert verdict("print((df.y - df.y.shift(1)).mean())") == ("unverified",)
+
+
+def test_a_standard_deviation_is_never_the_score(run_check, verdict):
+    checked = run_check(
+        LOAD + "from sklearn.model_selection import cross_val_score\n"
+        "from sklearn.feature_selection import SelectKBest\n"
+        "scores = cross_val_score(RidgeClassifier(), SelectKBest(k=1).fit_transform(df[X], df.c), df.c)\n"
+        "print(scores.mean())\nprint(2 * scores.std())"
+    )
+    assert checked.findings[0].evidence["reported_at"] == "script.py:9"
+
+
+def test_a_failure_of_the_observer_is_never_a_pass(run_check, sound):
+    breaking = "import protocol_audit.checks.watch.flow as flow\nflow.Flow.attach = None\nabs(X)\n"
+    checked = run_check(sound + breaking)
+    assert (checked.status, checked.findings[0].line) == ("unverified", 13)
+    assert checked.findings[0].evidence["cause"] == "check-failed"
+
+
+def test_a_failure_of_the_judge_is_never_a_pass(run_check, sound, monkeypatch):
+    monkeypatch.setattr("protocol_audit.checks.judge.doubts.suspicion", None)
+    assert [finding.evidence["cause"] for finding in run_check(sound).findings] == ["check-failed"]

@@ -138,32 +138,57 @@ def test_statsmodels(trace):
     )
 
 
-def test_xgboost(trace):
+def test_a_formula_sees_the_variables_of_its_function(trace):
+    assert_holdout(
+        trace(
+            "statsmodels",
+            """
+        import pandas as pd, statsmodels.formula.api as smf
+        def evaluate(frame, power):
+            model = smf.ols("y ~ I(u ** power)", frame[a]).fit()
+            print(np.mean((model.predict(frame[c]) - frame.y[c]) ** 2))
+        evaluate(pd.read_csv("table.csv"), 2)
+    """,
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    ("stopping", "stopped_by"),
+    [
+        ("early_stopping_rounds=1", range(60, 90)),
+        ("callbacks=[xgb.callback.EarlyStopping(rounds=1)]", range(60, 90)),
+        ("callbacks=[xgb.callback.EarlyStopping(rounds=1, data_name='test')]", range(90, 120)),
+    ],
+)
+def test_xgboost(trace, stopping, stopped_by):
     assert_holdout(
         trace(
             "xgboost",
-            """
+            f"""
         import xgboost as xgb
         train, valid, test = (xgb.DMatrix(X[rows], y[rows]) for rows in (a, b, c))
         watch = [(test, "test"), (valid, "valid")]
-        booster = xgb.train({"nthread": 1}, train, 3, evals=watch, early_stopping_rounds=1)
+        booster = xgb.train(dict(nthread=1), train, 3, evals=watch, {stopping})
         booster.dump_model("trees.txt")
         print(np.mean((booster.predict(test) > 0.5) == test.get_label()))
     """,
         ),
-        stopped_by=range(60, 90),
+        stopped_by,
     )
 
 
-@pytest.mark.parametrize(("stopping", "stopped_by"), [(0, None), (1, range(60, 90))])
+@pytest.mark.parametrize(
+    ("stopping", "stopped_by"), [("early_stopping_round=0", None), ("n_iter_no_change=1", range(60, 90))]
+)
 def test_lightgbm(trace, stopping, stopped_by):
     assert_holdout(
         trace(
             "lightgbm",
             f"""
         import lightgbm as lgb
-        settings = dict(num_threads=1, early_stopping_round={stopping})
-        booster = lgb.train(settings, lgb.Dataset(X[a], y[a]), 3, valid_sets=[lgb.Dataset(X[b], y[b])])
+        settings = dict(num_threads=1, {stopping})
+        booster = lgb.train(settings, lgb.Dataset(X[a], y[a]), 3, [lgb.Dataset(X[b], y[b])])
         print(np.mean((booster.predict(X[c]) - y[c]) ** 2))
     """,
         ),
@@ -186,6 +211,21 @@ def test_catboost(trace, keeps_best, stopped_by):
     )
 
 
+def test_an_unknown_method_that_changes_a_model_is_a_fit(trace):
+    found = trace(
+        "catboost",
+        """
+        from catboost import CatBoostClassifier, Pool
+        model = CatBoostClassifier(3, thread_count=1)
+        model.grid_search({"depth": [1, 2]}, X[a], y[a], cv=2, calc_cv_statistics=False)
+        model.get_feature_importance(Pool(X[c], y[c]))
+        print(model.score(X[c], y[c]))
+    """,
+    )
+    assert_holdout(found)
+    assert [fit.certain for fit in found.fits] == [False]
+
+
 @pytest.mark.parametrize("shown", ["study.best_value", "study.best_trial", "study.best_trial.value"])
 def test_optuna(trace, shown):
     found = trace(
@@ -194,7 +234,8 @@ def test_optuna(trace, shown):
         import optuna
         from sklearn.linear_model import Ridge
         study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0))
-        study.optimize(lambda t: Ridge(t.suggest_float("a", 1, 99)).fit(X[a], y[a]).score(X[b], y[b]), 4)
+        score = lambda t: Ridge(t.suggest_float("a", 1, 99)).fit(X[a], y[a]).score(X[b], y[b])
+        study.optimize(score, 4, None, 2)
         print(study.best_trial.params, {shown})
     """,
     )
@@ -210,7 +251,7 @@ def test_pytorch(trace):
         import torch
         from torch.utils.data import DataLoader, TensorDataset
         X, y, net = torch.tensor(X), torch.tensor(y), torch.nn.Linear(3, 2)
-        for inputs, labels in DataLoader(TensorDataset(X[a], y[a]), 16, shuffle=True, num_workers=2):
+        for inputs, labels in DataLoader(TensorDataset(X[a], y[a]), 16, True, num_workers=2, timeout=9):
             torch.nn.CrossEntropyLoss()(net(inputs), labels).backward()
         with torch.no_grad():
             print((net(X[c]).argmax(1) == y[c]).float().mean().item())
@@ -218,6 +259,21 @@ def test_pytorch(trace):
     )
     assert_holdout(found)
     assert [evaluation.trained for evaluation in found.evaluations] == [True] * 4 + [False]
+
+
+def test_pytorch_one_row_at_a_time(trace):
+    assert_holdout(
+        trace(
+            "torch",
+            """
+        import torch
+        X, y, net = torch.tensor(X), torch.tensor(y), torch.nn.Linear(3, 2)
+        torch.nn.CrossEntropyLoss()(net(X[a]), y[a]).backward()
+        with torch.no_grad():
+            mark_reported(y[c], [net(row).argmax().item() for row in X[c]])
+    """,
+        )
+    )
 
 
 def test_skorch(trace):
