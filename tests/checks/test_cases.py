@@ -44,8 +44,8 @@ def test_the_leak_is_blamed_and_its_mended_twin_passes(name, run_check, tmp_path
     [
         ("tomorrows_open", "arrays"),
         ("bias_correction", "row-by-row"),
-        ("claims_twice_in_folds", "in-place"),
-        ("calibration_rows", "by-index"),
+        ("lags_shuffled", "in-place"),
+        ("two_models_if_else", "by-index"),
         ("rule_with_a_cutoff", "in-function"),
     ],
 )

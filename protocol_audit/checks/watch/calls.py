@@ -84,7 +84,7 @@ class Calls:
         elif op.name in ("shuffle", "permutation") and is_generator(op.receiver):
             op.order = self._order_to_come(op)
         elif not opaque and hasattr(type(op.receiver), "predict"):
-            op.attributes = dict(getattr(op.receiver, "__dict__", {}))
+            op.answers = self.models.answers(op)
         adapter.prepare(self, op)
 
     def _order_to_come(self, op: Op) -> Rows | None:

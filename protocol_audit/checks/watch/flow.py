@@ -171,7 +171,7 @@ class Flow:
         """Put a tag on a result, or on each of its members, and return what the script should get."""
         tag = given or combine(op, result, inputs)
         if given is None and tag.rows is not None:
-            tag = frames.with_columns(tag, result, *inputs[0], [other for _, other in inputs[1:]])
+            tag = frames.with_columns(tag, result, inputs)
         result_kind = kind(result)
         if result_kind in CONTAINERS and tag.rows is None:
             return self._attach_members(op, result, tag, inputs)

@@ -6,7 +6,7 @@ import numpy as np
 
 from protocol_audit.checks.records import Array, Rows
 from protocol_audit.checks.watch.adapter import for_value
-from protocol_audit.checks.watch.store import Store
+from protocol_audit.checks.watch.store import Store, Tagged
 from protocol_audit.checks.watch.tags import PIECED, Tag, frame_tag, influence, merge, select, unknown_rows
 from protocol_audit.checks.watch.values import as_array, kind, match_rows, plain, row_hashes, shape, take
 
@@ -73,15 +73,20 @@ def fields_of(value: Any, tag: Tag) -> dict[Any, Tag]:
     return {name: fields.get(name, rest) for name in names}
 
 
-def with_columns(whole: Tag, result: Any, source: Any, tag: Tag, others: list[Tag]) -> Tag:
-    """The tag of a matrix that was made from `source`, whose columns it keeps if they are at most rescaled.
+def with_columns(whole: Tag, result: Any, inputs: list[Tagged]) -> Tag:
+    """The tag of a matrix that was made from one table, whose columns it keeps if they are at most rescaled.
 
     That is told from the values, and so holds for any conversion and any scaler.
     """
-    if not tag.fields or not is_matrix(result) or shape(result) != shape(source):
+    tables = [(value, tag) for value, tag in inputs if tag.size > 1]
+    if len(tables) != 1 or not is_matrix(result):
         return whole
+    source, tag = tables[0]
+    if not tag.fields or shape(result) != shape(source) or result.shape[1] > _WIDEST_MATRIX:
+        return whole
+    others = [other for _, other in inputs if other is not tag]
     fields = list(fields_of(source, tag).values())
-    if len(fields) != result.shape[1] or len(fields) > _WIDEST_MATRIX or any(t.size > 1 for t in others):
+    if len(fields) != result.shape[1]:  # some columns share a name
         return whole
     rows = np.unique(np.linspace(0, len(result) - 1, _COMPARED_ROWS).astype(np.int64))
     kept = _are_rescaled(plain(take(source, rows)), plain(take(result, rows)))

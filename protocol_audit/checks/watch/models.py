@@ -56,23 +56,33 @@ class Models:
             fit.digest, fit.feature_digest = checksum, digest(features) if fit.kind == "search" else 0
         self.store.put(estimator, tag)
         if op.name in ("fit_transform", "fit_predict") and features_tag.size == length(op.result):
+            inputs = [(features, features_tag), (estimator, tag)]
             made = influence(features_tag.but(fields=None), [tag])
-            self.store.put(op.result, frames.with_columns(made, op.result, features, features_tag, [tag]))
+            self.store.put(op.result, frames.with_columns(made, op.result, inputs))
         return tag
 
-    def fit_if_changed(self, op: Op) -> None:
-        """A method that no adapter knows may have learned, if it was given labels and changed its model."""
-        if op.attributes is None:
-            return
-        now = getattr(op.receiver, "__dict__", {})
-        if all(op.attributes.get(name) is value for name, value in now.items()):
-            return
+    def labelled_data(self, op: Op) -> tuple[Any, Any] | None:
+        """The features and the labels among the arguments of a method that no adapter knows."""
         data = [v for v in op.operands[1:] if self.holds(v) or (self.store.of(v) or EMPTY).size > 1]
-        if not data or self.unpack(*data[:2])[1] is None:
+        features, labels = self.unpack(*data[:2]) if data else (None, None)
+        return None if labels is None else (features, labels)
+
+    def answers(self, op: Op) -> int | None:
+        """A checksum of what a model predicts for the rows that such a method is given, or 0 if nothing."""
+        if (data := self.labelled_data(op)) is None:
+            return None
+        try:
+            return digest(for_value(op.receiver).predict(op.receiver, data[0]))
+        except Exception:  # it is not fitted, which each library says in its own way
+            return 0
+
+    def fit_if_changed(self, op: Op) -> None:
+        """Such a method has learned if the model now predicts otherwise. From which rows is not certain."""
+        if op.answers is None or op.answers == self.answers(op):
             return
-        tag = self.fit(Op(op.site, "fit", op.receiver, tuple(data[:2]), module=op.module), op.receiver)
-        if tag.fit is not None:
-            self.state.trace.fits[tag.fit].certain = False
+        call = Op(op.site, "fit", op.receiver, self.labelled_data(op) or (), module=op.module)
+        if (number := self.fit(call, op.receiver).fit) is not None:
+            self.state.trace.fits[number].certain = False
 
     def record(self, op: Op, estimator: Any, features: Tag, labels: Labels | None, truth: Tag) -> Tag:
         """Add a fit to the trace, and return the tag of the fitted estimator."""

@@ -24,8 +24,8 @@ class Op:
     """For `==` and `!=`, the tag that the left side had before the right side was computed."""
     order: Any = None
     """For a shuffle, the positions from which it is going to take its rows."""
-    attributes: dict[str, Any] | None = None
-    """Those of a model, before a call that no adapter knows."""
+    answers: int | None = None
+    """A checksum of a model's predictions, before a call that no adapter knows."""
 
     @property
     def operands(self) -> list[Any]:
