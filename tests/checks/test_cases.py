@@ -45,7 +45,7 @@ def test_the_leak_is_blamed_and_its_mended_twin_passes(name, run_check, tmp_path
         ("tomorrows_open", "arrays"),
         ("bias_correction", "row-by-row"),
         ("lags_shuffled", "in-place"),
-        ("two_models_if_else", "by-index"),
+        ("jitter_augmentation", "by-index"),
         ("rule_with_a_cutoff", "in-function"),
     ],
 )
