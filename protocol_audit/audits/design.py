@@ -19,6 +19,7 @@ from protocol_audit.protocols import Protocol, resolve_protocols
 from protocol_audit.protocols.names import is_all
 from protocol_audit.protocols.protocol import MOST_REPEATS
 from protocol_audit.searches import task_of
+from protocol_audit.searches.specs import name_learners
 from protocol_audit.stats import Claim
 from protocol_audit.stats.claims import known_name, read_claims
 from protocol_audit.stats.optimism import USUAL_REPEATS
@@ -75,6 +76,7 @@ class Design:
 def design_of(study: Settings) -> Design:
     """Check all that can be checked before any fit."""
     _check_settings(study)
+    study = replace(study, learners=name_learners(study.learners))
     given = [study.protocols] if isinstance(study.protocols, str | Protocol) else list(study.protocols)
     named = resolve_protocols(each for each in given if not is_all(each))
     datasets = load_datasets(

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from queue import LifoQueue
 from types import FrameType
 from typing import NamedTuple
@@ -79,7 +78,7 @@ def local_workers(count: int, timeout: float | None) -> Iterator[Executor]:
 
     threads = ThreadPoolExecutor(count)
     try:
-        yield Executor(partial(threads.submit, run), count, backlog=2 * count)
+        yield Executor(lambda *job: threads.submit(run, *job), count, backlog=2 * count)
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         for worker in workers:

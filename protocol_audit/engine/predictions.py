@@ -77,7 +77,7 @@ def predictions_of(trial: Trial, methods: Sequence[str], classes: Any) -> Predic
 
 def pack(arrays: Predictions) -> str:
     packed = BytesIO()
-    np.savez(packed, **arrays)  # type: ignore[arg-type]
+    np.savez(packed, **arrays)
     return b64encode(packed.getvalue()).decode("ascii")
 
 

@@ -177,9 +177,10 @@ class Method:
 
     def classes_of(self, dataset: Dataset) -> Any:
         """The classes as the learner is given them, in the order of their codes. None for a quantity."""
-        if self.labels is None:
-            return dataset.sorted_classes
-        return self.labels[np.isin(self.labels, dataset.sorted_classes)]
+        present = dataset.sorted_classes
+        if self.labels is None or present is None:
+            return present
+        return self.labels[np.isin(self.labels, present)]
 
     def handover(self, source: Dataset, conditions: Conditions, learn: Indices) -> Handover:
         """Steps that are fitted on all the rows serve every split, so the latest are kept."""

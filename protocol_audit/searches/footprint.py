@@ -18,7 +18,6 @@ from protocol_audit.searches.user_code import (
     digest_of,
     file_of,
     is_installed,
-    noting_files,
     on_disk,
     source_of,
 )
@@ -31,9 +30,9 @@ class Footprint:
         reach = reach_of(objects)
         self._is_users = reach.has_users_code
         self._learner_files = reach.learner_files
-        self._read: Digests = {}
-        self._loaded: dict[str, str] = {}
-        self._n_modules = 0
+        self._modules: set[str] = set()
+        self.code: dict[str, str] = {}
+        """A digest for the path of each file, and a version for the name of each library."""
 
     @contextmanager
     def recording(self) -> Iterator[None]:
@@ -43,22 +42,16 @@ class Footprint:
             return
         for file in self._learner_files:
             file.activate()
+        known = set(sys.modules)
         try:
-            with noting_files(self._read):
-                yield
+            yield
         finally:
             # Going through every module takes as long as a small fit.
-            if len(sys.modules) != self._n_modules:
-                self._n_modules = len(sys.modules)
-                self._loaded |= loaded_libraries() | _loaded_files()
+            if sys.modules.keys() != self._modules:
+                self._modules = set(sys.modules)
+                self.code = self.code | loaded_libraries() | _loaded_files()
                 for file in self._learner_files:
-                    file.adopt(self._read)
-
-    @property
-    def code(self) -> dict[str, str]:
-        """A digest for the path of each file, and a version for the name of each library."""
-        imported = {path: digest for file in self._learner_files for path, digest in file.files.items()}
-        return imported | self._loaded | self._read
+                    file.adopt(known)
 
 
 def unchanged_code() -> Callable[[Mapping[str, str]], bool]:

@@ -1,6 +1,7 @@
 """Runs the file that defines a learner, and remembers which learners came from it."""
 
 import sys
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module, invalidate_caches
@@ -10,10 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from protocol_audit.searches.user_code import (
-    Digests,
-    digest_of,
     file_of,
-    noting_files,
     on_disk,
     remember_source,
     source_of,
@@ -26,18 +24,14 @@ PREFIX = "_audited_"
 
 @dataclass(eq=False)
 class LearnerFile:
-    """A module that defines learners. `helpers` are the user's modules that it was the first to import.
-
-    `files` are all the user's Python files that ran or were read while it was imported.
-    """
+    """A module that defines learners. `helpers` are the user's modules that it was the first to import."""
 
     module: ModuleType
     folder: Path
     helpers: dict[str, ModuleType] = field(default_factory=dict)
-    files: Digests = field(default_factory=dict)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LearnerFile, (self.module, self.folder, {}, self.files)
+        return LearnerFile, (self.module, self.folder)
 
     def activate(self) -> None:
         """Make imports find this file's modules. Two papers' folders may each have a `config.py`."""
@@ -45,11 +39,11 @@ class LearnerFile:
             _look_first_in(self.folder)
         sys.modules.update(self.helpers | {self.module.__name__: self.module})
 
-    def adopt(self, files: Digests) -> None:
-        """Count the modules that were loaded from these files among its helpers."""
+    def adopt(self, known: Container[str]) -> None:
+        """Count the user's modules among its helpers, but for those of these names."""
         for name, module in users_modules().items():
             source_of(module)  # now, before it can be edited
-            if file_of(module) in files:
+            if name not in known and module is not self.module:
                 self.helpers[name] = module
 
 
@@ -69,41 +63,41 @@ def origin_of(learner: Any) -> LearnerFile | None:
 
 def load_module(name: str) -> LearnerFile:
     _look_first_in(Path.cwd())
-    files: Digests = {}
-    with noting_files(files):
-        file = LearnerFile(import_module(name), Path.cwd(), files=files)
-    file.adopt(files)
+    known = set(sys.modules)
+    file = LearnerFile(import_module(name), Path.cwd())
+    file.adopt(known)
     return file
 
 
 def load_file(path: Path) -> LearnerFile:
-    """Runs the file, unless that has been done and neither it nor a helper has been edited since."""
-    if known := _loaded.get(path):
-        known.activate()
-        if not _is_edited(known):
-            return known
-        _forget(known.helpers)
+    """Runs the file, even if that has been done, since it may read settings that have changed.
+
+    Its helpers are imported again only after one has been edited.
+    """
+    helpers: dict[str, ModuleType] = {}
+    if earlier := _loaded.get(path):
+        earlier.activate()
+        if any(map(_is_edited, earlier.helpers.values())):
+            _forget(earlier.helpers)
+        else:
+            helpers = dict(earlier.helpers)
     _look_first_in(path.parent)
     spec = spec_from_file_location(PREFIX + path.stem.replace(".", "_"), path)
     assert spec is not None
-    file, source = LearnerFile(module_from_spec(spec), path.parent), path.read_bytes()
+    file = _loaded[path] = LearnerFile(module_from_spec(spec), path.parent, helpers)
+    source, known = path.read_bytes(), set(sys.modules)
     sys.modules[spec.name] = file.module
     remember_source(file.module, source)
     try:
-        with noting_files(file.files):
-            # From its source, since cached bytecode can outlive a quick edit.
-            exec(compile(source, path, "exec"), vars(file.module))
+        # From its source, since cached bytecode can outlive a quick edit.
+        exec(compile(source, path, "exec"), vars(file.module))
     finally:
-        file.adopt(file.files)
-    _loaded[path] = file
+        file.adopt(known)
     return file
 
 
-def _is_edited(file: LearnerFile) -> bool:
-    modules = [file.module, *file.helpers.values()]
-    return any(source_of(module) != on_disk(file_of(module)) for module in modules) or any(
-        digest != digest_of(on_disk(path)) for path, digest in file.files.items()
-    )
+def _is_edited(module: ModuleType) -> bool:
+    return source_of(module) != on_disk(file_of(module))
 
 
 def _forget(modules: dict[str, ModuleType]) -> None:
@@ -111,7 +105,7 @@ def _forget(modules: dict[str, ModuleType]) -> None:
     for name, module in modules.items():
         sys.modules.pop(name, None)
         # Python takes cached bytecode for current if the edit kept the size and came within a second.
-        if source_of(module) != on_disk(file_of(module)) and vars(module).get("__cached__"):
+        if _is_edited(module) and vars(module).get("__cached__"):
             with suppress(OSError):
                 Path(vars(module)["__cached__"]).unlink()
 

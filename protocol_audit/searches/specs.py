@@ -36,9 +36,12 @@ def load_learners(
 
 
 def name_learners(specs: Any) -> dict[str, Any]:
-    """As `load_learners`, but built-in names stay text: their estimator depends on the task."""
+    """As `load_learners`, but built-in names stay text: their estimator depends on the task.
+
+    It runs each file that is named. What it returns can be passed on as specs, and runs none again.
+    """
     named: dict[str, Any] = {}
-    for name, learner in _flatten("krr" if specs is None else specs):
+    for name, learner in _flatten("krr" if specs is None else specs, {}):
         if name in named:
             raise AuditError(f"Two learners are called {name!r}. Give each its own name in a dict.")
         if not isinstance(learner, str):
@@ -69,22 +72,23 @@ def task_of(specs: Any) -> Literal["classification", "regression"] | None:
     return next(iter(tasks), None)
 
 
-def _flatten(given: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
+def _flatten(given: Any, files: dict[str, LearnerFile], name: str | None = None) -> Iterator[tuple[str, Any]]:
+    """`files` gathers those that have been run, so that two learners from one file run it once."""
     if isinstance(given, Mapping):
         for key, value in given.items():
             if not str(key).strip():
                 raise AuditError("A learner's name is empty. Give it one.")
-            yield from _flatten(value, str(key))
+            yield from _flatten(value, files, str(key))
     elif isinstance(given, list | tuple) and name is None:
         for value in given:
-            yield from _flatten(value)
+            yield from _flatten(value, files)
     elif not isinstance(given, str):
         yield name or _default_name(given), given
     elif given.lower() in LEARNER_NAMES:
         yield name or given.upper(), given.lower()
     else:
-        attribute, file = _import_object(given)
-        for found_name, learner in _flatten(getattr(file.module, attribute), name or attribute):
+        attribute, file = _import_object(given, files)
+        for found_name, learner in _flatten(getattr(file.module, attribute), files, name or attribute):
             if not isinstance(learner, str):
                 note_origin(learner, file)
             yield found_name, learner
@@ -99,7 +103,7 @@ def _default_name(estimator: Any) -> str:
     return type(estimator).__name__
 
 
-def _import_object(spec: str) -> tuple[str, LearnerFile]:
+def _import_object(spec: str, files: dict[str, LearnerFile]) -> tuple[str, LearnerFile]:
     where, colon, attribute = spec.rpartition(":")
     if not (colon and where and attribute.isidentifier()):
         hint = (
@@ -114,12 +118,16 @@ def _import_object(spec: str) -> tuple[str, LearnerFile]:
         raise AuditError(f"There is no file {where!r} for the learner {spec!r}. Check the path.")
     try:
         with redirect_stdout(sys.stderr):  # standard output is for verdicts
-            file = load_file(Path(where).resolve()) if where.endswith(".py") else load_module(where)
+            if where not in files:
+                files[where] = (
+                    load_file(Path(where).resolve()) if where.endswith(".py") else load_module(where)
+                )
     except (Exception, SystemExit) as error:
         raise AuditError(
             f"Importing {where} failed with {type(error).__name__}: {error}. Mend it so that Python can"
             " import it."
         ) from error
+    file = files[where]
     if not hasattr(file.module, attribute):
         offered = [key for key, value in vars(file.module).items() if _could_be_learner(key, value)]
         hint = suggest(attribute, offered) if offered else "Define it at the top level of that file."

@@ -3,11 +3,8 @@
 That is not always what is on disk by now.
 """
 
-import os
 import sys
 import sysconfig
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
@@ -66,7 +63,6 @@ Digests = dict[str, str]
 """By the path of each file, a digest of its content."""
 
 _sources: WeakKeyDictionary[ModuleType, tuple[Any, bytes]] = WeakKeyDictionary()
-_watches: list[Digests] = []
 
 
 def source_of(module: ModuleType) -> bytes:
@@ -90,33 +86,3 @@ def on_disk(path: str) -> bytes:
 
 def digest_of(source: bytes) -> str:
     return sha256(source).hexdigest()[:16]
-
-
-@contextmanager
-def noting_files(found: Digests) -> Iterator[None]:
-    """Adds to `found` each Python file of the user's that is run or read meanwhile.
-
-    That includes what `sys.modules` never lists, as after `runpy.run_path` or ``exec(file.read())``.
-    """
-    _install_hook()
-    _watches.append(found)
-    try:
-        yield
-    finally:
-        _watches.pop()
-
-
-@cache
-def _install_hook() -> None:
-    sys.addaudithook(_note_file)  # Python offers no way to remove it
-
-
-def _note_file(event: str, arguments: tuple[Any, ...]) -> None:
-    if not _watches or event not in ("exec", "open"):
-        return
-    file = getattr(arguments[0], "co_filename", arguments[0])
-    if isinstance(file, str | os.PathLike) and is_users_file(os.fsdecode(file)):
-        path, found = str(Path(os.fsdecode(file)).absolute()), _watches[-1]
-        if path not in found:
-            found[path] = ""  # first, since reading the file calls this hook again
-            found[path] = digest_of(on_disk(path))

@@ -87,6 +87,7 @@ def tuning_curve(
     if not 0 <= final_size < 1:
         raise AuditError(f"--final-size is {final_size}. Give a share below 1, or 0 to skip final selection.")
     splits = DEFAULT_SPLITS if splits is None else splits
+    learners = name_learners(learners)
     datasets = load_datasets(
         data,
         task=task or task_of(learners),
@@ -121,9 +122,11 @@ def tuning_curve(
     return curve
 
 
-def _cells(learners: Any, datasets: list[Dataset], scoring: Any, seed: int, notes: list[str]) -> list[Cell]:
+def _cells(
+    named: dict[str, Any], datasets: list[Dataset], scoring: Any, seed: int, notes: list[str]
+) -> list[Cell]:
     """One for each search and data set, with the learners as an audit would have them."""
-    named, regression = name_learners(learners), datasets[0].regression
+    regression = datasets[0].regression
     procedures = {
         name: _procedure(name, each, notes) for name, each in load_learners(named, regression).items()
     }

@@ -80,6 +80,13 @@ def test_so_is_one_that_only_a_worker_imports(folder):
     assert run(folder) == (0, True)
 
 
+def test_a_setting_that_the_file_reads_as_it_runs_counts(folder, monkeypatch):
+    (folder / "model.py").write_text(MODEL.format(top="import os; guess = int(os.environ['GUESS'])", body=""))
+    for guess, error in {"0": 100, "1": 0}.items():
+        monkeypatch.setenv("GUESS", guess)
+        assert run(folder) == (error, True)
+
+
 def test_a_value_assigned_to_a_module_counts(folder):
     write(folder, "from", 0)
     learner, guesses = import_module("model").model, import_module("guesses")
