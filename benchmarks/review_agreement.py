@@ -4,7 +4,7 @@
 
 Half of the studies report their true scores, and half have each moved in its last digits. The peer is given
 the same range around each score. The command fails if a real study is called impossible, or if a verdict
-differs from the peer's on a question that both ask.
+differs from the peer's on a question that both ask, unless brute force settles it our way.
 """
 
 import argparse
@@ -56,6 +56,14 @@ def peer_says_possible(paper: Paper, folds: list[dict[str, int]]) -> bool:
     return not found["inconsistency"]
 
 
+def brute_force_finds_a_matrix(paper: Paper) -> bool:
+    tp, tn = np.indices((paper.positives + 1, paper.negatives + 1))
+    counts = Counts(tp, paper.negatives - tn, paper.positives - tp, tn)
+    values = {score: getattr(counts, score.name)() for score in paper.scores}
+    fits = [(score.limits[0] <= each) & (each <= score.limits[1]) for score, each in values.items()]
+    return bool(np.all(fits, axis=0).any())
+
+
 def main() -> bool:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=200)
@@ -75,6 +83,8 @@ def main() -> bool:
             elif found.possible and n_folds > 1:
                 # The peer is asked about one filling of the folds, and we try them all.
                 outcome = f"possible only for us, {list(found.readings)[-1]}"
+            elif theirs and not is_real and n_folds == 1 and not brute_force_finds_a_matrix(paper):
+                outcome = "impossible for us and for brute force; the peer's interval arithmetic is looser"
             else:
                 outcome, has_failed = "DISAGREE", True
                 print(paper, found.readings)

@@ -275,9 +275,10 @@ def _fits_averaged(
         return None
     scores = _without_f1_of_means(scores)
     linear = [score for score in scores if score.metric.name in LINEAR]
-    answer = _is_feasible(_program_of_totals(fillings, linear), count, totals, seconds / 2)
-    if answer is False or len(linear) == len(scores):
-        return answer
+    if len(linear) == len(scores):
+        return _is_feasible(_program_of_totals(fillings, scores), count, totals, seconds)
+    if _is_feasible(_program_of_totals(fillings, linear), count, totals, seconds / 2) is False:
+        return False
     if sum((positives + 1) * (negatives + 1) for positives, negatives in fillings) > MOST_MATRICES:
         return None
     return _is_feasible(_program_of_matrices(fillings, scores), count, totals, seconds / 2)
@@ -350,7 +351,7 @@ def _is_feasible(program: Program, count: int, totals: Sizes | None, seconds: fl
         np.zeros_like(program.folds),
         constraints=constraints,
         integrality=1,
-        options={"time_limit": seconds, "presolve": False},
+        options={"time_limit": seconds},
     )
     found, infeasible = 0, 2
     return {found: True, infeasible: False}.get(solved.status)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from protocol_audit.audits.api import audit
+from protocol_audit.audits.running import scores_of
+from protocol_audit.audits.study import Study
 from protocol_audit.datasets import Data
 from protocol_audit.engine.parallel import Mapper
 from protocol_audit.scores import REFERENCE
@@ -69,17 +70,15 @@ def run_trials(recipe: Recipe, trials: int, seed: int, mapper: Mapper, name: str
 
 
 def _audit_once(recipe: Recipe, seed: int) -> tuple[dict[str, float], dict[str, float]]:
-    result = audit(
+    study = Study(
         {"learner": recipe.learner()},
         recipe.draw(np.random.default_rng(seed)),
         protocols=[recipe.protocol],
         steps=recipe.steps,
         scoring=recipe.scoring,
         splits=recipe.splits,
-        lockbox=0,  # the trials are independent, so they are the test
         seed=seed,
-        jobs=1,
-        progress=False,
     )
-    means = result.scores.groupby(["protocol", "metric"], sort=False)["score"].mean()
+    # The trials are independent, so they are the test, and no trial needs a verdict of its own.
+    means = scores_of(study).groupby(["protocol", "metric"], sort=False)["score"].mean()
     return means[recipe.protocol].to_dict(), means[REFERENCE].to_dict()

@@ -137,7 +137,7 @@ def _is_address(value: Any) -> bool:
 
 def _open_sockets() -> set[object]:
     if psutil.WINDOWS:
-        return {each.laddr for each in psutil.Process().net_connections()}
+        return {each.laddr for each in psutil.net_connections() if each.pid == os.getpid()}
     found: set[object] = set()
     for descriptor in (int(entry.name) for entry in Path("/dev/fd").iterdir()):
         with suppress(OSError):  # the listing's own descriptor is closed by now
