@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 from scipy import special
-from statsmodels.stats.proportion import proportion_confint
 
 from protocol_audit.metrics import Counts
 from protocol_audit.reviews.paper import AUC, Paper, Score
-from protocol_audit.stats import Interval
+from protocol_audit.stats import Interval, wilson
 
 Z = float(special.ndtri(0.975))
 
@@ -45,10 +44,6 @@ def intervals_of(paper: Paper) -> dict[Score, Interval]:
         else:
             intervals[score] = _from_both_classes(score, positives, negatives, sensitivity, specificity)
     return intervals
-
-
-def wilson(share: float, trials: float) -> Interval:
-    return Interval(*map(float, proportion_confint(share * trials, trials, method="wilson")))
 
 
 def hanley_mcneil(auc: float, positives: float, negatives: float) -> Interval:
