@@ -73,7 +73,8 @@ class Settings:
     )
     data: Any = setting(
         None,
-        "A CSV, Parquet, ARFF, .npz or .mat file, a folder of them, a built-in set's name or openml:ID.",
+        "A table (text, Excel, Parquet or ARFF), an .npz or .mat file, a folder of them, a built-in "
+        "set's name or openml:ID.",
         USUAL,
         "PATH",
         "the built-in suite",
@@ -115,6 +116,35 @@ class Settings:
     categorical: Sequence[str] = setting(
         (), "A column whose numbers are codes.", READING, "COLUMN", many=True, of_data=True
     )
+    allow: Sequence[str] = setting(
+        (),
+        "A column that is meant as it stands: it is not set aside, and does not stop the run.",
+        READING,
+        "COLUMN",
+        many=True,
+        of_data=True,
+    )
+    missing_code: Sequence[float | str] = setting(
+        (),
+        "A value that stands for missing, such as -9999, or COLUMN=VALUE for one column alone. Rows with "
+        "such a target are left out.",
+        READING,
+        "VALUE",
+        many=True,
+        of_data=True,
+        in_file=str | int | float,
+    )
+    header: str | Sequence[str] | None = setting(
+        None,
+        "The names of the columns, for a file whose first line is already data.",
+        READING,
+        "A,B,...",
+        of_data=True,
+        in_file=str | list[str],
+    )
+    transpose: bool = setting(
+        False, "The file has a column for each sample, as tables of genes do.", READING, of_data=True
+    )
     task: Literal["classification", "regression"] | None = setting(
         None,
         "classification or regression.",
@@ -155,6 +185,15 @@ class Settings:
         python="Also a scikit-learn splitter, or a list of ``(train, test)`` indices.",
     )
     splits: int | None = setting(None, "At most this many for each data set.", SPLITS, "N", least=1)
+    space: str | Sequence[str] | None = setting(
+        None,
+        "The two columns of coordinates. Blocks of the map, as wide as the target is correlated, stay on one "
+        "side of a split.",
+        SPLITS,
+        "X,Y",
+        of_data=True,
+        in_file=str | list[str],
+    )
     gap: float | str | None = setting(
         None,
         "The time between training and test rows, such as 7d.",

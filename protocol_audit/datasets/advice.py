@@ -1,15 +1,10 @@
 """The fix for a failed fit whose cause lies in how the data was handed over."""
 
 import re
+import shlex
 
 from protocol_audit.datasets.dataset import Dataset
-from protocol_audit.datasets.targets import CODED
-
-_NAMES_A_CLASS = re.compile("pos_label|class_weight|could score none")
-# What scikit-learn, or a step of the user's own, says of an array that it took for a frame.
-_WANTS_A_FRAME = re.compile(
-    r"data ?frames?\b|feature names|'numpy.ndarray' object|only integers, slices", re.I
-)
+from protocol_audit.datasets.features import SET_ASIDE
 
 
 def advice_for(failure: str, dataset: Dataset) -> str:
@@ -21,10 +16,9 @@ def advice_for(failure: str, dataset: Dataset) -> str:
             " Groups reach folds inside another estimator only under"
             " sklearn.set_config(enable_metadata_routing=True)."
         )
-    if _WANTS_A_FRAME.search(failure) and dataset.preparation is not None:
-        return " It got prepared numbers; --preprocess none hands it the table's own columns."
+    for name, kind in dataset.columns.items():
+        if kind == SET_ASIDE and re.search(rf"['\"]{re.escape(name)}['\"]|not a column of", failure):
+            return f" Column {name!r} was set aside as an identifier; --allow {shlex.quote(name)} keeps it."
     if "could not convert string to float" in failure and dataset.preparation is None:
         return " Encode the text in its pipeline, or pass --preprocess standard."
-    if _NAMES_A_CLASS.search(failure) and any(note.startswith(CODED) for note in dataset.notes):
-        return " Its classes became 0, 1, ...; --preprocess none keeps their names."
     return ""

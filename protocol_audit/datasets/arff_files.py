@@ -1,12 +1,10 @@
 """Reads ARFF as Weka does. liac-arff parses it, once what that library lacks has been rewritten."""
 
 import re
-from pathlib import Path
 
 import arff
 import pandas as pd
 
-from protocol_audit.datasets.source import Raw
 from protocol_audit.errors import AuditError
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -21,8 +19,17 @@ _DIRECTIVES = {"yy": "%y", "MMM": "%b", "MMMM": "%B", "EEEE": "%A"} | {
 }
 
 
-def read_arff(path: Path, encoding: str | None) -> list[Raw]:
-    lines, date_formats, weights = _rewritten(path.read_text(encoding or "utf-8-sig").split("\n"))
+def is_arff(text: str) -> bool:
+    return bool(re.match(r"(?:\s|%.*\n)*+@(?:relation|attribute)\s", text, re.IGNORECASE))
+
+
+def read_arff(text: str) -> pd.DataFrame:
+    lines, date_formats, weights = _rewritten(text.split("\n"))
+    if len(weights) > 1:
+        raise AuditError(
+            f"its rows have weights, from {min(weights):g} to {max(weights):g}, and an audit counts every row"
+            " once, so its scores would not be the weighted ones. Remove the {weight} at the end of each row."
+        )
     content = arff.load(lines)
     table = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     for (name, kind), layout in zip(content["attributes"], date_formats, strict=True):
@@ -30,8 +37,7 @@ def read_arff(path: Path, encoding: str | None) -> list[Raw]:
             table[name] = _dates(table[name], layout)
         elif kind != "STRING":
             table[name] = table[name].astype("category" if isinstance(kind, list) else float)
-    notes = ("the weights of its rows are not used: every row counts once",) if len(weights) > 1 else ()
-    return [Raw(path.stem, table, wants_preparation=True, notes=notes)]
+    return table
 
 
 def _rewritten(lines: list[str]) -> tuple[list[str], list[str | None], set[float]]:
@@ -49,6 +55,8 @@ def _rewritten(lines: list[str]) -> tuple[list[str], list[str | None], set[float
                 line = _with_commas(line)
         elif attribute := _ATTRIBUTE.fullmatch(line):
             keyword, name, kind = attribute.groups()
+            if _WEIGHT.search(kind):
+                raise AuditError(f"the attribute {name} has a weight, which no learner would get. Remove it.")
             is_date = kind.lower().startswith("date")
             date_formats.append(_unquoted(kind[len("date") :].strip()) if is_date else None)
             line = f"{keyword} {name} {'string' if is_date else _kind_for_liac(kind)}"

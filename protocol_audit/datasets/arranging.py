@@ -12,7 +12,7 @@ from protocol_audit.datasets.dataset import Dataset, Indices, Split
 from protocol_audit.datasets.forward import read_time
 from protocol_audit.datasets.source import Data
 from protocol_audit.datasets.splitting import (
-    DEFAULT_FORWARD_SCHEME,
+    DEFAULT_FORWARD_SPLITS,
     DEFAULT_SCHEME,
     draw_forward_splits,
     draw_splits,
@@ -92,9 +92,20 @@ def _subset(dataset: Dataset, chosen: Indices) -> Dataset:
     )
 
 
+def _default_scheme(dataset: Dataset) -> str:
+    if dataset.time is None:
+        return DEFAULT_SCHEME
+    # A short panel has fewer periods to test on.
+    n_later = len(np.unique(dataset.time)) - 1
+    if n_later < 2:
+        raise AuditError(
+            f"--time has {n_later + 1} different values, and two forward splits need 3. Give finer times."
+        )
+    return f"timeseries:{min(DEFAULT_FORWARD_SPLITS, n_later)}"
+
+
 def _split(dataset: Dataset, data: Data, seed: int) -> Dataset:
-    default = DEFAULT_SCHEME if dataset.time is None else DEFAULT_FORWARD_SCHEME
-    cv = default if data.cv is None else data.cv
+    cv = _default_scheme(dataset) if data.cv is None else data.cv
     if dataset.time is not None and isinstance(cv, str | int | np.integer):
         splits, splitting = draw_forward_splits(str(cv), dataset.time, dataset.gap, dataset.groups)
         if dataset.gap:

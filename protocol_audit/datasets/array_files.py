@@ -1,7 +1,6 @@
 """Readers for files that hold arrays and their splits: `.npz`, and Rätsch's `benchmarks.mat`."""
 
-from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import pandas as pd
@@ -13,22 +12,22 @@ from protocol_audit.datasets.splitting import as_splits
 from protocol_audit.errors import AuditError
 
 
-def read_npz(path: Path) -> list[Raw]:
-    with np.load(path, allow_pickle=False) as file:
-        arrays = {name.lower(): file[name] for name in file.files}
+def read_npz(stored: IO[bytes], name: str) -> Raw:
+    with np.load(stored, allow_pickle=False) as file:
+        arrays = {key.lower(): file[key] for key in file.files}
     if not {"x", "y"} <= arrays.keys() or ("train" in arrays) != ("test" in arrays):
         raise AuditError(
             f"it holds the arrays {sorted(arrays)}. Save 'x' (rows × features) and 'y' and, for fixed "
             "splits, both 'train' and 'test' (one row of 0-based indices per split)."
         )
     splits = _stored_splits(arrays["train"], arrays["test"], len(arrays["x"])) if "train" in arrays else ()
-    return [Raw(path.stem, arrays["x"], arrays["y"], splits, arrays.get("groups"))]
+    return Raw(name, arrays["x"], arrays["y"], splits, arrays.get("groups"))
 
 
-def read_mat(path: Path) -> list[Raw]:
+def read_mat(stored: IO[bytes]) -> list[Raw]:
     structs = {
         name: value[0, 0]
-        for name, value in loadmat(path).items()
+        for name, value in loadmat(stored).items()
         if isinstance(value, np.ndarray) and value.dtype.names and value.shape == (1, 1)
     }
     fields = {"x", "t", "train", "test"}

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import clone
+
+from protocol_audit.findings import Finding
 
 Indices = NDArray[np.integer[Any]]
 Generator = Callable[[int, int], tuple[NDArray[np.float64], NDArray[Any]]]
@@ -45,6 +46,7 @@ class Dataset:
     `hidden` rows belong to no split, and no protocol may touch them.
     `table` holds the features as they were read, for a learner that picks or encodes its own columns. It is
     there where `X` was prepared by default. `time_column` is for such a learner that asks for the times.
+    `findings` are what the screen saw that a reader of the scores should know.
     """
 
     name: str
@@ -68,6 +70,7 @@ class Dataset:
     hidden: Indices | None = field(default=None, repr=False)
     table: pd.DataFrame | None = field(default=None, repr=False)
     time_column: pd.Series | None = field(default=None, repr=False)
+    findings: tuple[Finding, ...] = field(default=(), repr=False)
 
     @property
     def rows(self) -> Rows:
@@ -94,6 +97,8 @@ class Dataset:
 
     def prepare(self, learn_rows: Indices, *other_rows: Indices) -> list[Rows]:
         """Each set of rows, through a preparation that is fitted on `learn_rows` alone."""
+        from sklearn.base import clone
+
         parts = [self.rows.take(rows) for rows in (learn_rows, *other_rows)]
         if self.preparation is None:
             return parts

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.model_selection import TimeSeriesSplit
 
 from protocol_audit.datasets.dataset import Indices, Split
 from protocol_audit.datasets.dates import date_readings
@@ -28,16 +27,17 @@ def forward_splits(time: NDArray[np.float64], count: int, gap: float = 0, groups
             " or give a finer --time."
         )
     splits = []
-    for number, (_, stretch) in enumerate(TimeSeriesSplit(count).split(moments), start=1):
-        start, end = moments[stretch[0]], moments[stretch[-1]]
+    length = len(moments) // (count + 1)  # as in scikit-learn's TimeSeriesSplit, which makes no single split
+    for number, stretch in enumerate(np.split(moments[-count * length :], count), start=1):
+        start, end = stretch[0], stretch[-1]
         train = in_order[time[in_order] < start - gap]
         test = in_order[(start <= time[in_order]) & (time[in_order] <= end)]
         if groups is not None:
             train, test = _with_groups_apart(train, test, pd.factorize(groups)[0], seed=number)
         if not len(train):
+            fix = "Choose a shorter --gap, or fewer" if gap else "Give more groups, or choose fewer"
             raise AuditError(
-                f"forward split {number} has no earlier rows to train on. Choose a shorter --gap, or fewer"
-                " splits with --cv."
+                f"forward split {number} has no earlier rows to train on. {fix} splits with --cv."
             )
         splits.append(Split(train, test))
     return splits

@@ -10,13 +10,9 @@ from numpy.typing import NDArray
 
 from protocol_audit.datasets.dataset import Dataset
 from protocol_audit.datasets.features import CATEGORIES
-from protocol_audit.datasets.hidden_groups import likely_groups
-from protocol_audit.datasets.suite import SUITE
 from protocol_audit.findings import Finding, warning
 
 _MOST_LISTED = 200
-# Fewer twins than this cannot move an error rate by more than about a point.
-_NOTABLE_TWINS = 0.02
 
 
 def describe_columns(dataset: Dataset) -> str:
@@ -38,9 +34,9 @@ def split_findings(datasets: Sequence[Dataset]) -> Iterator[Finding]:
         yield warning("repeated-splits", datasets=repeats)
     for dataset in datasets:
         yield from _misplaced(dataset)
-        # A published benchmark's rows are not the user's to mend. The report lists their share of duplicates.
-        if dataset.name not in SUITE or dataset.columns:
-            yield from _dependent_rows(dataset)
+        if dataset.time is not None and not dataset.time_declared:
+            yield warning("unknown-order", dataset=dataset.name)
+        yield from dataset.findings
 
 
 def _repeats(dataset: Dataset) -> dict[str, object] | None:
@@ -70,17 +66,6 @@ def _misplaced(dataset: Dataset) -> Iterator[Finding]:
             yield warn("groups-on-both-sides", n_affected=int(torn))
 
 
-def _dependent_rows(dataset: Dataset) -> Iterator[Finding]:
-    warn = partial(warning, dataset=dataset.name)
-    if dataset.time is not None and not dataset.time_declared:
-        yield warn("unknown-order")
-    if (twins := twin_share(dataset) or 0) >= _NOTABLE_TWINS and not _duplicates_are_natural(dataset):
-        yield warn("duplicate-rows", share=twins)
-    if dataset.groups is None and dataset.time is None and (found := likely_groups(dataset)):
-        name, count = found
-        yield warn("likely-groups", feature=name, n_groups=int(count), has_name=bool(dataset.feature_names))
-
-
 def twin_share(dataset: Dataset) -> float | None:
     """The share of test rows that equal another row of their training set, target included.
 
@@ -93,14 +78,6 @@ def twin_share(dataset: Dataset) -> float | None:
     except TypeError:  # cells that hold lists
         return None
     return float(np.mean([np.isin(pattern[test], pattern[train]).mean() for train, test in dataset.splits]))
-
-
-def _duplicates_are_natural(dataset: Dataset) -> bool:
-    """Whether rows also repeat once each column is shuffled, as where a few categories are all there is."""
-    table, random = _whole_rows(dataset), np.random.default_rng(0)
-    shuffled = pd.DataFrame({name: random.permutation(column.to_numpy()) for name, column in table.items()})
-    observed, by_chance = (len(table) - 1 - _patterns(rows).max() for rows in (table, shuffled))
-    return bool(by_chance >= observed / 10)
 
 
 def _whole_rows(dataset: Dataset) -> pd.DataFrame:

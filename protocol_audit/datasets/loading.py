@@ -1,7 +1,7 @@
 """From whatever users pass as data to checked data sets with splits."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
@@ -9,20 +9,44 @@ from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import Bunch
 
 from protocol_audit.datasets.arranging import with_splits
-from protocol_audit.datasets.columns import assign_columns, declares_categorical
-from protocol_audit.datasets.dataset import Dataset
-from protocol_audit.datasets.features import SET_ASIDE, is_missing_word
+from protocol_audit.datasets.columns import assign_columns, matching, target_name
+from protocol_audit.datasets.dataset import Dataset, Indices
+from protocol_audit.datasets.features import (
+    NUMBERS,
+    SET_ASIDE,
+    Feature,
+    as_table,
+    is_missing_word,
+    read_feature,
+    why_it_names_rows,
+)
+from protocol_audit.datasets.missing_codes import refuse_missing_codes
 from protocol_audit.datasets.preparation import standard_preparation
 from protocol_audit.datasets.reading import read_source
+from protocol_audit.datasets.related_rows import copies, is_original, joined_by_copies, share_torn
+from protocol_audit.datasets.screen import Screened, screen, warnings_on_array
 from protocol_audit.datasets.source import COLUMN_LISTS, Data, Preprocess, Raw, Task, as_names
-from protocol_audit.datasets.splitting import MAX_SPLITS
+from protocol_audit.datasets.space import spatial_blocks
+from protocol_audit.datasets.splitting import MAX_SPLITS, runs_forwards
 from protocol_audit.datasets.suite import SUITE
-from protocol_audit.datasets.targets import checked_target, coding_note, encode_labels, refuse_missing_words
-from protocol_audit.errors import AuditError, suggest
+from protocol_audit.datasets.targets import (
+    checked_target,
+    coding_note,
+    encode_labels,
+    refuse_doubtful_classes,
+)
+from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
+from protocol_audit.findings import warning
+
+# Fewer copies across a split than this cannot move an error rate by more than about a point.
+_NOTABLE_COPIES = 0.01
+
+Splitter = Callable[[Dataset], Dataset]
 
 
 def load_datasets(
@@ -44,27 +68,51 @@ def load_datasets(
         raise AuditError(f"Unknown task {task!r}. {suggest(task, get_args(Task))}")
     if isinstance(defaults.get("cv"), Iterator):
         defaults["cv"] = list(islice(defaults["cv"], MAX_SPLITS + 1))  # or the first data set would use it up
-    datasets = []
+    found: list[tuple[Raw, Data]] = []
     for source in _sources(data):
         source = _with_defaults(source, defaults)
-        found = read_source(source, seed)
-        if source.name is not None and len(found) > 1:
-            raise AuditError(f"{source.source} holds {len(found)} data sets, so it cannot be given one name.")
-        for raw in found:
-            name = source.name or raw.name
-            try:
-                datasets.append(_build(replace(raw, name=name), source, task, splits, seed))
-            except AuditError as error:
-                raise AuditError(f"Data set {name!r}: {error}") from error
+        raws = read_source(source, seed)
+        if source.name is not None and len(raws) > 1:
+            raise AuditError(f"{source.source} holds {len(raws)} data sets, so it cannot be given one name.")
+        found += [(replace(raw, name=source.name or raw.name), source) for raw in raws]
+    datasets = []
+    for raw, source in found:
+        source = _without_others_columns(source, raw, [other for other, _ in found if other is not raw])
+        try:
+            datasets.append(_build(raw, source, task, splits, seed))
+        except NeedsFlags as refusal:
+            raise NeedsFlags(f"Data set {raw.name!r}: {refusal.problem}", *refusal.fixes) from None
+        except AuditError as error:
+            raise AuditError(f"Data set {raw.name!r}: {error}") from error
     _check_together(datasets)
     return datasets
 
 
 def _with_defaults(source: Data, defaults: Mapping[str, Any]) -> Data:
     settings = {name: value for name, value in defaults.items() if getattr(source, name) is None}
-    for name in COLUMN_LISTS & defaults.keys():
-        settings[name] = (*as_names(getattr(source, name) or ()), *as_names(defaults[name] or ()))
+    for name in COLUMN_LISTS:
+        settings[name] = (*as_names(getattr(source, name)), *as_names(defaults.get(name)))
     return replace(source, **settings)
+
+
+def _without_others_columns(data: Data, raw: Raw, others: list[Raw]) -> Data:
+    """A flag holds for every data set, but may name a column that only some of them have."""
+
+    def has(table: Raw, name: str) -> bool:
+        is_table = isinstance(table.X, pd.DataFrame)
+        return is_table and bool(
+            matching([*table.X.columns, *table.X.index.names, target_name(table.y)], name)
+        )
+
+    own: dict[str, Any] = {}
+    for setting in ("drop", "categorical", "allow"):
+        names = getattr(data, setting)
+        own[setting] = [
+            name for name in names if has(raw, name) or not any(has(other, name) for other in others)
+        ]
+    if others and not isinstance(raw.X, pd.DataFrame):
+        own["missing_code"] = ()
+    return replace(data, **own)
 
 
 def _sources(data: Any) -> list[Data]:
@@ -87,51 +135,169 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
     if preprocess not in get_args(Preprocess):
         raise AuditError(f"unknown preprocess {preprocess!r}. {suggest(preprocess, get_args(Preprocess))}")
     raw = assign_columns(raw, data)
-    y, regression = checked_target(raw.y, task)
-    if regression and data.positive is not None:
-        raise AuditError(
-            "--positive names a class, and the target is a quantity. Leave it out, or set --task."
-        )
-    if not regression and not declares_categorical(data, data.target):
-        refuse_missing_words(y)
-    classes: tuple[Any, ...] = ()
-    codes_labels = preprocess == "standard" or (preprocess == "auto" and not raw.keeps_labels)
-    if not regression and (codes_labels or data.positive is not None):
-        y, classes = encode_labels(y, data.positive)
-    X, preparation = _as_features(raw.X, len(y)), None
-    kinds, table = {}, None
-    if isinstance(X, pd.DataFrame):
-        kinds = {str(name): f"handed over as {dtype}" for name, dtype in X.dtypes.items()}
-    notes = [*raw.notes, coding_note(classes)]
-    if preprocess == "standard" or (preprocess == "auto" and raw.wants_preparation):
-        as_read = X
-        X, preparation, features = standard_preparation(X)
-        kinds = {name: feature.kind for name, feature in features.items()}
-        if preprocess == "auto" and isinstance(as_read, pd.DataFrame):
-            table = as_read.loc[:, [kinds[str(name)] != SET_ASIDE for name in as_read.columns]]
-        notes += [f"column {name!r} {feature.doubt}" for name, feature in features.items() if feature.doubt]
-    groups = _checked_groups(raw.groups, len(y))
-    if groups is not None and (blanks := [name for name in pd.unique(groups) if is_missing_word(name)]):
-        notes.append(f"the rows whose group is {str(blanks[0])!r} count as one group")
-
+    y, regression, classes = _target(raw, data, task)
+    X = _as_features(raw.X, len(y))
     dataset = Dataset(
         raw.name,
         X,
         y,
         raw.splits,
-        groups,
+        _checked_groups(raw.groups, len(y)),
         regression,
-        preparation,
-        raw.generate,
-        tuple(note for note in notes if note),
+        generate=raw.generate,
+        notes=raw.notes,
         classes=classes,
         group_name=data.groups if isinstance(data.groups, str) else "",
-        feature_names=tuple(name for name, kind in kinds.items() if kind != SET_ASIDE),
-        columns={**raw.roles, **kinds},
-        table=table,
         time_column=raw.time if isinstance(data.time, str) else None,
     )
-    return with_splits(dataset, data, raw.time, max_splits, seed)
+    dataset = _noted(dataset, coding_note(classes), _note_on_blank_group(dataset.groups))
+    if raw.space is not None:
+        blocks, note = spatial_blocks(raw.space, y, regression)
+        dataset = _noted(replace(dataset, groups=blocks, group_name="spatial block"), note)
+    prepares = preprocess == "standard" or (preprocess == "auto" and raw.wants_preparation)
+    build = _from_table if isinstance(X, pd.DataFrame) else _from_array
+    dataset = build(
+        dataset, raw, data, prepares, lambda ready: with_splits(ready, data, raw.time, max_splits, seed)
+    )
+    if raw.kept_rows is not None:
+        dataset = replace(dataset, row_numbers=raw.kept_rows[_places(dataset)])
+    return dataset
+
+
+def _target(raw: Raw, data: Data, task: Task | None) -> tuple[NDArray[Any], bool, tuple[Any, ...]]:
+    """The target, whether it is a quantity, and the label of each code."""
+    y, regression = checked_target(raw.y, task)
+    if regression:
+        if data.positive is not None:
+            raise AuditError(
+                "--positive names a class, and the target is a quantity. Leave it out, or set --task."
+            )
+        return y, True, ()
+    if not _is_declared(raw.y):
+        refuse_doubtful_classes(y, target_name(raw.y) if "target" in raw.roles.values() else None)
+    codes, classes = encode_labels(y, data.positive)
+    return codes, False, classes
+
+
+def _is_declared(column: Any) -> bool:
+    return isinstance(getattr(column, "dtype", None), pd.CategoricalDtype)
+
+
+def _from_table(dataset: Dataset, raw: Raw, data: Data, prepares: bool, split: Splitter) -> Dataset:
+    """Read the columns, set identifiers aside, keep copies together, split, and screen."""
+    given = dataset.X
+    allowed = {str(column) for name in data.allow for column in matching(_all_columns(raw), name)}
+    features = {str(name): read_feature(column) for name, column in given.items()}
+    unused = {str(name): read_feature(column) for name, column in raw.unused.items()}
+    table = as_table(features | unused)
+    copy_sets = copies(table[list(features)], dataset.y)
+    originals = is_original(copy_sets, len(table))
+
+    reasons = _identifiers(features, allowed, originals, prepares)
+    features = {name: feature for name, feature in features.items() if name not in reasons}
+    refuse_missing_codes(_numbers(table, features, raw), allowed)
+    as_read = given.loc[:, [str(name) in features for name in given.columns]]
+    kinds = {str(name): f"handed over as {dtype}" for name, dtype in as_read.dtypes.items()}
+    notes = [f"column {name!r} is set aside, since {why}; --allow keeps it" for name, why in reasons.items()]
+    dataset = replace(dataset, X=as_read)
+    if prepares:
+        X, preparation = standard_preparation(as_read, features)
+        is_default = data.preprocess in (None, "auto")
+        dataset = replace(dataset, X=X, preparation=preparation, table=as_read if is_default else None)
+        kinds = {name: feature.kind for name, feature in features.items()}
+        notes += [f"column {name!r} {feature.doubt}" for name, feature in features.items() if feature.doubt]
+    columns = {**raw.roles, **dict.fromkeys(reasons, SET_ASIDE), **kinds}
+    dataset = _noted(replace(dataset, feature_names=tuple(features), columns=columns), *notes)
+
+    declared = dataset.groups
+    dataset = _split_with_copies_together(dataset, copy_sets, raw, data, split)
+    # Copies would make any column pass for groups, so the screen sees each record once.
+    places = _places(dataset)
+    rows = np.flatnonzero(is_original(None if copy_sets is None else copy_sets[places], len(places)))
+    groups = None if declared is None else declared[places[rows]]
+    screened = Screened(
+        dataset, rows, table.iloc[places[rows]], groups, allowed, has_scheme=data.cv is not None
+    )
+    findings = screen(screened, is_split_freely=dataset.time is None and raw.space is None)
+    return replace(dataset, findings=(*dataset.findings, *findings))
+
+
+def _from_array(dataset: Dataset, raw: Raw, data: Data, prepares: bool, split: Splitter) -> Dataset:
+    """An array has no names for a flag to use, so nothing in it is set aside or stops the audit."""
+    given = dataset.X
+    if prepares:
+        X, preparation = standard_preparation(given, {})
+        dataset = replace(dataset, X=X, preparation=preparation)
+    # A published benchmark's rows are not the user's to mend. The report lists their share of duplicates.
+    is_plain = isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "fiub"
+    if not is_plain or (raw.splits and raw.name in SUITE):
+        return split(dataset)
+    copy_sets = copies(pd.DataFrame(given), dataset.y)
+    dataset = _split_with_copies_together(dataset, copy_sets, raw, data, split)
+    return replace(dataset, findings=(*dataset.findings, *warnings_on_array(dataset)))
+
+
+def _all_columns(raw: Raw) -> list[Any]:
+    return [*raw.X.columns, *raw.roles, target_name(raw.y)]
+
+
+def _identifiers(
+    features: Mapping[str, Feature], allowed: set[str], originals: NDArray[np.bool_], prepares: bool
+) -> dict[str, str]:
+    """Why each identifier is one. In a table that is handed over as it is, texts are left to the learner."""
+    suspects = {name: feature for name, feature in features.items() if prepares or feature.kind == NUMBERS}
+    reasons = {name: why_it_names_rows(name, feature, originals) for name, feature in suspects.items()}
+    reasons = {name: why for name, why in reasons.items() if why and name not in allowed}
+    if len(reasons) == len(features):
+        name, why = next(iter(reasons.items()))
+        raise NeedsFlags(
+            f"no feature is left once column {name!r} is set aside, since {why}.",
+            Fix("it is a feature", ("--allow", name)),
+        )
+    return reasons
+
+
+def _numbers(table: pd.DataFrame, features: Mapping[str, Feature], raw: Raw) -> pd.DataFrame:
+    """The columns in which a number could stand for a missing value, the target first."""
+    numbers = table[[name for name, feature in features.items() if feature.kind == NUMBERS]]
+    y = np.ravel(raw.y)
+    if y.dtype.kind not in "fiu" or _is_declared(raw.y):
+        return numbers
+    return pd.concat([pd.Series(y, name=target_name(raw.y)), numbers], axis=1)
+
+
+def _split_with_copies_together(
+    dataset: Dataset, copy_sets: Indices | None, raw: Raw, data: Data, split: Splitter
+) -> Dataset:
+    """Where the splits are ours to draw, copies become groups. Other splits stand, with a warning."""
+    if copy_sets is None:
+        return split(dataset)
+    is_scheme = isinstance(data.cv, str | int | np.integer) and not runs_forwards(data.cv)
+    if raw.time is None and (is_scheme or (data.cv is None and not raw.splits)):
+        n_copies = len(copy_sets) - copy_sets.max() - 1
+        note = f"{n_copies:,} of its rows repeat others beyond chance, and stay with them in each split"
+        if dataset.groups is None:
+            dataset = _noted(replace(dataset, groups=copy_sets, group_name="distinct record"), note)
+        elif (joined := joined_by_copies(dataset.groups, copy_sets)) is not None:
+            dataset = _noted(replace(dataset, groups=joined), f"{note}, which joins some groups")
+    dataset = split(dataset)
+    if (share := share_torn(copy_sets[_places(dataset)], dataset.splits)) >= _NOTABLE_COPIES:
+        dataset = replace(dataset, findings=(warning("duplicate-rows", dataset=dataset.name, share=share),))
+    return dataset
+
+
+def _places(dataset: Dataset) -> Indices:
+    """Where each row stood before the rows were sorted or sampled."""
+    return np.arange(len(dataset.y)) if dataset.row_numbers is None else dataset.row_numbers
+
+
+def _noted(dataset: Dataset, *notes: str) -> Dataset:
+    return replace(dataset, notes=(*dataset.notes, *filter(None, notes)))
+
+
+def _note_on_blank_group(groups: NDArray[Any] | None) -> str:
+    blanks = [] if groups is None else [name for name in pd.unique(groups) if is_missing_word(name)]
+    return f"the rows whose group is {str(blanks[0])!r} count as one group" if blanks else ""
 
 
 def _as_features(X: Any, n_rows: int) -> Any:

@@ -11,19 +11,26 @@ Task = Literal["classification", "regression"]
 
 DATA_SETTINGS = (
     *("target", "positive", "groups", "time", "gap", "drop", "categorical"),
-    *("max_rows", "cv", "preprocess", "encoding"),
+    *("max_rows", "cv", "preprocess", "encoding", "allow", "missing_code", "space", "header", "transpose"),
 )
-COLUMN_LISTS = frozenset({"drop", "categorical"})
+COLUMN_LISTS = frozenset({"drop", "categorical", "allow", "missing_code"})
 
 
-def as_names(given: str | Sequence[str]) -> Sequence[str]:
-    return [given] if isinstance(given, str) else given
+def as_names(given: Any) -> Sequence[Any]:
+    """A list of names or codes, which may have been given as just one."""
+    if given is None:
+        return ()
+    return [given] if isinstance(given, str | int | float) else list(given)
+
+
+def comma_separated(given: str | Sequence[str]) -> list[str]:
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else list(given)
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """One source of data with its own settings. What is left out is taken from the audit, whose `drop` and
-    `categorical` always apply too.
+    """One source of data with its own settings. What is left out is taken from the audit, whose `drop`,
+    `categorical`, `allow` and `missing_code` always apply too.
 
     Parameters
     ----------
@@ -55,6 +62,17 @@ class Data:
         are numbers, a number.
     positive
         Which of two classes counts as positive in scores such as F1. By default, the last in sorted order.
+    allow
+        Columns that are meant as they stand: they are not set aside, and do not stop the audit.
+    missing_code
+        Values that stand for "missing", such as -9999, or ``"age=99"`` for one column alone. Rows with such
+        a target are left out.
+    space
+        The two columns of coordinates, as ``"east,north"``. Blocks of the map then serve as groups.
+    header
+        The names of the columns, for a file whose first line is already data.
+    transpose
+        Whether the table has a column for each sample, as tables of genes do.
     """
 
     source: Any = field(repr=False)
@@ -70,6 +88,11 @@ class Data:
     time: Any = None
     gap: float | str | None = None
     positive: Any = None
+    allow: Sequence[str] = ()
+    missing_code: Sequence[float | str] = ()
+    space: str | Sequence[str] | None = None
+    header: str | Sequence[str] | None = None
+    transpose: bool | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +105,14 @@ class Raw:
     splits: tuple[Split, ...] = ()
     groups: Any = None
     wants_preparation: bool = False
-    keeps_labels: bool = False
     generate: Generator | None = None
     notes: tuple[str, ...] = ()
     time: Any = None
     roles: Mapping[str, str] = field(default_factory=dict)
     """What each column that is no feature stands for."""
+    default_target: str | None = None
+    unused: Any = None
+    """The columns that were dropped, which may still name the subjects or the time."""
+    space: Any = None
+    kept_rows: Any = None
+    """The places in the source of the rows, if some were left out."""

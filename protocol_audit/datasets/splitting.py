@@ -19,10 +19,12 @@ from protocol_audit.errors import AuditError
 from protocol_audit.seeds import derive_seed
 
 DEFAULT_SCHEME = "4x5"
-DEFAULT_FORWARD_SCHEME = "timeseries:5"
+DEFAULT_FORWARD_SPLITS = 5
 MAX_SPLITS = 10_000
 # Two sets of folds that agree more than this (by the adjusted Rand index) are hardly a repeat.
 MOST_AGREEMENT = 0.5
+# scikit-learn takes about a second to stratify this many groups.
+MOST_GROUPS_TO_BALANCE = 2_000
 SCHEMES = (
     "'10' (ten folds), '4x5' (four repeats of five folds), 'shuffle:30:0.25' (30 random splits that "
     "test on a quarter of the rows) or 'timeseries:8' (eight splits that train on the past)"
@@ -153,19 +155,33 @@ def _scheme(text: str, rows: Rows, stratify: bool, seed: int) -> tuple[Iterable[
 
 
 def _repeated_folds(rows: Rows, repeats: int, n_folds: int, stratify: bool, seed: int) -> Iterator[Any]:
-    if rows.groups is None:
-        kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
-    else:
-        kind = model_selection.StratifiedGroupKFold if stratify else model_selection.GroupKFold
-    first = None
+    first: list[Any] = []
     for repeat in range(repeats):
-        folds = list(kind(n_folds, shuffle=True, random_state=derive_seed(seed, repeat)).split(*rows))
-        if first is None:
-            first = folds
-        # StratifiedGroupKFold shuffles only groups that tie in size, so on uneven groups it repeats itself.
-        elif kind is model_selection.StratifiedGroupKFold and _agreement(first, folds) > MOST_AGREEMENT:
-            folds = random_folds(rows, n_folds, stratify, derive_seed(seed, repeat))
+        own_seed = derive_seed(seed, repeat)
+        if rows.groups is not None and stratify:
+            folds = _stratified_group_folds(rows, n_folds, own_seed)
+            # Only groups that tie in size are shuffled there, so on uneven groups it repeats itself.
+            if first and _agreement(first, folds) > MOST_AGREEMENT:
+                folds = random_folds(rows, n_folds, stratify, own_seed)
+        else:
+            kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
+            if rows.groups is not None:
+                kind = model_selection.GroupKFold
+            folds = list(kind(n_folds, shuffle=True, random_state=own_seed).split(*rows))
+        first = first or folds
         yield from folds
+
+
+def _stratified_group_folds(rows: Rows, n_folds: int, seed: int) -> list[Any]:
+    """The groups are shuffled here, since scikit-learn 1.6 loses track of their classes when it shuffles."""
+    assert rows.groups is not None
+    names, groups = np.unique(rows.groups, return_inverse=True)
+    if len(names) < n_folds:
+        raise ValueError(f"{n_folds} folds need as many groups, and there are {len(names)}.")
+    if len(names) > MOST_GROUPS_TO_BALANCE:
+        return random_folds(rows, n_folds, True, seed)
+    shuffled = np.argsort(np.random.RandomState(seed).permutation(len(names)))[groups]
+    return list(model_selection.StratifiedGroupKFold(n_folds).split(rows.X, rows.y, shuffled))
 
 
 def _agreement(first: list[Any], second: list[Any]) -> float:

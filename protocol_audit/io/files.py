@@ -1,6 +1,5 @@
 """The front end of every reader: from a file to its text, its sheets or its typed columns."""
 
-import csv
 import io
 import os
 import sys
@@ -12,7 +11,7 @@ import pandas as pd
 
 from protocol_audit.errors import AuditError
 from protocol_audit.io.grid import Grid
-from protocol_audit.io.text import decode
+from protocol_audit.io.text import as_text, decode
 
 Content: TypeAlias = str | list[Grid] | pd.DataFrame
 """Text, the sheets of a workbook, or the columns of a Parquet file."""
@@ -70,12 +69,11 @@ def largest_sheet(sheets: list[Grid], name: str) -> tuple[str, list[str]]:
     """The sheet with the most cells as tab-separated text, and a note if there were others."""
     sheet = max(sheets, key=lambda grid: sum(bool(cell) for row in grid.rows for cell in row.cells))
     used = sorted({column for row in sheet.rows for column, cell in enumerate(row.cells) if cell})
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    for row in sheet.rows:
-        writer.writerow(row.cells[column] if column < len(row.cells) else "" for column in used)
+    text = as_text(
+        [row.cells[column] if column < len(row.cells) else "" for column in used] for row in sheet.rows
+    )
     note = f"{name}: of its {len(sheets)} sheets, the largest was read, {sheet.part!r}."
-    return text.getvalue(), [note] if len(sheets) > 1 else []
+    return text, [note] if len(sheets) > 1 else []
 
 
 def as_pandas(table: Any) -> Any:

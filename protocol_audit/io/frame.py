@@ -3,7 +3,9 @@
 import io
 import os
 import unicodedata
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import dropwhile, zip_longest
 from statistics import mode
 
 import pandas as pd
@@ -11,17 +13,18 @@ import pandas as pd
 from protocol_audit.errors import AuditError
 from protocol_audit.io import numerals
 from protocol_audit.io.columns import convert_numbers, is_text
-from protocol_audit.io.files import largest_sheet, open_content, read_bytes
-from protocol_audit.io.text import (
-    Row,
-    declared_separator,
-    excerpt,
-    find_separator,
-    sample_rows,
-    split_rows,
-)
+from protocol_audit.io.files import Content, largest_sheet, open_content, read_bytes
+from protocol_audit.io.text import Row, as_text, excerpt, sample_rows, split_rows, with_separator
 
 _TRUTH = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
+
+
+class NoHeader(AuditError):
+    """The first row of a file is data like the others."""
+
+    def __init__(self, problem: str, n_columns: int) -> None:
+        super().__init__(f"{problem} Add a first line that names the columns.")
+        self.problem, self.n_columns = problem, n_columns
 
 
 def read_frame(
@@ -39,32 +42,92 @@ def read_frame(
     among numbers is an error, unless `may_mix` accepts the column's name: then it stays text.
     """
     name = os.fspath(path)
-    text, notes = open_content(read_bytes(path), name, encoding=encoding)
-    if isinstance(text, pd.DataFrame):
-        return text, notes
-    if isinstance(text, list):
-        text, notes = largest_sheet(text, name)
+    content, notes = open_content(read_bytes(path), name, encoding=encoding)
+    frame, further_notes = frame_of(content, name, may_mix=may_mix)
+    return frame, notes + further_notes
+
+
+def frame_of(
+    content: Content,
+    name: str,
+    *,
+    header: Sequence[str] | None = None,
+    transpose: bool = False,
+    row_names: bool = False,
+    may_mix: Callable[[str], bool] = lambda column: False,
+) -> tuple[pd.DataFrame, list[str]]:
+    """As `read_frame`, for a file that is already open.
+
+    `header` names the columns where the file does not. With `transpose`, the file's rows become the columns.
+    With `row_names`, a first column without a title is kept, under the name that pandas gives it.
+    """
+    notes: list[str] = []
+    if isinstance(content, pd.DataFrame):
+        if not transpose:
+            return content, notes
+        has_names = not isinstance(content.index, pd.RangeIndex) or not is_text(content.iloc[:, 0])
+        content = content.to_csv(sep="\t", index=has_names)
+    if isinstance(content, list):
+        content, notes = largest_sheet(content, name)
     # Labels that look alike must be one category.
-    declared, text = declared_separator(unicodedata.normalize("NFC", text).replace("\u00a0", " "))
-    separator = declared or find_separator(text) or ","
+    text = unicodedata.normalize("NFC", content).replace("\u00a0", " ")
+    text, separator = with_separator(text, len(header) if header and not transpose else None)
+    if transpose:
+        text, separator = _transposed(text, separator, name, notes, has_names=not header), "\t"
+        name = f"{name}, transposed"
 
     sample = sample_rows(text, separator, name)
-    position = _header_position(sample) if sample else 0
-    above, body = sample[:position], sample[position + 1 :]
+    if header:
+        body = list(dropwhile(lambda row: len(row.cells) == 1, sample))
+        above = sample[: len(sample) - len(body)]
+    else:
+        position = _header_position(sample) if sample else 0
+        above, body = sample[:position], sample[position + 1 :]
     if not body:
         raise AuditError(f"{name} has no rows below its header. Check that it was saved completely.")
     notes += [f"{name}: set aside line {row.line}, above the header: {excerpt(row.cells)}." for row in above]
-    header = _column_names(sample[position], body, name)
+    header = _given_names(header, body, name) if header else _column_names(sample[len(above)], body, name)
 
     frame, shown = _read_body(text, separator, body, len(header), name)
     frame = _data_rows(frame, header, name, notes)
     notes += _check_row_lengths(frame, len(header), text, separator, name)
-    frame = _name_columns(frame, header, name, notes)
+    frame = _name_columns(frame, header, name, notes, row_names)
     notes += convert_numbers(frame, name, separator, shown, may_mix)
     for title in frame.columns:
         if is_text(frame[title]) and frame[title].isin(_TRUTH).all():
             frame[title] = frame[title].map(_TRUTH).astype(bool)
     return frame, notes
+
+
+def _transposed(text: str, separator: str, name: str, notes: list[str], has_names: bool) -> str:
+    """The table turned over, as tab-separated text. With `has_names`, its first column becomes the header."""
+    rows = [row for row in split_rows(text, separator, name) if any(row.cells)]
+    table = [row.cells for row in dropwhile(lambda row: len(row.cells) == 1, rows)]
+    if len(table) > 1 and len(table[0]) == len(table[1]) - 1:  # R gives the corner no cell
+        table[0] = ["", *table[0]]
+    turned = [list(column) for column in zip_longest(*table, fillvalue="")]
+    if not has_names or not turned:
+        return as_text(turned)
+    # An array has several probes for one gene.
+    seen: Counter[str] = Counter()
+    for position, title in enumerate(turned[0]):
+        seen[title] += 1
+        if title and seen[title] > 1:
+            turned[0][position] = f"{title} ({seen[title]})"
+
+    def has_numbers(cells: list[str]) -> bool:
+        return any(map(numerals.is_number, cells[1:]))
+
+    while len(turned) > 2 and not has_numbers(turned[1]) and has_numbers(turned[-1]):
+        notes.append(f"{name}: set aside the column {turned.pop(1)[0]!r}, which describes the rows.")
+    return as_text(turned)
+
+
+def _given_names(header: Sequence[str], body: list[Row], name: str) -> list[str]:
+    width = mode(len(row.cells) for row in body)
+    if width < len(header) or all(any(row.cells[len(header) :]) for row in body):
+        raise AuditError(f"{name} has {width} columns, and --header names {len(header)}. Name each of them.")
+    return list(header)
 
 
 def _header_position(rows: list[Row]) -> int:
@@ -89,10 +152,8 @@ def _column_names(header: Row, body: list[Row], name: str) -> list[str]:
     counting = [[str(start + index) for index in range(len(numbers))] for start in (0, 1)]
     values = {cell for row in body for cell in row.cells}
     if numbers not in counting and all(cell in numbers or cell in values for cell in names if cell):
-        raise AuditError(
-            f"{name}, line {header.line}: {excerpt(names)} looks like data, not like a header. "
-            "Add a first line that names the columns."
-        )
+        problem = f"{name}, line {header.line}: {excerpt(names)} looks like data, not like a header."
+        raise NoHeader(problem, len(names))
     return names
 
 
@@ -190,13 +251,16 @@ def _check_row_lengths(frame: pd.DataFrame, width: int, text: str, separator: st
     return [f"{name}: fewer cells than the header on line {short[0]}{others}; the last ones count as empty."]
 
 
-def _name_columns(frame: pd.DataFrame, header: list[str], name: str, notes: list[str]) -> pd.DataFrame:
+def _name_columns(
+    frame: pd.DataFrame, header: list[str], name: str, notes: list[str], row_names: bool
+) -> pd.DataFrame:
     columns: dict[str, pd.Series] = {}
     for i, title in enumerate(header):
         column = frame[i]
         if column.isna().all() and not title:
             continue
-        if not title and not columns and column.is_unique and (is_text(column) or (column % 1 == 0).all()):
+        may_go = not (title or columns or row_names)
+        if may_go and column.is_unique and (is_text(column) or (column % 1 == 0).all()):
             notes.append(f"{name}: set aside the first column, which has no title and names the rows.")
         elif title not in columns:
             columns[title or f"Unnamed: {i}"] = column

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ SEPARATORS = "\t;|,"
 """In order of precedence: a comma may be a decimal mark, and a tab is hardly ever text."""
 
 SAMPLE_ROWS = 200
+_HEAD = 2_000_000
 
 
 class Row(NamedTuple):
@@ -44,23 +45,56 @@ def declared_separator(text: str) -> tuple[str | None, str]:
     return None, text
 
 
-def find_separator(text: str) -> str | None:
-    """The separator that cuts the most rows into the same number of cells. None if none cuts half."""
-    head = text[:2_000_000]
+def find_separator(text: str, n_columns: int | None = None) -> str | None:
+    """The separator that cuts the most rows into the same number of cells. None if none cuts half.
 
-    def regularity(separator: str) -> float:
-        try:
-            widths = [len(row.cells) for row in sample_rows(head, separator, "")]
-        except AuditError:
-            return 0
-        counts = Counter(width for width in widths if width > 1)
-        if 2 * counts.total() < len(widths) or not counts:
-            return 0
-        return max(counts.values()) / len(widths)
-
-    shares = {separator: regularity(separator) for separator in SEPARATORS if separator in head}
+    `n_columns` is that number, if it is known.
+    """
+    head = text[:_HEAD]
+    shares = {mark: _regularity(head, mark, n_columns) for mark in SEPARATORS if mark in head}
     best = max(shares, key=shares.__getitem__, default=None)
     return best if best and shares[best] else None
+
+
+def with_separator(text: str, n_columns: int | None = None) -> tuple[str, str]:
+    """The text and its separator. Where runs of spaces cut the rows best, they become tabs."""
+    declared, text = declared_separator(text)
+    if declared:
+        return text, declared
+    head, separator = text[:_HEAD], find_separator(text, n_columns)
+    if separator and _regularity(head, separator, n_columns) == 1:
+        return text, separator
+    # Only a perfect fit speaks for spaces against another separator, since titles and texts hold them too.
+    if _regularity(_tabs_for_spaces(head), "\t", n_columns) >= (1 if separator else 0.5):
+        return _tabs_for_spaces(text), "\t"
+    return text, separator or ","
+
+
+def _regularity(text: str, separator: str, n_columns: int | None) -> float:
+    """The share of the rows that have the usual number of cells. 0 unless half of them are cut at all."""
+    try:
+        widths = [len(row.cells) for row in sample_rows(text, separator, "")]
+    except AuditError:
+        return 0
+    counts = Counter(width for width in widths if width > 1)
+    if 2 * counts.total() < len(widths) or not counts:
+        return 0
+    share = max(counts.values()) / len(widths)
+    return share if n_columns is None or n_columns in counts else share / 2
+
+
+def _tabs_for_spaces(text: str) -> str:
+    # Every second piece is a quoted cell, whose spaces stay.
+    pieces = re.split(r'("[^"\n]*")', "\n".join(line.strip(" \t") for line in text.split("\n")))
+    pieces[::2] = [re.sub(r"[ \t]+", "\t", piece) for piece in pieces[::2]]
+    return "".join(pieces)
+
+
+def as_text(rows: Iterable[Iterable[str]]) -> str:
+    """Rows of cells as tab-separated text."""
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t", lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
 
 def split_rows(text: str, separator: str, name: str) -> Iterator[Row]:

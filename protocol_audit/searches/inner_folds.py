@@ -90,7 +90,7 @@ def grouped_folds(count: int, y: Any, groups: Any, stratify: bool) -> list[Fold]
 
 def forward_folds(count: int, times: Any, gap: float, groups: Any) -> list[Fold]:
     """Fewer than `count` if the rows span too little time for that many."""
-    for tried in range(count, 1, -1):
+    for tried in range(count, 0, -1):
         with suppress(AuditError):
             return list(forward_splits(np.asarray(times), tried, gap, groups))
     raise AuditError(

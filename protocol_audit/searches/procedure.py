@@ -162,7 +162,8 @@ class Procedure:
     def _match_folds(self, search: Search, y: Any, groups: Any, times: Any) -> None:
         """Gives the search, in place, folds that follow these groups or times."""
         count, classes = inner_folds.number_of_folds(search.cv), is_classifier(search.learner)
-        if times is not None:
+        # The first training set of a short panel is one period, whose rows have no order.
+        if times is not None and min(times) < max(times):
             folds = inner_folds.forward_folds(count, times, self.gap, groups)
         elif groups is not None and search.ignores(groups=True, time=False):
             folds = inner_folds.grouped_folds(count, y, groups, stratify=classes)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold
 
 from protocol_audit import AuditError, audit
 
@@ -20,15 +21,16 @@ def herd():
 
 def test_a_learner_that_meets_text_is_told_how_to_encode_it(herd):
     with pytest.raises(AuditError, match="--preprocess standard"):
-        audit(LogisticRegression(), herd, preprocess="none", **QUICK)
+        audit(LogisticRegression(), herd, preprocess="none", groups="animal_id", **QUICK)
 
 
 def test_a_score_from_split_groups_is_not_recommended_for_reporting(herd):
-    assert "Next: Keep related rows on one side" in str(audit(LogisticRegression(), herd, **QUICK))
+    mixed = audit(LogisticRegression(), herd, groups="animal_id", cv=KFold(3, shuffle=True), **QUICK)
+    assert "Next: Keep related rows on one side" in str(mixed)
     grouped = audit(LogisticRegression(), herd, groups="animal_id", **QUICK)
     assert "Next: Report the honest score" in str(grouped)
 
 
 def test_the_methods_paragraph_claims_only_the_splits_that_were_run(herd, tmp_path):
-    audit(LogisticRegression(), herd, **QUICK).save(tmp_path)
+    audit(LogisticRegression(), herd, groups="animal_id", **QUICK).save(tmp_path)
     assert "in 3 splits (the first of 4 repeats of" in (tmp_path / "report.md").read_text(encoding="utf-8")

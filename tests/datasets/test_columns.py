@@ -8,12 +8,15 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
 
 from protocol_audit import AuditError
 from protocol_audit.datasets import load_datasets
 from protocol_audit.datasets.inspection import describe_columns
 
-TABLE = pd.DataFrame({"size": np.arange(24) / 4, "y": ["no", "yes"] * 12})
+TABLE = pd.DataFrame(
+    {"size": np.arange(24) / 4, "y": [["no", "yes"][int(bit)] for bit in f"{0x5A39C6:024b}"]}
+)
 DAYS = ["2024-05-03", "2024-03-14", "2024-04-09"]
 
 
@@ -75,7 +78,18 @@ def test_or_it_is_named(read, values, note):
     assert [text for text in read(values).notes if "'extra'" in text and note in text]
 
 
-@pytest.mark.parametrize("values", [["A11", "A12"], ["May", "June"], ["red", "NA"], [2019, 2020], DAYS])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["A11", "A12"],
+        ["May", "June"],
+        ["1. Male", "2. Female"],
+        ["0_no", "1_yes"],
+        ["red", "NA"],
+        [2019, 2020],
+        DAYS,
+    ],
+)
 def test_an_ordinary_column_is_not(read, values):
     assert not [text for text in read(values).notes if "extra" in text]
 
@@ -96,14 +110,14 @@ def test_a_saved_index_is_set_aside_in_any_order(read):
     assert np.array_equal(features(dataset), features(one(TABLE)))
     assert any("'Unnamed: 0' is set aside" in note for note in dataset.notes)
     assert read(shuffled, "Unnamed: 0", drop="Unnamed: 0").feature_names == ("size",)
-    for name, values in [("index", shuffled), ("row", shuffled.argsort())]:
-        assert any(f"{name!r} just numbers the rows" in note for note in read(values, name).notes)
+    assert read(DAYS[:1] + [f"2023-01-{day:02}" for day in range(1, 24)], "").feature_names == ("size",)
 
 
 @pytest.mark.parametrize("blank", ["NA", "?", "n/a", "-"])
 def test_a_word_for_missing_is_no_class(read, blank):
     with pytest.raises(AuditError, match=r"missing in 8 of 24 rows, first as .* in data row 3"):
         read(["no", "yes", blank], "y")
+    assert len(read(["no", "yes", blank], "y", missing_code=blank).y) == 16
     assert blank in read(["no", "yes", blank], "y", categorical="y").classes
 
 
@@ -146,8 +160,8 @@ ARFF = """% A comment
 @attribute y{no,yes}
 @data
 0.25,'03 May 2024 at 07',2024-01-01T10:00:00,'a\tb',no
-1.5\t"14 Mar 2024 at 23"\t?\t'50%'\tyes, {2}
-{0 2.75, 1 ?, 2 2024-01-03T00:00:00, 4 yes}, {0.5}
+1.5\t"14 Mar 2024 at 23"\t?\t'50%'\tyes, {1}
+{0 2.75, 1 ?, 2 2024-01-03T00:00:00, 4 yes}, {1.0}
 3,?,2024-01-02T00:00:00,'50%',no % another
 """
 
@@ -164,7 +178,56 @@ def test_arff_as_weka_reads_it(tmp_path):
     }
     pd.testing.assert_frame_equal(dataset.X, one(pd.DataFrame(clean)).X)
     assert dataset.y.tolist() == [0, 1, 1, 0]
-    assert any("weights" in note for note in dataset.notes)
+
+
+@pytest.mark.parametrize(("plain", "weighted"), [("{1.0}", "{0.5}"), ("stamp date", "stamp date {2}")])
+def test_arff_weights_are_refused(tmp_path, plain, weighted):
+    (tmp_path / "rows.arff").write_text(ARFF.replace(plain, weighted))
+    with pytest.raises(AuditError, match="weight"):
+        one(tmp_path / "rows.arff")
+
+
+def test_classes_that_differ_in_case_stay_apart_once_declared():
+    table = TABLE.assign(y=["bEt", "bet", "bit"] * 8)
+    with pytest.raises(AuditError, match="--categorical y"):
+        one(table)
+    assert (
+        one(table, categorical="y").classes
+        == one(table.astype({"y": "category"})).classes
+        == ("bEt", "bet", "bit")
+    )
+
+
+def test_free_text_is_weighted_on_the_training_rows():
+    random = np.random.default_rng(0)
+    texts = [
+        " ".join([*random.choice(["red", "lamp", "late", "call", "river"], 5), f"word{n}"]) for n in range(24)
+    ]
+    train, test = one(TABLE[["y"]].assign(note=texts)).prepare(np.arange(16), np.arange(16, 24))
+    peer = TfidfVectorizer(sublinear_tf=True).fit(texts[:16])
+    assert train.X.shape == (16, 5 + 16)
+    np.testing.assert_allclose(test.X, peer.transform(texts[16:]).toarray())
+
+
+DIED, DAYS_LIVED = np.arange(24) % 3 == 0, np.arange(24) + 5.0
+
+
+@pytest.mark.parametrize(
+    ("data", "target", "kind"),
+    [
+        ((np.eye(24), np.rec.fromarrays([DIED, DAYS_LIVED])), None, "survival"),
+        (TABLE.assign(t=DAYS_LIVED, died=DIED), "t,died", "survival"),
+        (TABLE.assign(y=[f"{n}{'+' * (n % 2)}" for n in range(24)]), "y", "survival"),
+        ((np.eye(24), np.eye(24)[:, :3]), None, "multi-label"),
+        ((np.eye(24), [["a"], ["a", "b"]] * 12), None, "multi-label"),
+        (TABLE.assign(died=DIED), ["y", "died"], "multi-label"),
+        (TABLE.assign(y=["a", "b", "c", "a|b", "b|c", "a"] * 4), "y", "multi-label"),
+        ((np.eye(24), np.c_[DAYS_LIVED, DAYS_LIVED]), None, "multi-output"),
+    ],
+)
+def test_other_kinds_of_target_are_named(data, target, kind):
+    with pytest.raises(AuditError, match=kind):
+        one(data, target=target)
 
 
 @pytest.mark.parametrize("target", [None, "class"])
@@ -175,7 +238,7 @@ def test_a_sparse_openml_set(monkeypatch, target):
         rows = {"data": sparse.csr_matrix(np.eye(24)), "target": TABLE["y"].to_numpy(), "frame": None}
         return SimpleNamespace(details={"name": "sparse"}, target_names=["class"], **rows)
 
-    monkeypatch.setattr("protocol_audit.datasets.table_files.fetch_openml", fetch)
+    monkeypatch.setattr("protocol_audit.datasets.reading.fetch_openml", fetch)
     assert features(one("openml:1", target=target)).shape == (24, 24)
 
 

@@ -17,10 +17,10 @@ TABLE = pd.DataFrame(
     {
         "size": np.where(np.arange(ROWS) == 3, np.nan, np.arange(ROWS) / 4),
         "colour": np.array(["red", "grün", "blue"])[np.arange(ROWS) % 3],
-        "label": np.array(["no", "yes"])[np.arange(ROWS) % 2],
+        "label": np.array(["no", "yes"])[np.random.RandomState(0).permutation(ROWS) % 2],
     }
 )
-X, y = np.arange(2.0 * ROWS).reshape(ROWS, 2), np.arange(ROWS) % 2
+X, y = np.arange(2.0 * ROWS).reshape(ROWS, 2), (TABLE["label"] == "yes").to_numpy(dtype=int)
 
 
 def split_warnings(datasets):
@@ -51,6 +51,10 @@ WRITERS = {
         "My data\n\n" + TABLE.rename(columns=str.title).to_csv(index=False) + "\n,,\n"
     ),
     "tabs.tsv": lambda path: TABLE.to_csv(path, index=False, sep="\t"),
+    "spaces.data": lambda path: path.write_text(TABLE.to_string(index=False), encoding="utf-8"),
+    "packed.csv.gz": lambda path: TABLE.to_csv(path, index=False),
+    "weka.txt": as_arff,
+    "parquet": TABLE.to_parquet,
     "columns.parquet": TABLE.to_parquet,
     "weka.arff": as_arff,
 }
@@ -66,6 +70,34 @@ def test_every_file_gives_the_rows_of_the_frame(tmp_path, name):
         assert np.array_equal(found.y, wanted.y)
 
 
+@pytest.mark.parametrize(
+    ("write", "flag", "settings"),
+    [
+        (
+            lambda: TABLE[4:].to_csv(index=False, header=False, sep=" "),
+            "--header x1,x2,label",
+            {"header": "x1,x2,label"},
+        ),
+        (lambda: TABLE[4:].T.to_csv(), "--transpose", {"transpose": True}),
+        (lambda: TABLE[4:].T.to_csv(index_label=False, sep="\t"), "--transpose", {"transpose": True}),
+    ],
+)
+def test_another_layout_is_offered_its_flag(tmp_path, write, flag, settings):
+    (tmp_path / "rows.txt").write_text(write(), encoding="utf-8")
+    with pytest.raises(AuditError, match=flag):
+        one(tmp_path / "rows.txt", target="label")
+    found, expected = one(tmp_path / "rows.txt", target="label", **settings), one(TABLE[4:], target="label")
+    assert np.array_equal(found.X, expected.X)
+    assert np.array_equal(found.y, expected.y)
+
+
+def test_genes_in_rows_may_repeat_and_have_a_description():
+    genes = pd.DataFrame(np.sin(np.arange(3 * ROWS)).reshape(3, ROWS).round(3)).add_prefix("s")
+    genes.loc[3] = y
+    genes = genes.assign(gene=["p53", "ras", "p53", "label"], about="a gene").set_index(["gene", "about"])
+    assert one(genes.reset_index(), target="label", transpose=True).feature_names == ("p53", "ras", "p53 (2)")
+
+
 def test_a_table_is_imputed_encoded_and_scaled_on_training_rows():
     train, test = prepared(one(TABLE, target="label"))
     size = TABLE["size"].fillna(TABLE["size"][:20].median())
@@ -77,12 +109,12 @@ def test_a_table_is_imputed_encoded_and_scaled_on_training_rows():
 def test_preprocess_none_hands_the_frame_over():
     train, _ = prepared(one(TABLE, target="label", preprocess="none"))
     pd.testing.assert_frame_equal(train.X, TABLE.drop(columns="label")[:20])
-    assert list(train.y) == list(TABLE["label"][:20])
+    assert list(train.y) == list(y[:20])
 
 
-def test_arrays_keep_their_labels_so_that_scorers_and_class_weights_mean_the_same():
-    assert np.array_equal(one((X, y + 1)).y, y + 1)
-    assert np.array_equal(one((X, y + 1), preprocess="standard").y, y)
+def test_the_classes_of_arrays_are_coded_too():
+    dataset = one((X, y + 1))
+    assert (dataset.y.tolist(), dataset.classes) == (y.tolist(), (1, 2))
 
 
 def test_columns_take_their_roles():
@@ -171,26 +203,28 @@ def test_mat_counts_from_one_and_repeats_patterns(tmp_path):
         assert all(
             np.array_equal(dataset.X[rows], X[side - 1]) for rows, side in zip(split, sides, strict=True)
         )
-    (warning,) = split_warnings([dataset])
-    assert "75% of test rows have a duplicate" in warning
     assert twin_share(dataset) == 0.75
 
 
 def test_openml_goes_through_scikit_learn(monkeypatch):
-    def fetch(data_id, **_):
-        features = TABLE.drop(columns="label")
+    who = pd.Series(np.arange(ROWS) // 3, name="who")
+
+    def fetch(data_id, target_column="label", **_):
+        """As scikit-learn does, this leaves out the identifier unless it is the target."""
         return SimpleNamespace(
-            details={"name": f"set{data_id}"},
+            details={"name": f"set{data_id}", "row_id_attribute": "who"},
             frame=TABLE,
-            data=features,
-            target=TABLE["label"],
-            target_names=["label"],
+            data=TABLE.drop(columns="label"),
+            target=TABLE.assign(who=who)[target_column],
+            target_names=[target_column],
         )
 
-    monkeypatch.setattr("protocol_audit.datasets.table_files.fetch_openml", fetch)
-    assert one("openml:31").name == "set31"
-    assert np.array_equal(one("openml:31").y, y)
+    monkeypatch.setattr("protocol_audit.datasets.reading.fetch_openml", fetch)
+    dataset = one("openml:31")
+    assert (dataset.name, dataset.feature_names) == ("set31", ("size", "colour"))
+    assert np.array_equal(dataset.y, y)
     assert len(set(one("openml:31", target="colour").y)) == 3
+    assert np.array_equal(one("openml:31", groups="who").groups, who)
 
 
 @pytest.mark.parametrize(

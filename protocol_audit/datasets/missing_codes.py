@@ -1,0 +1,124 @@
+"""Numbers that stand for "missing", such as −200 or 9999: finding them, and reading them as empty cells."""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from protocol_audit.datasets.features import is_missing_word
+from protocol_audit.errors import Fix, NeedsFlags
+
+# A survey may have a code for each reason, such as −9, −8 and −7.
+_MOST_CODES = 3
+_FEWEST_ROWS = 3
+# A code lies at least this many of the usual steps between values beyond the last of them.
+_STEPS = 5
+_NEAREST = 5
+_COLUMNS_FOR_A_COINCIDENCE = 200
+_MOST_LISTED = 4
+
+
+def with_empty_cells(table: pd.DataFrame, codes: Sequence[Any]) -> tuple[pd.DataFrame, list[str]]:
+    """The table with these codes read as missing, and notes. ``COLUMN=VALUE`` holds for one column alone."""
+    notes = []
+    for code in codes:
+        column, _, value = str(code).rpartition("=")
+        names = [name for name in table.columns if not column or str(name) == column]
+        found = {name: cells for name in names if (cells := _holds(table[name], value)).any()}
+        table = table.copy(deep=False)
+        for name, cells in found.items():
+            table[name] = table[name].mask(cells)
+        if found:
+            counts = [f"{name!r} ({cells.sum():,})" for name, cells in found.items()]
+            notes.append(f"{value} is read as missing in {_listed(counts)}")
+        elif not is_missing_word(value):
+            notes.append(f"no cell holds the --missing-code {code}")
+    return table, notes
+
+
+def _holds(column: pd.Series, value: str) -> Any:
+    number = pd.to_numeric(value.replace("−", "-"), errors="coerce")
+    if column.dtype.kind in "iuf":
+        # A code such as −99.9 is not quite itself in single precision.
+        return np.isclose(column.to_numpy(dtype=float, na_value=np.nan), number, rtol=1e-7, atol=0)
+    return column.isin([value] if column.dtype.kind == "b" or pd.isna(number) else [value, number]).to_numpy()
+
+
+def refuse_missing_codes(numbers: pd.DataFrame, allowed: Collection[Hashable]) -> None:
+    """Stop if one of these columns of numbers holds what looks like a code. The target comes first."""
+    values = numbers.to_numpy(dtype=float, na_value=np.nan)
+    by_code: dict[float, list[int]] = {}
+    for position, name in enumerate(numbers.columns):
+        for code in () if name in allowed else codes_in(values[:, position]):
+            by_code.setdefault(code, []).append(position)
+    # Among thousands of counts, a few end in a round number by chance. A code would be used in many of them.
+    fewest = numbers.shape[1] // _COLUMNS_FOR_A_COINCIDENCE
+    by_code = {
+        code: found for code, found in by_code.items() if len(found) > fewest or code < 0 or 0 in found
+    }
+    if not by_code:
+        return
+    problems, as_missing = [], []
+    for code, positions in by_code.items():
+        counts = (values == code).sum(axis=0)
+        places = [f"{numbers.columns[at]!r} ({counts[at]:,} of {len(values):,} rows)" for at in positions]
+        problems.append(f"{code:.12g} stands far from the other values of {_listed(places)}")
+        # A weight of 99 is no code, even if an age of 99 is.
+        others = np.delete(values, positions, axis=1)[:, np.delete(counts, positions) > 0]
+        is_also_a_value = ((np.nanmin(others, axis=0) < code) & (np.nanmax(others, axis=0) > code)).any()
+        is_also_a_value |= any(numbers.columns[at] in allowed for at in np.flatnonzero(counts))
+        prefixes = [f"{numbers.columns[at]}=" for at in positions] if is_also_a_value else [""]
+        as_missing += [word for prefix in prefixes for word in ("--missing-code", f"{prefix}{code:.12g}")]
+    columns = dict.fromkeys(str(numbers.columns[at]) for positions in by_code.values() for at in positions)
+    raise NeedsFlags(
+        f"{'; '.join(problems)}. Read as a number, a code for a missing value would distort every score.",
+        Fix("it stands for a missing value", tuple(as_missing)),
+        Fix("it is a real value", tuple(word for name in columns for word in ("--allow", name))),
+    )
+
+
+def codes_in(values: Any) -> list[float]:
+    """The values at either end of a column that look like codes.
+
+    >>> codes_in(np.array([-200, -200, -200, 0.5, 1.2, 2.0, 2.6, 11.9]))
+    [-200.0]
+    >>> codes_in(np.array([0, 0, 0, 1200, 1350, 1400, 1900]))
+    []
+    """
+    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    return [*_codes_at_start(distinct, counts), *_codes_at_start(distinct[::-1], counts[::-1])]
+
+
+def _codes_at_start(distinct: Any, counts: Any) -> list[float]:
+    for n_codes in range(min(_MOST_CODES, len(distinct) - 2), 0, -1):
+        codes, rest = distinct[:n_codes], distinct[n_codes:]
+        distance, nearest = abs(rest[0] - codes[-1]), rest[: _NEAREST + 1]
+        step = abs(nearest[-1] - nearest[0]) / (len(nearest) - 1)
+        if distance < _STEPS * step or 0 in codes:
+            continue
+        reach = distance / abs(rest[-1] - rest[0])
+        repeats = counts[:n_codes].sum() >= _FEWEST_ROWS
+        has_other_sign = codes.max() < 0 <= rest.min()
+        is_nines = any(_is_nines(code) for code in codes) and abs(codes[0]) > abs(rest[0])
+        is_round = all(float(f"{code:.1g}") == code or len(set(f"{abs(code):.0f}")) == 1 for code in codes)
+        if repeats:
+            is_code = (
+                has_other_sign
+                or (is_nines and reach >= 0.25)
+                or (is_round and reach >= 1 and len(rest) >= 10)
+            )
+        else:
+            is_code = is_nines and reach >= 3 and abs(codes[0]) >= 99
+        if is_code and (n_codes == 1 or counts[:n_codes].min() > 1):
+            return [float(code) for code in codes]
+    return []
+
+
+def _is_nines(code: float) -> bool:
+    return set(f"{abs(code):.7g}") <= {"9", "."}
+
+
+def _listed(items: list[str]) -> str:
+    more = f" and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else ""
+    return ", ".join(items[:_MOST_LISTED]) + more

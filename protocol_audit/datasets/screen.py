@@ -1,0 +1,363 @@
+"""The screen: looks for the commonest leaks in a table by measuring, before the long work begins.
+
+It asks whether the rows belong to subjects or run in time without that being declared, and whether one
+column gives the target away. Only the user knows whether what it finds is intended, so it stops and asks.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from protocol_audit.datasets.dataset import Dataset, Indices, Split
+from protocol_audit.datasets.features import are_stamps, is_free_text
+from protocol_audit.datasets.forward import forward_splits
+from protocol_audit.datasets.probe import (
+    FEWEST_ROWS,
+    FOLDS,
+    Floats,
+    Gap,
+    Probe,
+    is_ordered,
+    ranks_of,
+    sample_size,
+    target_matrix,
+)
+from protocol_audit.datasets.related_rows import Grouping, hidden_groups, share_torn
+from protocol_audit.errors import AuditError, Fix, NeedsFlags
+from protocol_audit.findings import Finding, warning
+
+# The probe's skill from one column alone. The petals of an iris reach about 0.9.
+_ALL_BUT_DETERMINES, _DETERMINES = 0.95, 0.99
+_STRONG = 0.4
+_MOST_SINGLED_OUT = 5
+
+_FEWEST_TIMES = 6
+_MOST_TIMES_PROBED = 3
+_STRETCHES = 8
+# Working days leave out one step in five.
+_MOST_IRREGULAR_CLOCK = 0.3
+# Sorting by any column that matters costs something, so a plain number has to cost this much, or several
+# times the error, before it is taken for time.
+_GAP_OF_A_NUMBER = 0.2
+
+_PROBE = "A quick probe (a small forest, not your learner)"
+_SCALE = "where 1 is perfect and 0 is guessing"
+
+
+class Screened:
+    """The `rows` of a data set that the screen looks at.
+
+    For these rows, `table` has every column without a role, dropped ones too, and `groups` are the declared
+    ones. `allowed` are the columns that the user vouches for. With `has_scheme`, the user chose the splits.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        rows: Indices,
+        table: pd.DataFrame,
+        groups: NDArray[Any] | None,
+        allowed: Collection[str],
+        has_scheme: bool,
+    ) -> None:
+        self.name, self.features, self.regression = (
+            dataset.name,
+            list(dataset.feature_names),
+            dataset.regression,
+        )
+        self.has_scheme = has_scheme
+        self.runs_in_time = dataset.time is not None
+        self.y, self.table, self.groups, self.allowed = dataset.y[rows], table, groups, allowed
+        # A few splits show what all of them keep apart.
+        self.splits = [
+            Split(*(np.flatnonzero(np.isin(rows, side)) for side in split)) for split in dataset.splits[:3]
+        ]
+
+    def probe(self, rows: Indices) -> Probe:
+        return Probe(self.table[self.features].iloc[rows], self.y[rows], self.regression)
+
+    def groups_of(self, rows: Indices) -> NDArray[Any] | None:
+        return None if self.groups is None else self.groups[rows]
+
+
+class Doubt(NamedTuple):
+    """A column by which the rows may have to be split, with the evidence and the flags that would do it."""
+
+    column: str
+    problem: str
+    fixes: list[Fix]
+
+
+def screen(screened: Screened, *, is_split_freely: bool) -> list[Finding]:
+    """Raise `NeedsFlags` for what may be a leak, and return what a reader of the score should be told.
+
+    Unless the rows are `split freely`, the user has said how they are related, by time or by place.
+    """
+    if len(screened.y) < FEWEST_ROWS:
+        return []
+    if is_split_freely:
+        found = hidden_groups(
+            screened.table,
+            screened.y,
+            screened.regression,
+            screened.features,
+            screened.splits,
+            screened.groups,
+        )
+        doubts = [_undeclared_groups(screened, *found)] if found else []
+        if of_time := _undeclared_time(screened, found[0].codes if found else None):
+            doubts.append(of_time)
+        # A column of years passes for both, and whoever vouches for one structure has answered for both.
+        if doubts and not any(doubt.column in screened.allowed for doubt in doubts):
+            allow = Fix("new rows will be mixed in among these", ("--allow", doubts[0].column))
+            problems = " Also, ".join(doubt.problem for doubt in doubts)
+            raise NeedsFlags(problems, *(fix for doubt in doubts for fix in doubt.fixes), allow)
+    return list(_single_columns(screened))
+
+
+def warnings_on_array(dataset: Dataset) -> Iterator[Finding]:
+    """Undeclared groups in an array, whose columns no flag could name."""
+    if dataset.groups is not None or dataset.time is not None:
+        return
+    table = pd.DataFrame(dataset.X).rename(columns=lambda position: f"column {position + 1}")
+    if found := hidden_groups(table, dataset.y, dataset.regression, splits=dataset.splits):
+        facts: dict[str, Any] = {"feature": found[0].name, "n_groups": found[0].n_groups, "has_name": False}
+        yield warning("likely-groups", dataset=dataset.name, **facts)
+
+
+# Subjects
+
+
+def _undeclared_groups(screened: Screened, grouping: Grouping, gap: Gap) -> Doubt:
+    what = f"the column {grouping.column!r}"
+    if grouping.name != grouping.column:
+        what = f"a part of the texts in {what}"
+    problem = (
+        f"{what} looks like {grouping.n_groups:,} subjects or other groups of related rows, and the splits"
+        f" put them on both sides. {_PROBE} scores {gap.mixed:.2f} on groups that it has seen and"
+        f" {gap.apart:.2f} on new ones, {_SCALE}."
+    )
+    fixes = [Fix("the model is meant for new groups", ("--groups", grouping.name))]
+    if grouping.name in screened.features and gap.mixed >= _ALL_BUT_DETERMINES:
+        fixes.append(Fix("it was made from the target", ("--drop", grouping.name)))
+    return Doubt(grouping.column, problem + _empty_cells(int((grouping.codes < 0).sum())), fixes)
+
+
+def _empty_cells(count: int) -> str:
+    return f" To split by it, first fill in the {count:,} rows that lack a value." if count else ""
+
+
+# Time
+
+
+def _undeclared_time(screened: Screened, subjects: Indices | None) -> Doubt | None:
+    for name, time in _likely_times(screened):
+        rows = _stretches(time, sample_size(len(screened.features)))
+        if screened.table[name].dtype.kind != "M" and not _neighbours_are_alike(
+            screened, name, time, rows, subjects
+        ):
+            continue
+        gap = _forward_gap(screened.probe(rows), time[rows], screened.groups_of(rows))
+        if gap is None or not gap.is_material:
+            continue
+        problem = (
+            f"the column {name!r} looks like time, and the splits train on rows that come after those they"
+            f" test. {_PROBE} scores {gap.mixed:.2f} on rows in random order and {gap.apart:.2f} on later"
+            f" rows, {_SCALE}."
+        )
+        when = "the model is meant for later rows"
+        if screened.table[name].dtype.kind == "O":
+            return Doubt(name, problem, [Fix(when, ("--cv", "timeseries:5"))])
+        problem += _empty_cells(int(np.isnan(time).sum()))
+        return Doubt(name, problem, [Fix(when, ("--time", name), ("--cv",) if screened.has_scheme else ())])
+    return None
+
+
+def _likely_times(screened: Screened) -> list[tuple[str, Floats]]:
+    """Columns that could be time and that the splits ignore: dates first, then the most regular numbers."""
+    table, found = screened.table, []
+    for position, (name, dtype) in enumerate(table.dtypes.items()):
+        if dtype.kind == "M":
+            found.append((0.0, position, name, table[name].rank(method="dense").to_numpy()))
+        elif screened.groups is not None:
+            continue
+        elif dtype.kind == "f" and (irregularity := _irregularity(table[name].to_numpy())) is not None:
+            found.append((1 + irregularity, position, name, table[name].to_numpy()))
+        elif dtype.kind == "O" and are_stamps(table[name]):
+            found.append((2.0, position, name, np.arange(len(table), dtype=float)))
+    times: list[tuple[str, Floats]] = []
+    for *_, name, time in sorted(found):
+        known = np.flatnonzero(~np.isnan(time))
+        if len(np.unique(time[known])) < _FEWEST_TIMES or len(known) < max(len(time) / 2, FEWEST_ROWS):
+            continue
+        if not _looks_ahead(time, screened.splits):
+            return []  # the user's own splits already run forwards
+        in_order = pd.Series(screened.y[known[np.argsort(time[known], kind="stable")]])
+        if not (
+            screened.regression and (in_order.is_monotonic_increasing or in_order.is_monotonic_decreasing)
+        ):
+            times.append((name, time))
+    return times[:_MOST_TIMES_PROBED]
+
+
+def _irregularity(values: Floats) -> float | None:
+    """From 0 for the ticks of a clock to 1. None unless the numbers tick, or the file is sorted by them."""
+    steps = np.diff(values)
+    is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    if not is_sorted and (values % 1 != 0).any():
+        return None
+    distinct, counts = np.unique(values, return_counts=True)
+    steps = np.diff(distinct)
+    if not len(steps):
+        return None
+    irregularity = float(np.mean(~np.isclose(steps, np.median(steps), rtol=0.1)))
+    # A clock gives each tick about as many rows, whereas measurements crowd round their mean.
+    ticks = (
+        irregularity <= _MOST_IRREGULAR_CLOCK
+        and len(steps) >= max(50, len(values) / 20)
+        and counts.var() <= counts.mean() / 4
+    )
+    return irregularity if is_sorted or ticks else None
+
+
+def _looks_ahead(time: Floats, splits: Sequence[Split]) -> bool:
+    times = pd.Series(time)
+    return any(times.iloc[train].max() > times.iloc[test].min() for train, test in splits)
+
+
+def _stretches(time: Floats, size: int) -> Indices:
+    """About `size` rows in unbroken stretches. A plain sample of a long series would hold no neighbours."""
+    rows = np.flatnonzero(~np.isnan(time))
+    rows = rows[np.argsort(time[rows], kind="stable")]
+    return np.concatenate([stretch[: size // _STRETCHES] for stretch in np.array_split(rows, _STRETCHES)])
+
+
+def _neighbours_are_alike(
+    screened: Screened, name: str, time: Floats, rows: Indices, subjects: Indices | None
+) -> bool:
+    """Whether the probe lives on rows that are next to each other in this order, as they are in a series.
+
+    The rows of one of the `subjects` may stand together too, which is no sign of time.
+    """
+    features = screened.features
+    if (_irregularity(time) or 0) > _MOST_IRREGULAR_CLOCK:
+        # It may be a measurement by which the file was sorted, so the other columns have to show the series.
+        features = [other for other in features if other != name]
+    probe = Probe(screened.table[features].iloc[rows], screened.y[rows], screened.regression)
+    gap = probe.gap(
+        probe.folds(None if subjects is None else subjects[rows]), _blocks_in_time(probe, time[rows])
+    )
+    return gap.is_material and gap.size >= min(_GAP_OF_A_NUMBER, 4 * (1 - gap.mixed))
+
+
+def _blocks_in_time(probe: Probe, time: Floats) -> list[Split]:
+    """Folds of whole stretches, so that a test row has no neighbours to copy but needs no extrapolation.
+
+    Each class is cut by itself, or the row number of a file that is sorted by class would pass for time.
+    """
+    classes = np.zeros(len(time)) if probe.regression else pd.factorize(probe.y)[0]
+    position = pd.Series(time).groupby(classes).rank(pct=True).to_numpy()
+    fold = np.ceil(position * _STRETCHES) % FOLDS
+    folds = (Split(np.flatnonzero(fold != number), np.flatnonzero(fold == number)) for number in range(FOLDS))
+    return [split for split in folds if len(split.train) and len(split.test)]
+
+
+def _forward_gap(probe: Probe, time: Floats, groups: NDArray[Any] | None) -> Gap | None:
+    """Forward splits against the same splits of shuffled times, which train on as few rows."""
+    shuffled = np.random.default_rng(0).permutation(time)
+    try:
+        mixed, forward = (forward_splits(order, FOLDS, groups=groups) for order in (shuffled, time))
+    except AuditError:  # too few times or groups
+        return None
+    if not all(len(split.test) for split in (*mixed, *forward)):
+        return None
+    return probe.gap(mixed, forward)
+
+
+# One column
+
+
+def _single_columns(screened: Screened) -> Iterator[Finding]:
+    n_rows, features = len(screened.y), screened.features
+    rows = np.sort(np.random.default_rng(0).permutation(n_rows)[: sample_size(len(features))])
+    target = target_matrix(screened.y[rows], screened.regression)
+    strongest = _strongest(screened.table[features].iloc[rows], target)
+    # Names that the user's own splits keep on one side are of no use to a learner.
+    strongest = [
+        name
+        for name in strongest
+        if is_ordered(screened.table[name].dtype)
+        or share_torn(pd.factorize(screened.table[name], use_na_sentinel=False)[0], screened.splits) > 0.1
+    ]
+    if not strongest:
+        return
+    probe = screened.probe(rows)
+    folds = probe.folds(screened.groups_of(rows))
+    alone = {name: probe.skill(folds, [name]) for name in strongest}
+    best = max(alone, key=alone.__getitem__)
+    # In a series, yesterday's value all but determines today's, and rightly so.
+    unexplained = _unexplained_by_last_value(screened) if screened.runs_in_time else 1.0
+    telling = [name for name in alone if 1 - alone[name] <= (1 - _ALL_BUT_DETERMINES) * unexplained]
+    left_out = telling or [best]
+    without = probe.skill(folds, [name for name in features if name not in left_out])
+    if suspects := [name for name in telling if name not in screened.allowed]:
+        skill = max(alone[name] for name in suspects)
+        # Where the other columns do nearly as well, the problem is merely easy.
+        stands_out = 1 - without >= 3 * max(1 - skill, 1 - _ALL_BUT_DETERMINES)
+        if stands_out or (skill >= _DETERMINES and len(rows) >= 100):
+            raise _gives_the_target_away(suspects, skill, without, can_drop=len(suspects) < len(features))
+    if len(features) > 1 and len(left_out) == 1 and alone[best] >= _STRONG:
+        whole = max(probe.skill(folds), alone[best])
+        loses_much = without <= whole / 2 or 1 - without >= 3 * (1 - whole)
+        if whole - without >= 0.25 and loses_much and alone[best] >= 0.75 * whole:
+            facts: dict[str, Any] = {"with_column": round(whole, 2), "without_column": round(without, 2)}
+            yield warning("rests-on-column", dataset=screened.name, column=best, **facts)
+
+
+def _strongest(features: pd.DataFrame, target: Floats) -> list[str]:
+    """The few columns that best predict the target alone, if they do it well.
+
+    With the rows sorted by such a column, neighbours have much the same target. That takes no fit, so it
+    serves for thousands of columns. It is the idea of Chatterjee's rank correlation.
+    """
+    shuffled = np.random.default_rng(1).permutation(len(target))  # or ties would stay in the file's order
+    features, target = features.iloc[shuffled], target[shuffled]
+    ranks = ranks_of(features)
+    names, keys = list(ranks.columns), list(ranks.to_numpy().T)
+    for name in features.columns.difference(ranks.columns, sort=False):
+        if not is_free_text(features[name]):
+            names.append(name)
+            keys.append(pd.factorize(features[name])[0])
+    steps = [
+        (np.diff(target[np.argsort(key, kind="stable")], axis=0) ** 2).sum(axis=1).mean() for key in keys
+    ]
+    strength = pd.Series(1 - np.array(steps) / 2, index=names).nlargest(_MOST_SINGLED_OUT)
+    return list(strength.index[strength >= max(_STRONG, strength.max() - 0.1)])
+
+
+def _unexplained_by_last_value(screened: Screened) -> float:
+    """The share of the target's variance that is left once each row is predicted by the one before it."""
+    target = pd.DataFrame(target_matrix(screened.y, screened.regression))
+    steps = target.diff() if screened.groups is None else target.groupby(screened.groups).diff()
+    return float(np.fmin((steps**2).sum(axis=1, min_count=1).mean(), 1))
+
+
+def _gives_the_target_away(columns: list[str], skill: float, without: float, can_drop: bool) -> NeedsFlags:
+    names = " and ".join(map(repr, columns))
+    subject, it = (
+        (f"the column {names}", "it") if len(columns) == 1 else (f"each of the columns {names}", "them")
+    )
+
+    def flags(flag: str) -> tuple[str, ...]:
+        return tuple(word for name in columns for word in (flag, name))
+
+    drop = Fix(f"you will not have {it} when a prediction is due", flags("--drop"))
+    allow = Fix(f"you will have {it} by then", flags("--allow"))
+    return NeedsFlags(
+        f"{subject} all but determines the target, as if it was made from it or recorded after it."
+        f" {_PROBE} scores {skill:.2f} with that alone and {without:.2f} without {it}, {_SCALE}.",
+        *([drop, allow] if can_drop else [allow]),
+    )
