@@ -12,8 +12,9 @@ from protocol_audit.learners.everyday import everyday_learner
 from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
 from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
 from protocol_audit.metrics import Metric
-from protocol_audit.searches import adapt, load_learners
+from protocol_audit.searches import Procedure, adapt, load_learners
 from protocol_audit.searches.labels import metric_for
+from protocol_audit.searches.specs import name_learners
 
 _OF_TWO_CLASSES = ("sensitivity", "specificity", "ppv", "npv")
 
@@ -21,7 +22,8 @@ _OF_TWO_CLASSES = ("sensitivity", "specificity", "ppv", "npv")
 def methods_of(
     study: Settings, datasets: Sequence[Dataset], metrics: Sequence[Metric]
 ) -> dict[Dataset, dict[str, Method]]:
-    learners = load_learners(study.learners, datasets[0].regression, metrics)
+    named = name_learners(study.learners)
+    learners = load_learners(named, datasets[0].regression, metrics)
     steps = read_steps(study.steps)
     # Data sets that code their classes and run in time alike share a method, which is then sent only once.
     shared: dict[tuple[Any, ...], Method] = {}
@@ -35,8 +37,9 @@ def methods_of(
             key = name, dataset.classes, dataset.gap
             if key not in shared:
                 try:
+                    procedure = replace(adapt(learner), is_built_in=isinstance(named[name], str))
                     shared[key] = _method(
-                        learner, metrics, dataset, study.inner_cv == "match", study.shortcuts, steps
+                        procedure, metrics, dataset, study.inner_cv == "match", study.shortcuts, steps
                     )
                 except AuditError as error:
                     raise AuditError(f"Learner {name!r} on {dataset.name}: {error}") from error
@@ -72,18 +75,18 @@ def last_value_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
 
 
 def _baseline(model: Any, metrics: Sequence[Metric], dataset: Dataset) -> Method:
-    return _method(model, [metric.without_calls_as_zero() for metric in metrics], dataset)
+    procedure = replace(adapt(model), is_built_in=True)
+    return _method(procedure, [metric.without_calls_as_zero() for metric in metrics], dataset)
 
 
 def _method(
-    learner: Any,
+    procedure: Procedure,
     metrics: Sequence[Metric],
     dataset: Dataset,
     matched: bool = False,
     shortcuts: bool = True,
     steps: Sequence[Step] = (),
 ) -> Method:
-    procedure = adapt(learner)
     estimator = with_steps(procedure.estimator, steps, dataset.regression)
     procedure = replace(procedure, estimator=estimator, shortcuts=shortcuts)
     lead, *further = (metric_for(metric, dataset.classes, model_has_labels=False) for metric in metrics)

@@ -15,8 +15,7 @@ from sklearn.utils import get_tags
 from protocol_audit.datasets import Dataset
 from protocol_audit.metrics import Metric
 from protocol_audit.searches import Procedure
-from protocol_audit.searches.fingerprint import reach_of
-from protocol_audit.searches.labels import are_codes, as_array
+from protocol_audit.searches.labels import are_codes, as_array, wants_labels
 from protocol_audit.searches.parts import parts_of, steps_of
 
 Features = Literal["usual", "table", "column", "table and time"]
@@ -28,12 +27,6 @@ _FEATURES = {
     "table": "the table's columns as they are",
     "column": "the table's only column as it is",
     "table and time": "the table's columns as they are, with the column of times",
-}
-
-# With its settings rewritten, a learner that is made of these alone does on codes what it does on labels.
-_KNOWN_LIBRARIES = {
-    *("catboost", "imblearn", "joblib", "lightgbm", "numpy", "optuna", "optuna_integration", "pandas"),
-    *("protocol_audit", "scipy", "sklearn", "xgboost"),
 }
 
 
@@ -53,7 +46,9 @@ class Form(NamedTuple):
 def forms_to_try(dataset: Dataset, procedure: Procedure, metrics: Sequence[Metric]) -> list[Form]:
     """The likeliest first."""
     features = _features_to_try(dataset, procedure.estimator)
-    if are_codes(dataset.classes) or not _holds_users_code(procedure, metrics):
+    # Codes are faster, and are all the same to our own learners.
+    suit_codes = procedure.is_built_in and not any(wants_labels(metric.scoring) for metric in metrics)
+    if suit_codes or are_codes(dataset.classes):
         return [Form(each) for each in features]
     return [form for each in features for form in (Form(each, "labels"), Form(each, "codes"))]
 
@@ -84,13 +79,6 @@ def explain_failures(reasons: Mapping[Form, str]) -> str:
             given = _FEATURES[form.features] if form.features != first.features else "classes coded 0, 1, ..."
             text = f"{text.rstrip('.')}. Given {given}: {reasons[form]}"
     return text
-
-
-def _holds_users_code(procedure: Procedure, metrics: Sequence[Metric]) -> bool:
-    if not all(metric.is_poolable for metric in metrics):
-        return True  # such a scorer is handed the model itself
-    reach = reach_of(procedure.estimator)
-    return reach.has_users_code or not reach.libraries <= _KNOWN_LIBRARIES
 
 
 def _features_to_try(dataset: Dataset, estimator: Any) -> list[Features]:

@@ -7,7 +7,6 @@ from io import BytesIO
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
@@ -17,6 +16,7 @@ from protocol_audit.engine.handover import Trial
 from protocol_audit.learners import KernelRidgeClassifier
 from protocol_audit.metrics import Metric, refusing_nan
 from protocol_audit.rows import copy_rows
+from protocol_audit.searches.labels import places_among
 
 Predictions = Mapping[str, Any]
 """Arrays by name: `row`, `y`, and what the model's methods returned. Classes are places in order of code."""
@@ -100,7 +100,7 @@ def _aligned(method: str, values: Any, model: Any, classes: Any) -> Any:
 def _coded(values: Any, classes: Any) -> Any:
     if classes is None:
         return np.asarray(values, dtype=float)
-    codes = pd.Index(classes).get_indexer(values)
+    codes = places_among(classes, np.asarray(values))
     if (codes < 0).any():
         raise ValueError("these are not the data set's classes")
     return codes.astype(np.min_scalar_type(len(classes)))

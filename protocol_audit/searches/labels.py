@@ -1,7 +1,7 @@
 """Translates between the user's labels and the codes 0, 1, ... by which an audit knows the classes.
 
-The user's own code is handed the labels. A learner that is made of library parts alone gets codes, which are
-faster and are all that XGBoost takes, and `in_codes` rewrites those of its settings that name a class.
+The user's learners and scorers are handed the labels. Built-in learners get codes, and so does one that
+fails on the labels, as XGBoost does. `in_codes` then rewrites those of its settings that name a class.
 In codes the positive class is 1, so a scorer that is given by name needs no `pos_label`.
 """
 
@@ -15,7 +15,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
-from sklearn.metrics import get_scorer
+from sklearn.metrics import get_scorer, get_scorer_names, mean_squared_error
 from sklearn.utils import get_tags
 
 from protocol_audit.errors import AuditError
@@ -87,6 +87,13 @@ def _rewritten(name: str, value: Any, classes: Classes) -> Any:
         return _each(value, lambda _, scorer: _rewritten(name, scorer, classes))
     if setting in ("scoring", "objective_metric") and callable(value):
         return _scorer(value, classes)
+    if (
+        setting == "scoring"
+        and isinstance(value, str)
+        and value in get_scorer_names()
+        and wants_labels(value)
+    ):
+        return _scorer(get_scorer(value), classes)
     if setting in _BY_LABEL and isinstance(value, Mapping):
         return dict(zip(_codes(name, list(value), classes), value.values(), strict=True))
     if setting == "sampling_strategy" and isinstance(value, list):
@@ -149,7 +156,7 @@ def _space(space: Any, searched: Any, classes: Classes) -> Any:
 
 
 def _scorer(scorer: Any, classes: Classes) -> Any:
-    if not _is_a_librarys(scorer):
+    if not _is_a_librarys(scorer) or _measures_distance(scorer):
         return _TranslatedScorer(scorer, tuple(range(len(classes))), classes)
     arguments = scorer._kwargs
     coded = {}
@@ -184,20 +191,21 @@ def on_labels(estimator: Any, classes: Classes) -> Any:
     """A clone to fit on the labels. A scoring such as ``"f1"`` is told which class is the positive one."""
     estimator = clone(estimator)
     for part in parts_of(estimator):
-        if (scoring := part.get_params(deep=False).get("scoring")) is not None:
-            if isinstance(scoring, list | tuple | set):
-                scoring = {name: name for name in scoring}
-            if isinstance(scoring, Mapping):
-                part.set_params(scoring=_each(scoring, lambda _, each: _scorer_on_labels(each, classes)))
-            else:
-                part.set_params(scoring=_scorer_on_labels(scoring, classes))
+        scoring = part.get_params(deep=False).get("scoring")
+        if isinstance(scoring, list | tuple | set):
+            scoring = {name: name for name in scoring}
+        if isinstance(scoring, Mapping):
+            part.set_params(scoring=_each(scoring, lambda _, each: _scorer_on_labels(each, classes)))
+        elif scoring is not None:
+            part.set_params(scoring=_scorer_on_labels(scoring, classes))
     return estimator
 
 
 def _scorer_on_labels(scoring: Any, classes: Classes) -> Any:
-    scorer = get_scorer(scoring)
-    if _wants_labels(scorer):
+    is_unknown = isinstance(scoring, str) and scoring not in get_scorer_names()  # as boosting's "loss" is
+    if is_unknown or wants_labels(scoring):
         return scoring
+    scorer = get_scorer(scoring)
     if scorer._score_func.__module__.startswith("protocol_audit."):  # ours are written for codes
         return _TranslatedScorer(scorer, classes, tuple(range(len(classes))))
     is_binary = len(classes) == 2 and scorer._kwargs.get("average", "binary") == "binary"
@@ -212,10 +220,16 @@ def _is_a_librarys(scorer: Any) -> bool:
     return home.startswith(("sklearn.", "imblearn.", "protocol_audit."))
 
 
-def _wants_labels(scorer: Any) -> bool:
-    if not _is_a_librarys(scorer):
+def wants_labels(scoring: Any) -> bool:
+    """Whether it may know a class by its label, or take the labels for numbers as a squared error does."""
+    scorer = get_scorer(scoring)
+    if not _is_a_librarys(scorer) or _measures_distance(scorer):
         return True
     return any(scorer._kwargs.get(name) is not None for name in ("pos_label", "labels"))
+
+
+def _measures_distance(scorer: Any) -> bool:
+    return bool(scorer._score_func.__module__ == mean_squared_error.__module__)
 
 
 def _with_arguments(scorer: Any, **arguments: Any) -> Any:
@@ -230,7 +244,7 @@ def _with_arguments(scorer: Any, **arguments: Any) -> Any:
 def metric_for(metric: Metric, classes: Classes, *, model_has_labels: bool) -> Metric:
     """The same metric, for a model and targets that are in the labels or, failing that, in codes."""
     settings = {field.name: getattr(metric, field.name) for field in fields(Metric)}
-    if are_codes(classes) or _wants_labels(get_scorer(metric.scoring)) == model_has_labels:
+    if are_codes(classes) or wants_labels(metric.scoring) == model_has_labels:
         return Metric(**settings)
     codes = tuple(range(len(classes)))
     given, wanted = (classes, codes) if model_has_labels else (codes, classes)
@@ -258,11 +272,17 @@ class _TranslatedScorer:
         return self.scorer(translated, X, _translate(y, self.given, self.wanted))
 
 
+def places_among(classes: Any, values: Any) -> Any:
+    """The place of each value among the classes, or -1. As in scikit-learn, 1 equals 1.0 and True."""
+    places = np.full(len(values), -1)
+    for place, label in enumerate(classes):
+        places[values == label] = place
+    return places
+
+
 def _translate(values: Any, given: Classes, wanted: Classes) -> Any:
     values = refusing_nan(np.ravel(values))
-    places = np.full(len(values), -1)
-    for place, label in enumerate(given):
-        places[values == label] = place
+    places = places_among(given, values)
     if (places < 0).any():
         raise AuditError(
             f"it answers with the class {values[places < 0].tolist()[0]!r}, and was given only "

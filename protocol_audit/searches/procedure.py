@@ -47,11 +47,13 @@ class Procedure:
     """A learner with its search, if it has one. Every fit works on a clone.
 
     `file` is the file that defined it, if it was named as `file.py:object` or `module:object`.
+    `is_built_in` holds for a baseline, and for a learner that was asked for by its name.
     `is_matched` and `gap` are set by `matched`. `shortcuts` lets fits share work, which changes no result.
     """
 
     estimator: Any
     file: LearnerFile | None = None
+    is_built_in: bool = False
     is_matched: bool = False
     gap: float = 0.0
     shortcuts: bool = field(default=True, metadata=NOT_FINGERPRINTED)

@@ -12,6 +12,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer, recall_score, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, LeaveOneOut, cross_val_predict, cross_val_score
@@ -28,6 +29,7 @@ from protocol_audit.engine.executors import this_process
 from protocol_audit.engine.predictions import unpack
 from protocol_audit.engine.running import Runner
 from protocol_audit.engine.store import open_store
+from protocol_audit.learners import builtin_learner
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -36,6 +38,7 @@ SPLITS = [(np.arange(60), np.arange(60, 90))]
 NUMBERS = pd.DataFrame(3 * X + 5).add_prefix("x")
 TABLE = NUMBERS.assign(town=np.where(X[:, 0] > 0, "north", "south"))[["town", "x0", "x1", "x2", "x3"]]
 PLAIN = LogisticRegression()
+MAE = "neg_mean_absolute_error"
 
 
 def run(learner, table, y=IS_RARE, **settings):
@@ -99,12 +102,14 @@ def label_cases(rare):
     optuna = OptunaSearch(
         objective, lambda params: Weighing(rare, **params), direction="maximize", n_trials=2, random_state=0
     )
+    boosting = HistGradientBoostingClassifier(max_iter=3, min_samples_leaf=3, scoring="loss")
     # What is audited with its scoring, and then the same as scikit-learn has to be told it.
     return {
         "own scorer": (PLAIN, share, PLAIN, share),
         "own metric": (PLAIN, make_scorer(missed), PLAIN, make_scorer(missed)),
         "own estimator": (Weighing(rare), "roc_auc", Weighing(rare), area),
         "named scoring in a search": (search(scoring="f1"), "f1", search(scoring=f1), f1),
+        "a setting that is no scorer": (boosting, f1, boosting, f1),
         "own objective": (optuna, f1, optuna, f1),
     }
 
@@ -116,6 +121,21 @@ def test_the_users_code_gets_the_users_labels(case, rare, common):
     y = np.where(IS_RARE, rare, common)
     result = run(learner, NUMBERS, y, scoring=scoring, positive=rare)
     assert scores(result) == scikit_learns(scaled(theirs), NUMBERS, y, their_scoring)
+
+
+@pytest.mark.parametrize("learner", [make_pipeline(SelectKBest(f_regression, k=1), PLAIN), "logistic"])
+def test_labels_that_are_numbers_keep_their_distances(learner):
+    y = np.array([1, 2, 50])[IS_RARE + (X[:, 3] > 0)]
+    theirs = builtin_learner(learner, scoring=MAE) if learner == "logistic" else learner
+    assert scores(run(learner, NUMBERS, y, scoring=MAE, task="classification")) == scikit_learns(
+        scaled(theirs), NUMBERS, y, MAE
+    )
+
+
+def test_a_model_that_answers_true_and_false_with_numbers_has_its_predictions_kept():
+    model = XGBClassifier(n_estimators=3)
+    kept = unpack(run(model, NUMBERS, IS_RARE == 1, scoring="accuracy").predictions["data"]["A"])
+    assert kept["predict"].tolist() == model.fit(X[:60], IS_RARE[:60]).predict(X[60:]).tolist()
 
 
 def test_predictions_are_pooled_for_the_positive_class():

@@ -228,8 +228,8 @@ def _needs_only_predictions(scoring: Any) -> bool:
 
 
 def _accuracy(model: Any, X: Any, y: Any) -> float:
-    """scikit-learn's checks of the labels take longer than a small fit, and integers need none."""
+    """scikit-learn's checks of the labels take longer than a small fit, and these need none."""
     predicted = np.asarray(model.predict(X))
-    if predicted.dtype.kind == y.dtype.kind == "i" and predicted.shape == y.shape:
+    if predicted.dtype.kind == y.dtype.kind and y.dtype.kind in "biU" and predicted.shape == y.shape:
         return float(np.mean(predicted == y))
     return float(accuracy_score(y, predicted))
