@@ -97,7 +97,7 @@ def test_the_table_of_other_tests_is_that_of_the_json_and_a_contested_win_is_tol
     fewest = min(
         sum(c["holds"]) for c in check["conclusions"] if (c["better"], c["kind"]) == ("method 1", "better")
     )
-    assert fewest < 7
+    assert fewest < 6
     assert f"holds under {fewest} of 6 other tests." in " ".join(document.verdict)
 
 
