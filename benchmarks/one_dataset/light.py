@@ -1,4 +1,4 @@
-"""Learners and scorers in plain NumPy. scikit-learn's own would spend most of the time checking input."""
+"""Learners and scores in plain NumPy. scikit-learn's own would spend most of the time checking input."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -18,25 +18,25 @@ class _Neighbours(BaseEstimator):
     def _own(self, X):
         return X if self.columns is None else X[:, self.columns]
 
-    def _mean_target(self, X):
+    def mean_target(self, X):
         distances = cdist(self._own(X), self.X_, "sqeuclidean")
         return self.y_[np.argpartition(distances, NEIGHBOURS - 1, axis=1)[:, :NEIGHBOURS]].mean(axis=1)
 
 
 class NeighboursRegressor(RegressorMixin, _Neighbours):
     def predict(self, X):
-        return self._mean_target(X)
+        return self.mean_target(X)
 
 
 class NeighboursClassifier(ClassifierMixin, _Neighbours):
     classes_ = np.array([0, 1])
 
     def predict_proba(self, X):
-        share = self._mean_target(X)
+        share = self.mean_target(X)
         return np.column_stack([1 - share, share])
 
     def predict(self, X):
-        return (self._mean_target(X) > 0.5).astype(int)
+        return (self.mean_target(X) > 0.5).astype(int)
 
 
 class Scale(TransformerMixin, BaseEstimator):
@@ -59,26 +59,21 @@ class BestTen(TransformerMixin, BaseEstimator):
         return X[:, self.kept_]
 
 
-def auc(y, score):
-    positive, negative = score[y == 1, None], score[y == 0]
-    if not positive.size or not negative.size:
-        return np.nan
-    return (np.mean(positive > negative) + np.mean(positive >= negative)) / 2
+def error(y, share):
+    return 100 * np.mean((share > 0.5) != y)
+
+
+def auc(y, share):
+    """The share of positive neighbours has few values, so the pairs can be counted by value."""
+    levels = np.rint(share * NEIGHBOURS).astype(int)
+    positive, negative = (np.bincount(levels[y == label], minlength=NEIGHBOURS + 1) for label in (1, 0))
+    n_pairs = positive.sum() * negative.sum()
+    return positive @ (negative.cumsum() - negative / 2) / n_pairs if n_pairs else np.nan
 
 
 def r2(y, prediction):
     return 1 - np.mean((y - prediction) ** 2) / y.var() if len(y) > 1 else np.nan
 
 
-class Scorer:
-    """Like one of `make_scorer`, whose `_score_func` tells an audit that it looks at predictions alone."""
-
-    def __init__(self, score):
-        self._score_func = score
-
-    def __call__(self, model, X, y):
-        predictions = model.predict_proba(X)[:, 1] if self._score_func is auc else model.predict(X)
-        return self._score_func(y, predictions)
-
-
-SCORING = {"error": "error", "AUC": {"roc_auc": Scorer(auc)}, "R²": {"r2": Scorer(r2)}}
+SCORING = {"error": "error", "AUC": "roc_auc", "R²": "r2"}
+SCORES = {"error (%)": error, "roc_auc": auc, "r2": r2}

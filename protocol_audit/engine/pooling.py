@@ -40,11 +40,11 @@ class Pool:
         rows = self.predictions["row"]
         is_real = rows != MADE_UP
         blocks = np.arange(len(rows)) % BLOCKS
-        blocks[is_real] = _blocks_of(self.dataset, rows[is_real])
+        blocks[is_real] = blocks_of(self.dataset, rows[is_real])
         return blocks
 
 
-def _blocks_of(dataset: Dataset, rows: Indices) -> Indices:
+def blocks_of(dataset: Dataset, rows: Indices) -> Indices:
     """Rows that depend on each other share a block: those of a group, or of a stretch of time."""
     if dataset.groups is None and dataset.time is not None:
         moments, place = np.unique(dataset.time[rows], return_inverse=True)

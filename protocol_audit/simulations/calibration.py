@@ -175,7 +175,7 @@ def _coverage(measured: ErrorRates) -> Section:
         "covers": "Interval, these data sets",
         "bounded": "“At most”, these data sets",
         "covers_new": "Interval, new data sets",
-        "bounded_new": "“At most”, new data sets",
+        "bounded_new": "Limit of --bias-from, new data sets",
     }
     rows = [[f"{s.row_share:.0%}", f"{s.paired:.1%}", f"{s.conservative:.1%}"] for s in measured.splits]
     return Section(
@@ -189,7 +189,8 @@ def _coverage(measured: ErrorRates) -> Section:
             ),
             Paragraph(
                 "One of the 13 published biases is five times their mean. An audit that has no such data set "
-                "cannot know of it, so its limits speak for the audited data sets, and less for new ones."
+                "cannot know of it, so its interval speaks for the audited data sets, and less for new ones. "
+                "The limit that --bias-from holds against a table of as many other data sets is wider."
             ),
             Table(
                 ["Noise that belongs to the rows", "Paired interval", "Conservative interval"],
@@ -206,12 +207,12 @@ def _limits(measured: ErrorRates) -> Section:
         "Where the bound does not hold",
         [
             Paragraph(
-                "The signed-rank test takes noise to be symmetric unless the protocol is known to rest on "
-                "one selection. These protocols have no bias on average, but their noise is skewed."
+                "The signed-rank test takes the noise of a median of five selections to be symmetric. Here "
+                "that protocol has no bias on average, but its noise is skewed."
             ),
             _grid(measured, HIDDEN_SKEW, "false_alarm", "Audits with a false alarm."),
             Paragraph(
-                "The second is a stress test. In this model a median of five has that skew only together "
+                "This is a stress test. In this model a median of five has that skew only together "
                 "with the gain that was subtracted here, and is then truly flattering. A run is free of it, "
                 "since it averages over groups of five."
             ),
