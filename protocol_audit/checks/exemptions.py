@@ -31,38 +31,47 @@ def exempt(finding: Finding, lines: list[str], settings: Settings, baseline: set
 
     `lines` are those of its file. A baseline of None is being written, and takes in every finding.
     """
-    if (reason := _commented(finding, lines)) is not None:
-        return replace(
-            finding, evidence={**finding.evidence, "suppressed": reason, "suppressed_in": "comment"}
-        )
+    excuse: dict[str, str | bool] = {}
+    if (reason := _reason_in_comment(finding, lines)) is not None:
+        excuse = {"suppressed": reason, "suppressed_in": "comment"}
+    elif (reason := _reason_in_settings(finding, settings)) is not None:
+        excuse = {"suppressed": reason}
+    elif baseline is None or finding.evidence["fingerprint"] in baseline:
+        excuse = {"baseline": True}
+    return replace(finding, evidence={**finding.evidence, **excuse})
+
+
+def _reason_in_settings(finding: Finding, settings: Settings) -> str | None:
+    file = relative(finding.file or "", settings.root)
     for entry in settings.ignore:
-        named = fnmatch(relative(finding.file or "", settings.root), entry.file.removeprefix("./"))
-        if reason is None and named and entry.rule in (None, finding.evidence["rule"]):
-            reason = entry.reason
-    if reason is not None:
-        return replace(finding, evidence={**finding.evidence, "suppressed": reason})
-    if baseline is None or finding.evidence["fingerprint"] in baseline:
-        return replace(finding, evidence={**finding.evidence, "baseline": True})
-    return finding
+        if fnmatch(file, entry.file.removeprefix("./")) and entry.rule in (None, finding.evidence["rule"]):
+            return entry.reason
+    return None
 
 
-def _commented(finding: Finding, lines: list[str]) -> str | None:
+def _reason_in_comment(finding: Finding, lines: list[str]) -> str | None:
     """The reason in a comment on the blamed line, or alone on the line above."""
     if finding.line is None or finding.line > len(lines):
         return None
-    above = lines[finding.line - 2] if finding.line > 1 else ""
-    for line in (lines[finding.line - 1], above if above.lstrip().startswith("#") else ""):
-        if found := _COMMENT.search(line):
-            where, rule = f"The suppression at {finding.file}:{finding.line}", found["rule"]
-            if rule is not None and rule.strip() not in RULES:
-                raise AuditError(f"{where} names the rule {rule!r}. {suggest(rule, RULES)}")
-            if not (reason := found["reason"].strip(" \t-:–—")):
-                raise AuditError(
-                    f"{where} gives no reason. Write: # protocol-audit: ignore -- why this is fine"
-                )
-            if rule is None or rule.strip() == finding.evidence["rule"]:
-                return reason
+    candidates = [lines[finding.line - 1]]
+    if finding.line > 1 and lines[finding.line - 2].lstrip().startswith("#"):
+        candidates.append(lines[finding.line - 2])
+    for comment in filter(None, map(_COMMENT.search, candidates)):
+        rule, reason = _read_comment(comment, f"The suppression at {finding.file}:{finding.line}")
+        if rule in (None, finding.evidence["rule"]):
+            return reason
     return None
+
+
+def _read_comment(comment: re.Match[str], where: str) -> tuple[str | None, str]:
+    """The rule that a suppression names, if any, and its reason."""
+    rule = None if comment["rule"] is None else comment["rule"].strip()
+    if rule is not None and rule not in RULES:
+        raise AuditError(f"{where} names the rule {rule!r}. {suggest(rule, RULES)}")
+    reason = comment["reason"].strip(" \t-:–—")
+    if not reason:
+        raise AuditError(f"{where} gives no reason. Write: # protocol-audit: ignore -- why this is fine")
+    return rule, reason
 
 
 def _entries(file: Path) -> list[dict[str, str]]:

@@ -2,12 +2,16 @@
 
 import ast
 import json
+import os
 import re
-from collections.abc import Iterator
+import shlex
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from pathlib import Path
+from typing import Any
 
+from protocol_audit.checks.run.trackers import Inert
 from protocol_audit.errors import AuditError
 
 DISPLAY = "_protocol_audit_display"
@@ -156,3 +160,41 @@ def line_in_file(file: str, line: int) -> int:
         if text.strip():
             at = next((n + 1 for n in range(at, len(raw)) if raw[n].lstrip().startswith(starts)), at)
     return max(at, 1)
+
+
+def display(*values: Any, **_: Any) -> None:
+    """Jupyter's `display`. The observer sees the call, and nobody reads the output."""
+
+
+class Shell(Inert):
+    """What a notebook gets in place of IPython. It carries out the magics that later cells rely on.
+
+    The others are skipped, and so are shell lines. Such a line mostly installs or downloads something, which
+    must not happen in every run.
+    """
+
+    def __init__(self, execute: Callable[[ast.Module, str], None]) -> None:
+        super().__init__()
+        self._execute = execute
+
+    def run_line_magic(self, name: str, line: str) -> None:
+        if name == "cd" and line.strip():
+            os.chdir(Path(line.strip().strip("'\"")).expanduser())
+        elif name in ("env", "set_env"):
+            variable, separator, value = line.strip().partition("=" if "=" in line else " ")
+            if separator:
+                os.environ[variable.strip()] = value.strip()
+        elif name == "run":
+            file = Path(next(word for word in shlex.split(line) if not word.startswith("-"))).absolute()
+            file = file if file.suffix else file.with_suffix(".py")
+            tree = parse(str(file)) if is_notebook(file.name) else ast.parse(file.read_bytes())
+            self._execute(tree, str(file))
+
+    def run_cell_magic(self, name: str, line: str, body: str) -> None:
+        if name in ("writefile", "file"):
+            *options, file = shlex.split(line)
+            with Path(file).open("a" if options else "w", encoding="utf-8") as written:
+                written.write(body)
+
+    def getoutput(self, command: str) -> list[str]:
+        return []

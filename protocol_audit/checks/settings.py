@@ -77,16 +77,22 @@ def _read(file: Path) -> Settings:
         if name not in _TYPES:
             known = [item.name.replace("_", "-") for item in fields(Settings)[1:]]
             raise AuditError(f"{SECTION} in {file} has no setting {key!r}. {suggest(key, known)}")
-        expected, wording = _TYPES[name]
-        items = dict if name == "ignore" else str
-        fits = isinstance(value, expected) and (expected is bool or not isinstance(value, bool))
-        if not fits or (isinstance(value, list) and not all(isinstance(item, items) for item in value)):
-            raise AuditError(f"{key} in {SECTION} of {file} is {value!r}. It must be {wording}.")
+        if not _fits(name, value):
+            raise AuditError(f"{key} in {SECTION} of {file} is {value!r}. It must be {_TYPES[name][1]}.")
         values[name] = tuple(value) if isinstance(value, list) else value
     values["ignore"] = tuple(_ignore(entry, file) for entry in values.get("ignore", ()))
     if "baseline" in values:
         values["baseline"] = file.parent / values["baseline"]
     return Settings(file.parent, **values)
+
+
+def _fits(name: str, value: Any) -> bool:
+    expected = _TYPES[name][0]
+    if isinstance(value, bool):  # which Python also counts as a number
+        return expected is bool
+    if isinstance(value, list):
+        return expected is list and all(isinstance(item, dict if name == "ignore" else str) for item in value)
+    return isinstance(value, expected)
 
 
 def _ignore(entry: dict[str, Any], file: Path) -> Ignore:

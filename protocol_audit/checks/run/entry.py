@@ -20,7 +20,6 @@ from protocol_audit.checks.run.files import Files
 from protocol_audit.checks.run.functions import WatchingUnpickler
 from protocol_audit.checks.run.network import Access, Network
 from protocol_audit.checks.run.requests import ANSWERS, Footprint, Request
-from protocol_audit.checks.run.shell import Shell, display
 from protocol_audit.checks.watch.observer import Observer
 from protocol_audit.errors import AuditError
 
@@ -112,11 +111,11 @@ def _run(program: Program, observer: Observer, place: workspace.Workspace) -> No
         sys.path.insert(0, str(file.parent))
         main = sys.modules["__main__"] = ModuleType("__main__")
         main.__file__ = str(file)
-        setattr(builtins, notebooks.DISPLAY, display)
+        setattr(builtins, notebooks.DISPLAY, notebooks.display)
         if program.kind == "notebook":
             os.chdir(file.parent)
-            shell = Shell(lambda tree, name: _execute(observer.compile(tree, name), main))
-            vars(builtins).update(display=display, get_ipython=lambda: shell)
+            shell = notebooks.Shell(lambda tree, name: _execute(observer.compile(tree, name), main))
+            vars(builtins).update(display=notebooks.display, get_ipython=lambda: shell)
             tree = notebooks.parse(program.name)
         else:
             tree = notebooks.parse_script(file.read_bytes(), program.name)
