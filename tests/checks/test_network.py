@@ -116,8 +116,7 @@ def test_what_comes_back_after_an_upload_is_not_trusted(check_with, web):
     ("kind", "send"), [("SOCK_DGRAM", "sendto(b'1', %r)"), ("SOCK_STREAM", "connect(%r)")]
 )
 def test_a_program_reaches_a_unix_socket_only_once(check_with, tmp_path_factory, kind, send):
-    path = str(tmp_path_factory.mktemp("socket") / "s")
-    name = "\0" + path[-90:]  # an abstract name, which no view of the files can hide
+    name = str(tmp_path_factory.mktemp("socket") / "s")
     program = [sys.executable, "-S", "-c", f"from socket import *; socket(AF_UNIX, {kind}).{send % name}"]
     with socket.socket(socket.AF_UNIX, getattr(socket, kind)) as receiver:
         receiver.bind(name)
@@ -129,6 +128,12 @@ def test_a_program_reaches_a_unix_socket_only_once(check_with, tmp_path_factory,
         receive()
         with pytest.raises(BlockingIOError):
             receive()
+
+
+def test_a_pool_shares_a_list_without_a_socket(check_with):
+    pool = "import multiprocessing as mp\nwith mp.Manager() as manager:\n    shared = manager.list()\n"
+    pool += "    mp.Pool(2).map(shared.append, [1])\n    assert list(shared) == [1]\n"
+    assert check_with(pool + FROM_FILE + SOUND).status == "clean"
 
 
 def test_a_cache_that_only_the_network_can_rebuild_is_no_pass(check_with, web):
@@ -182,7 +187,8 @@ with psycopg.connect(URL) as connection, connection.cursor() as cursor:
     "program": r"""subprocess.run(["psql", URL, "-c", "\\copy source to 'got.csv' csv header"], check=True)
 df = pd.read_csv("got.csv")
 df.y.to_csv("y.csv", index=False, header=False)
-os.system(f"psql '{URL}' -c 'copy log from stdin' < y.csv")
+psql = subprocess.Popen(f"psql '{URL}' -c 'copy log from stdin' < y.csv", shell=True)
+assert psql.wait() == psql.returncode == 0
 """,
 }
 

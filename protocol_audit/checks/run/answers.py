@@ -7,6 +7,7 @@ Safety does not rest on any of it: an operation that has no answer is refused, a
 """
 
 import io
+import multiprocessing.dummy
 import os
 import pickle
 import sys
@@ -14,10 +15,11 @@ import threading
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from subprocess import Popen
 from types import MethodType
 from typing import IO, Any
 
@@ -48,7 +50,7 @@ class Answer:
     question: int
     """A checksum of what the operation was given."""
     connected: bool
-    started_program: bool
+    runs_program: bool
     raised: bool
     files: dict[Path, bytes | None]
     """The files that it wrote. A folder has no content."""
@@ -80,6 +82,16 @@ class StandIn:
         raise Offline
 
 
+class _LocalManager(AbstractContextManager[Any]):
+    """Pools run in the script's own process, so what they share needs no server, and no socket."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(multiprocessing.dummy, name)
+
+    def __exit__(self, *_: object) -> None:
+        return None
+
+
 class WatchingGate(Gate):
     """Looks around each operation that could reach outside. That is all that a run without answers needs."""
 
@@ -91,6 +103,8 @@ class WatchingGate(Gate):
 
     def call(self, op: Op, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         self.files.mentioned(op)
+        if (op.package, op.name) == ("multiprocessing", "Manager") and "Process" not in self.state.calls:
+            return _LocalManager()
         takes_address = op.package == "numpy" and any(type(value) is str for value in op.args[:1])
         if op.package in _COMPUTING and not takes_address and not self._uses_remote(op):
             return run(*args, **kwargs)
@@ -185,12 +199,12 @@ class RecordingGate(WatchingGate):
         # A fit must not be skipped, nor what ran the script's own code. That code's calls are served.
         is_single = self._operations == operations and op is not self.state.running
         connected = is_single and network.connections > connections
-        started_program = is_single and network.programs > programs
+        runs_program = is_single and (network.programs > programs or isinstance(op.receiver, Popen))
         uses_driver = is_single and (network.drivers > drivers or self._may_share_connection(op, result))
-        if connected or started_program or uses_driver or self._uses_remote(op):
+        if connected or runs_program or uses_driver or self._uses_remote(op):
             with suppress(Exception):  # an answer that cannot be kept is missed, and named, in the next run
                 question, files = self._checksum(op.operands, mark), self.files.written_since(mark, op)
-                self._keep(key, op, Answer(question, connected, started_program, raised, files), result)
+                self._keep(key, op, Answer(question, connected, runs_program, raised, files), result)
         if raised:
             raise result
         return result
@@ -248,12 +262,12 @@ class ServingGate(WatchingGate):
         if has_stand_in or (answer.connected and key in self._answers):
             result = serve()
         else:
-            result = self._try(action, serve, answer.started_program)
+            result = self._try(op, action, serve, answer.runs_program)
         values = [result, *op.operands]
         self._remote.update({id(values[at]): values[at] for at in answer.remote if at < len(values)})
         return result
 
-    def _try(self, action: Action, serve: Action, is_program: bool) -> Any:
+    def _try(self, op: Op, action: Action, serve: Action, is_program: bool) -> Any:
         try:
             result = action()
         except _FAULTS_OF_DATA:
@@ -262,7 +276,8 @@ class ServingGate(WatchingGate):
             return serve()
         # A program tells of failure by its status, if at all. Before any data is loaded, this run is still
         # the same as the online one, whose answer is then right in any case.
-        status = getattr(result, "returncode", result) if is_program else 0
+        finished = op.receiver if isinstance(op.receiver, Popen) else result
+        status = getattr(finished, "returncode", result) if is_program else 0
         has_failed = isinstance(status, int) and status != 0
         return serve() if has_failed or (is_program and not self.files.has_loaded()) else result
 

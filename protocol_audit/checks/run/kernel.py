@@ -11,6 +11,7 @@ import socket
 import struct
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -106,9 +107,18 @@ def cover_with_empty(folder: Path) -> bool:
     return _call("mount", b"tmpfs", bytes(folder), b"tmpfs", 0, None) == 0
 
 
-def uncover(folder: Path, descriptor: int) -> bool:
-    """Show the real folder again, which was opened before a view was laid over it."""
-    return _call("mount", f"/proc/self/fd/{descriptor}".encode(), bytes(folder), None, _BIND, None) == 0
+def uncover(path: Path, descriptor: int) -> bool:
+    """Show the real folder or socket again, which was opened before a view was laid over it."""
+    return _call("mount", f"/proc/self/fd/{descriptor}".encode(), bytes(path), None, _BIND, None) == 0
+
+
+def socket_paths() -> set[Path]:
+    """The Unix sockets that this user can see in the file system."""
+    with suppress(OSError):
+        rows = [line.split(maxsplit=7) for line in Path("/proc/net/unix").read_bytes().splitlines()]
+        paths = {Path(os.fsdecode(row[-1])) for row in rows if row[-1].startswith(b"/")}
+        return {path for path in paths if os.access(path, os.W_OK) and path.is_socket()}
+    return set()
 
 
 def make_read_only_except(*mounts: Path) -> bool:

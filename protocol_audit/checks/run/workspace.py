@@ -104,19 +104,26 @@ class View(Workspace):
         needed = [folder.resolve() for folder in folders]
         # Scripts and libraries also write to these by absolute paths.
         wanted = {*needed, *(folder.resolve() for folder in (Path.home(), scratch.parents[1], _RAM_DISK))}
-        real_scratch = os.open(scratch, os.O_RDONLY)
+        # A view would also hide the servers that listen in these folders, as databases do in /tmp.
+        sockets = [path for path in kernel.socket_paths() if any(map(path.is_relative_to, wanted))]
+        real = {}
+        for path in (scratch, *sockets):
+            with suppress(FileNotFoundError):  # a server may just have ended
+                real[path] = os.open(path, os.O_PATH)
         # The view that holds the scratch folder comes last, since changes cannot lie in another view.
         for number, folder in enumerate(sorted(_outermost(wanted), key=scratch.is_relative_to)):
             self._cover(folder, scratch / "layers" / str(number), needed)
         writable = [scratch, *(folder for folder in self._changes if not folder.is_relative_to(scratch))]
         if not self.holds(_RAM_DISK) and kernel.cover_with_empty(_RAM_DISK):
             writable.append(_RAM_DISK)  # Python's locks are made there
+        uncovered = [path for path, descriptor in real.items() if kernel.uncover(path, descriptor)]
+        for descriptor in real.values():
+            os.close(descriptor)
         self.is_complete = (
-            kernel.uncover(scratch, real_scratch)
+            scratch in uncovered
             and all(self.holds(folder) for folder in needed)
             and kernel.make_read_only_except(*writable)
         )
-        os.close(real_scratch)
         if self.is_complete and not kernel.knows_all_users():
             os.rename, os.replace = _moving_folders(os.rename), _moving_folders(os.replace)
 
