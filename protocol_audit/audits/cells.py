@@ -12,7 +12,7 @@ from protocol_audit.audits.applying import Methods, can_change, early_steps, fel
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset, Split
 from protocol_audit.datasets.resampling import in_random_order, with_hidden_rows
-from protocol_audit.engine.cell import Cell, Role
+from protocol_audit.engine.cells import Cell, Role
 from protocol_audit.engine.conditions import Conditions, changes_from
 from protocol_audit.engine.tasks import Method
 from protocol_audit.protocols import (

@@ -10,7 +10,7 @@ from protocol_audit.audits.settings import Settings, check_settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
 from protocol_audit.datasets.source import DATA_SETTINGS, Task
-from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.thresholds import criterion_for
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, warning

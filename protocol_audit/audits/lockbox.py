@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from protocol_audit.audits.design import Design
 from protocol_audit.audits.record import record_of, result_of
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.collecting import collect
+from protocol_audit.engine.cells import Cell
+from protocol_audit.engine.measurements import collect
 from protocol_audit.protocols import INTERNAL, Protocol
 
 

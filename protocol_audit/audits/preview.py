@@ -8,7 +8,7 @@ from protocol_audit.audits.design import Design
 from protocol_audit.audits.running import choose_executor
 from protocol_audit.audits.summary import summary_of
 from protocol_audit.datasets.inspection import describe_columns, split_findings
-from protocol_audit.engine.estimating import estimate_seconds
+from protocol_audit.engine.time_estimate import estimate_seconds
 from protocol_audit.protocols import Plan
 from protocol_audit.report.run_warnings import warnings_of, with_messages
 from protocol_audit.report.wording import count, share

@@ -12,7 +12,7 @@ from protocol_audit.audits.design import Design
 from protocol_audit.audits.within import predictions_table, record_within, splits_of
 from protocol_audit.datasets import Dataset
 from protocol_audit.datasets.inspection import split_findings, twin_share
-from protocol_audit.engine.collecting import Measurements
+from protocol_audit.engine.measurements import Measurements
 from protocol_audit.findings import Finding
 from protocol_audit.protocols import Protocol
 from protocol_audit.report.context import Context, DataFacts, MethodFacts

@@ -16,11 +16,11 @@ from protocol_audit.audits.record import record_of, result_of
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets.reading import paths_in
 from protocol_audit.engine.cluster import dask_workers
-from protocol_audit.engine.collecting import collect, reported_scores
-from protocol_audit.engine.executors import Executor, local_workers, this_process
+from protocol_audit.engine.measurements import collect, reported_scores
 from protocol_audit.engine.parallel import worker_count
-from protocol_audit.engine.running import Runner
+from protocol_audit.engine.runner import Runner
 from protocol_audit.engine.store import open_store
+from protocol_audit.engine.workers import Executor, local_workers, this_process
 from protocol_audit.errors import AuditError
 from protocol_audit.report.overwriting import check_out
 from protocol_audit.report.result import Result

@@ -11,8 +11,8 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.audits.design import Design
 from protocol_audit.datasets import Dataset
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.collecting import Measurements
+from protocol_audit.engine.cells import Cell
+from protocol_audit.engine.measurements import Measurements
 from protocol_audit.engine.predictions import unpack
 from protocol_audit.report.context import DataFacts, MethodFacts
 from protocol_audit.stats.series import Splits, Structure

@@ -11,11 +11,11 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.executors import Executor
+from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.forms import Form
-from protocol_audit.engine.tasks import Failure, Outcome, Task
-from protocol_audit.engine.worker import Payload, Worker
+from protocol_audit.engine.outcomes import Failure, Outcome
+from protocol_audit.engine.tasks import Task
+from protocol_audit.engine.workers import Executor, Payload, Worker
 from protocol_audit.errors import AuditError
 from protocol_audit.searches.fingerprint import core_versions
 

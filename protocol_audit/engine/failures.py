@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from protocol_audit.datasets import Dataset
 from protocol_audit.datasets.advice import advice_for
-from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.cells import Cell
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, warning
 from protocol_audit.protocols import Plan

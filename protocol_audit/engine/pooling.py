@@ -9,10 +9,10 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.datasets import Dataset, Indices
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.handover import MADE_UP
+from protocol_audit.engine.cells import Cell
+from protocol_audit.engine.outcomes import Outcome
 from protocol_audit.engine.predictions import PREDICTED, Predictions, pooled, score_predictions, unpack
-from protocol_audit.engine.tasks import Outcome
+from protocol_audit.engine.preprocessing import MADE_UP
 from protocol_audit.metrics import Metric
 
 BLOCKS = 20

@@ -1,4 +1,4 @@
-"""A model's predictions for its test rows: kept as text in the store, and scored again when pooled."""
+"""A model's predictions for its test rows: made once, kept in the store, and scored again when pooled."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 from sklearn.utils import Tags, get_tags
 
-from protocol_audit.engine.handover import Trial
+from protocol_audit.engine.preprocessing import Evaluation
 from protocol_audit.learners import KernelRidgeClassifier
 from protocol_audit.metrics import Metric, refusing_nan
 from protocol_audit.rows import copy_rows
@@ -65,13 +65,15 @@ def methods_for_readers(model: Any) -> list[str]:
     return ["predict", "predict_proba" if hasattr(model, "predict_proba") else "decision_function"]
 
 
-def predictions_of(trial: Trial, methods: Sequence[str], classes: Any) -> Predictions:
+def predictions_of(evaluation: Evaluation, methods: Sequence[str], classes: Any) -> Predictions:
     """`classes` are all those of the data set, in the order of their codes, or None for a quantity."""
-    arrays = {"row": trial.rows.astype(np.int32), "y": _coded(trial.y, classes)}
+    arrays = {"row": evaluation.rows.astype(np.int32), "y": _coded(evaluation.y, classes)}
     for method in dict.fromkeys(methods):
         # A model may lack the method or refuse it. No split's score depends on these.
         with suppress(Exception):
-            arrays[method] = _aligned(method, getattr(trial.model, method)(trial.X), trial.model, classes)
+            arrays[method] = _aligned(
+                method, getattr(evaluation.model, method)(evaluation.X), evaluation.model, classes
+            )
     return arrays
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from protocol_audit.datasets.resampling import repeats_of
-from protocol_audit.engine.cell import Cell, Scored
+from protocol_audit.engine.cells import Cell, Scored
 from protocol_audit.engine.pooling import Pool
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric

@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from protocol_audit.engine.tasks import Outcome
+from protocol_audit.engine.outcomes import Outcome
 from protocol_audit.errors import AuditError
 
 if TYPE_CHECKING:

@@ -3,31 +3,29 @@
 import json
 import re
 import time
-import traceback
-from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
-from pathlib import Path
 from typing import Any, Protocol
 
 import joblib
 import numpy as np
-import pandas as pd
 from sklearn import config_context, get_config
 from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 
 from protocol_audit.datasets import Dataset, Indices, Rows, Split
 from protocol_audit.engine.conditions import Conditions, hidden_beside
 from protocol_audit.engine.forms import Form, dataset_in, explain_failures, forms_to_try
-from protocol_audit.engine.handover import AfterSplit, BeforeSplit, Handover, Trial
+from protocol_audit.engine.outcomes import Failure, Outcome, checksum, describe_error
 from protocol_audit.engine.predictions import (
+    Predictions,
     Remembering,
     methods_for_readers,
     methods_read_by,
     pack,
     predictions_of,
 )
+from protocol_audit.engine.preprocessing import AfterSplit, BeforeSplit, Evaluation, Preprocessing
 from protocol_audit.engine.thresholds import (
     AtThreshold,
     Threshold,
@@ -35,8 +33,7 @@ from protocol_audit.engine.thresholds import (
     threshold_on,
     threshold_within,
 )
-from protocol_audit.errors import AuditError
-from protocol_audit.metrics import Metric
+from protocol_audit.metrics import Definition, Metric
 from protocol_audit.protocols import Sample
 from protocol_audit.rows import copy_rows
 from protocol_audit.searches import Procedure, Selection
@@ -46,76 +43,11 @@ from protocol_audit.searches.labels import as_array, in_codes, metric_for, on_la
 from protocol_audit.searches.quiet import quietly
 from protocol_audit.searches.randomness import pinned_randomness
 from protocol_audit.searches.settings import Setting, decode, encode
-from protocol_audit.searches.user_code import is_users_file
 from protocol_audit.searches.validation import held_out_score, select_on_validation
 
 _DEFAULTS = {"transform_output": "default", "enable_metadata_routing": False, "assume_finite": False}
 # About the code, not about the result.
 _CHATTER = re.compile("Deprecat|Future|Experimental|Resource")
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What a task found, in values that JSON can carry.
-
-    `score` is in the audit's metric, and `selection_score` is the search's own criterion.
-    `further_scores` are in the audit's other metrics, and `hidden_scores` in all of them, on the lockbox.
-    `sizes` count the training and test rows, where a sampler may have changed them.
-    `curves` hold scores after each evaluation of a search, where `tuning` follows one.
-    `checksums` stand for the predictions and the candidates' scores, so that a change in any of them shows.
-    `form` is that in which the learner was given the data, and `n_failed` counts the candidates that raised.
-    `code` is the `Footprint` of the user's code, on which the outcome depends besides its key.
-    """
-
-    setting: Setting
-    score: float | None = None
-    selection_score: float | None = None
-    branch: str = ""
-    tuned_itself: bool = False
-    warnings: tuple[str, ...] = ()
-    seconds: float = 0.0
-    code: dict[str, str] = field(default_factory=dict)
-    further_scores: tuple[float, ...] = ()
-    hidden_scores: tuple[float, ...] = ()
-    sizes: tuple[int, ...] = ()
-    shortcuts: tuple[str, ...] = ()
-    predictions: str = field(default="", repr=False)
-    curves: dict[str, list[float]] = field(default_factory=dict, repr=False)
-    checksums: tuple[float, ...] = field(default=(), repr=False)
-    form: Form = Form()  # noqa: RUF009
-    n_failed: int = 0
-
-    def agrees_with(self, other: "Outcome") -> bool:
-        """Whether two runs of one task found the same, but for rounding."""
-        found = ("form", "setting", "score", "further_scores", "hidden_scores", "checksums", "curves")
-        return all(_are_alike(getattr(self, name), getattr(other, name)) for name in found)
-
-
-def _are_alike(one: Any, other: Any) -> bool:
-    if isinstance(one, dict) and isinstance(other, dict):
-        return _are_alike(sorted(one.items()), sorted(other.items()))
-    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(_are_alike, one, other))
-    if isinstance(one, float) and isinstance(other, float):
-        return bool(np.isclose(one, other, rtol=1e-9, atol=0, equal_nan=True))
-    return bool(one == other)
-
-
-def _checksum(values: Any) -> float:
-    """A weighted sum, which any changed value moves. Unlike a digest, it can be compared up to rounding."""
-    values = np.ravel(values)
-    if values.dtype.kind not in "biuf":
-        values = pd.util.hash_array(values.astype(str).astype(object)) % 1000
-    weights = 2 + np.sin(np.arange(len(values)))
-    return float(weights @ np.nan_to_num(values.astype(float), nan=-1, posinf=-2, neginf=-3))
-
-
-@dataclass(frozen=True)
-class Failure:
-    """`raised` is False when the task hung or took its worker down."""
-
-    reason: str
-    raised: bool = True
 
 
 def _changed_configuration() -> dict[str, Any]:
@@ -182,7 +114,7 @@ class Method:
             return present
         return self.labels[np.isin(self.labels, present)]
 
-    def handover(self, source: Dataset, conditions: Conditions, learn: Indices) -> Handover:
+    def preprocessing(self, source: Dataset, conditions: Conditions, learn: Indices) -> Preprocessing:
         """Steps that are fitted on all the rows serve every split, so the latest are kept."""
         dataset = conditions.applied_to(source)
         if conditions.early_steps is None:
@@ -222,28 +154,30 @@ class Select:
             fresh = Rows(*dataset.generate(sample.fresh, self.seed))
             rows = AfterSplit(dataset, method.procedure, fresh.X).prepared(fresh)
             return _found(method.procedure.select(*rows, self.seed), method, {})
-        handover = method.handover(dataset, self.conditions, sample.learn)
+        preprocessing = method.preprocessing(dataset, self.conditions, sample.learn)
         if sample.validate is not None:
-            return self._select_on_validation(handover, method)
-        rows = handover.take(sample.learn)
-        selection = handover.procedure.select(*rows, self.seed, times=handover.times(sample.learn))
+            return self._select_on_validation(preprocessing, method)
+        rows = preprocessing.take(sample.learn)
+        selection = preprocessing.procedure.select(*rows, self.seed, times=preprocessing.times(sample.learn))
         test = None if self.held_out else sample.test
         is_shown = self.conditions.are_honest
-        found = _measured(selection.model, handover, sample.learn, test, method, self.conditions, is_shown)
+        found = _measured(
+            selection.model, preprocessing, sample.learn, test, method, self.conditions, is_shown
+        )
         if self.held_out:
             found["score"] = method.metric.from_scorer(held_out_score(selection, rows.X, rows.y))
         return _found(selection, method, found)
 
-    def _select_on_validation(self, handover: Handover, method: Method) -> dict[str, Any]:
-        sample, procedure, metric = self.sample, handover.procedure, method.metric
-        learn, both = handover.take(sample.learn), handover.take(sample.seen)
+    def _select_on_validation(self, preprocessing: Preprocessing, method: Method) -> dict[str, Any]:
+        sample, procedure, metric = self.sample, preprocessing.procedure, method.metric
+        learn, both = preprocessing.take(sample.learn), preprocessing.take(sample.seen)
         winner = select_on_validation(
-            procedure, *both, len(learn.y), metric, self.seed, times=handover.times(sample.seen)
+            procedure, *both, len(learn.y), metric, self.seed, times=preprocessing.times(sample.seen)
         )
         found: dict[str, Any] = {}
         if self.conditions.needs_model or self.conditions.threshold_on or method.further_metrics:
             model = procedure.fit_with(winner.params, *learn, self.seed)
-            found = _measured(model, handover, sample.learn, sample.validate, method, self.conditions)
+            found = _measured(model, preprocessing, sample.learn, sample.validate, method, self.conditions)
         # The very score that won, which a second fit of an unseeded winner would not repeat.
         assert winner.score is not None
         if self.conditions.threshold_on is None:
@@ -268,10 +202,12 @@ class Fit:
 
     def run(self, dataset: Dataset, method: Method) -> dict[str, Any]:
         train, test = self.split
-        handover = method.handover(dataset, self.conditions, train)
+        preprocessing = method.preprocessing(dataset, self.conditions, train)
         params = decode(self.setting, method.choices)
-        model = handover.procedure.fit_with(params, *handover.take(train), self.seed, reseed=self.reseed)
-        return {"setting": self.setting} | _measured(model, handover, train, test, method, self.conditions)
+        rows = preprocessing.take(train)
+        model = preprocessing.procedure.fit_with(params, *rows, self.seed, reseed=self.reseed)
+        found = _measured(model, preprocessing, train, test, method, self.conditions)
+        return found | {"setting": self.setting}
 
 
 class Task(Protocol):
@@ -336,23 +272,9 @@ def _attempt(task: Task, dataset: Dataset, method: Method, form: Form) -> Outcom
     return Outcome(**found, form=form, seconds=time.perf_counter() - started, code=method.footprint.code)
 
 
-def describe_error(error: BaseException) -> str:
-    """One line, with the place in the user's own code where there is one."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    if isinstance(error, AuditError):
-        return " ".join(lines)
-    if "Traceback (most recent call last):" in lines:
-        # A search whose every fit failed quotes their tracebacks.
-        causes = [line for line in lines if re.match(r"[\w.]+(Error|Exception)\b", line)]
-        return f"every fit of the search failed with {(causes or lines)[-1]}"
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
-    place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
-    return f"{type(error).__name__}{place}: {' '.join(lines)[:400]}"
-
-
 def _measured(
     model: Any,
-    handover: Handover,
+    preprocessing: Preprocessing,
     learn: Indices,
     test: Indices | None,
     method: Method,
@@ -364,51 +286,59 @@ def _measured(
     Of the predictions it keeps those that the metrics read, and those that the user sees if it `is_shown`.
     """
     found: dict[str, Any] = {}
-    classes, threshold = method.classes_of(handover.dataset), None
+    threshold = None
     if test is not None:
-        trial = handover.on_test_rows(model, test)
-        remembering = Remembering(trial.model, trial.X)
-        if conditions.threshold_on is not None:
-            criterion = criterion_for(method.metrics)
-            assert criterion is not None
-            if conditions.threshold_on == "test":
-                threshold = threshold_on(remembering, trial.X, trial.y, classes[1], criterion)
-            else:
-                rows, times, gap = handover.take(learn), handover.times(learn), handover.dataset.gap
-                threshold = threshold_within(model, rows, times, gap, classes[1], criterion)
-        found["score"], *further = _scores(method.metrics, trial, remembering, threshold, conditions.strict)
+        tested = _Scoring(preprocessing.on_test_rows(model, test), method, preprocessing.dataset)
+        if conditions.threshold_on == "test":
+            threshold = tested.best_threshold()
+        elif conditions.threshold_on is not None:
+            rows, times = preprocessing.take(learn), preprocessing.times(learn)
+            gap, positive = preprocessing.dataset.gap, tested.classes[1]
+            threshold = threshold_within(model, rows, times, gap, positive, tested.criterion)
+        found["score"], *further = tested.scores(threshold, conditions.strict)
         found["further_scores"] = tuple(further)
         if conditions.early_steps is not None:
-            found["sizes"] = handover.size(model, learn), len(trial.y)
+            found["sizes"] = preprocessing.size(model, learn), len(tested.rows.y)
         if conditions.keeps_predictions:
-            kept = methods_read_by(method.metrics, trial.model)
-            if is_shown:
-                kept += methods_for_readers(trial.model)
-            scored = trial._replace(model=_at(threshold, remembering))
-            found["predictions"] = pack(predictions_of(scored, kept, classes))
-        found["checksums"] = tuple(map(_checksum, remembering.answers.values()))
-    if (hidden := hidden_beside(handover.dataset, test)) is not None:
-        trial = handover.on_hidden_rows(model, hidden)
-        scores = _scores(method.metrics, trial, Remembering(trial.model, trial.X), threshold, strict=False)
-        found["hidden_scores"] = tuple(scores)
+            found["predictions"] = pack(tested.predictions(threshold, is_shown))
+        found["checksums"] = tuple(map(checksum, tested.model.answers.values()))
+    if (hidden := hidden_beside(preprocessing.dataset, test)) is not None:
+        on_hidden = _Scoring(preprocessing.on_hidden_rows(model, hidden), method, preprocessing.dataset)
+        found["hidden_scores"] = tuple(on_hidden.scores(threshold, strict=False))
     return found
 
 
-def _scores(
-    metrics: Sequence[Metric],
-    trial: Trial,
-    remembering: Remembering,
-    threshold: Threshold | None,
-    strict: bool,
-) -> list[float]:
-    scores = []
-    for metric in metrics:
-        score = metric if strict else metric.raw
-        if metric.is_poolable:
-            scores.append(score(_at(threshold, remembering), trial.X, trial.y.copy()))
-        else:  # it may look inside the model, or ask about other rows
-            scores.append(score(_at(threshold, trial.model), copy_rows(trial.X), trial.y.copy()))
-    return scores
+class _Scoring:
+    """A fitted model on one set of rows, for which it predicts once whatever is asked."""
+
+    def __init__(self, rows: Evaluation, method: Method, dataset: Dataset) -> None:
+        self.rows, self.metrics, self.classes = rows, method.metrics, method.classes_of(dataset)
+        self.model = Remembering(rows.model, rows.X)
+
+    @property
+    def criterion(self) -> Definition:
+        criterion = criterion_for(self.metrics)
+        assert criterion is not None
+        return criterion
+
+    def best_threshold(self) -> Threshold:
+        return threshold_on(self.model, self.rows.X, self.rows.y, self.classes[1], self.criterion)
+
+    def scores(self, threshold: Threshold | None, strict: bool) -> list[float]:
+        scores = []
+        for metric in self.metrics:
+            model, X = self.model, self.rows.X
+            if not metric.is_poolable:  # it may look inside the model, or ask about other rows
+                model, X = self.rows.model, copy_rows(X)
+            score = metric if strict else metric.raw
+            scores.append(score(_at(threshold, model), X, self.rows.y.copy()))
+        return scores
+
+    def predictions(self, threshold: Threshold | None, is_shown: bool) -> Predictions:
+        methods = methods_read_by(self.metrics, self.model)
+        if is_shown:
+            methods += methods_for_readers(self.model)
+        return predictions_of(self.rows._replace(model=_at(threshold, self.model)), methods, self.classes)
 
 
 def _at(threshold: Threshold | None, model: Any) -> Any:
@@ -425,7 +355,7 @@ def _found(selection: Selection, method: Method, measured: dict[str, Any]) -> di
         "tuned_itself": selection.tuned_itself,
         "warnings": selection.warnings,
         "shortcuts": selection.shortcuts,
-        "checksums": (*measured.get("checksums", ()), _checksum(scores)),
+        "checksums": (*measured.get("checksums", ()), checksum(scores)),
         "n_failed": int(np.isnan(scores).sum()),
     }
 

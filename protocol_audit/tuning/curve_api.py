@@ -16,8 +16,8 @@ from protocol_audit.datasets.advice import advice_for
 from protocol_audit.datasets.inspection import split_findings
 from protocol_audit.datasets.reading import paths_in
 from protocol_audit.datasets.source import Preprocess, Task
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.running import Runner
+from protocol_audit.engine.cells import Cell
+from protocol_audit.engine.runner import Runner
 from protocol_audit.engine.store import open_store
 from protocol_audit.errors import AuditError
 from protocol_audit.metrics import Metric, resolve_metric

@@ -9,7 +9,8 @@ import joblib
 import numpy as np
 
 from protocol_audit.datasets import Dataset, Rows, Split
-from protocol_audit.engine.tasks import Method, Outcome
+from protocol_audit.engine.outcomes import Outcome
+from protocol_audit.engine.tasks import Method
 from protocol_audit.metrics import Metric
 from protocol_audit.rows import copy_rows
 from protocol_audit.searches.quiet import quietly

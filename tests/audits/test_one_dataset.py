@@ -19,7 +19,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from protocol_audit import Result, Study, audit, load_audit
 from protocol_audit.audits.design import design_of
-from protocol_audit.engine.tasks import Outcome, perform
+from protocol_audit.engine.outcomes import Outcome
+from protocol_audit.engine.tasks import perform
 
 VOICE = Path(__file__).parents[2] / "examples/data/voice.csv"
 QUIETLY = {"jobs": 1, "progress": False}

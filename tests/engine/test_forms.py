@@ -24,11 +24,11 @@ from xgboost import XGBClassifier
 from protocol_audit import AuditError, OptunaSearch, Study
 from protocol_audit.audits.design import design_of
 from protocol_audit.audits.running import scores_of
-from protocol_audit.engine.collecting import collect
-from protocol_audit.engine.executors import this_process
+from protocol_audit.engine.measurements import collect
 from protocol_audit.engine.predictions import unpack
-from protocol_audit.engine.running import Runner
+from protocol_audit.engine.runner import Runner
 from protocol_audit.engine.store import open_store
+from protocol_audit.engine.workers import this_process
 from protocol_audit.learners import builtin_learner
 
 pytestmark = pytest.mark.filterwarnings("ignore")

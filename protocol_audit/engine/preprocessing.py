@@ -23,7 +23,7 @@ MADE_UP = -1
 """The number of a row that a sampler made."""
 
 
-class Trial(NamedTuple):
+class Evaluation(NamedTuple):
     """A fitted model with rows as it takes them, and their numbers in the data set."""
 
     model: Any
@@ -53,9 +53,9 @@ class AfterSplit:
     def size(self, model: Any, rows: Indices) -> int:
         return len(rows)
 
-    def on_test_rows(self, model: Any, rows: Indices) -> Trial:
+    def on_test_rows(self, model: Any, rows: Indices) -> Evaluation:
         X, y, _ = self.take(rows)
-        return Trial(model, X, y, rows)
+        return Evaluation(model, X, y, rows)
 
     on_hidden_rows = on_test_rows
 
@@ -103,21 +103,21 @@ class BeforeSplit:
         at = self.early.positions_of(rows)
         return len(last_step(model).rows_.positions_of(at) if self.tuned else at)
 
-    def on_test_rows(self, model: Any, rows: Indices) -> Trial:
+    def on_test_rows(self, model: Any, rows: Indices) -> Evaluation:
         early = self.early
         at, numbers = early.positions_of(rows), np.where(early.made_up, MADE_UP, early.origin)
         if self.tuned:
             model, early = self._rest_of(model)
             at, numbers = early.positions_of(at), np.where(early.made_up, MADE_UP, numbers[early.origin])
-        return Trial(model, take_rows(early.X, at), early.y[at], numbers[at])
+        return Evaluation(model, take_rows(early.X, at), early.y[at], numbers[at])
 
-    def on_hidden_rows(self, model: Any, rows: Indices) -> Trial:
+    def on_hidden_rows(self, model: Any, rows: Indices) -> Evaluation:
         X, y, _ = self.preparation.take(rows)
         X = self.early.transform(X)
         if self.tuned:
             model, later = self._rest_of(model)
             X = later.transform(X)
-        return Trial(model, X, y, rows)
+        return Evaluation(model, X, y, rows)
 
     @staticmethod
     def _rest_of(model: Any) -> tuple[Any, Transformed]:
@@ -125,4 +125,4 @@ class BeforeSplit:
         return winner.rest_, winner.rows_
 
 
-Handover = AfterSplit | BeforeSplit
+Preprocessing = AfterSplit | BeforeSplit

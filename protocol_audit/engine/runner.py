@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.executors import Executor
+from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.failures import describe_failures
 from protocol_audit.engine.forms import Form
+from protocol_audit.engine.outcomes import Failure, Outcome
 from protocol_audit.engine.parallel import progress_bar
 from protocol_audit.engine.store import Store
-from protocol_audit.engine.tasks import Failure, Outcome, Task
+from protocol_audit.engine.tasks import Task
+from protocol_audit.engine.workers import Executor
 from protocol_audit.errors import AuditError
 from protocol_audit.searches.footprint import unchanged_code
 

@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 from protocol_audit.datasets import Dataset
 from protocol_audit.engine.conditions import Conditions
-from protocol_audit.engine.tasks import Failure, Fit, Method, Outcome, Select, Task, describe_error
-from protocol_audit.engine.worker import Payload
+from protocol_audit.engine.outcomes import Failure, Outcome, describe_error
+from protocol_audit.engine.tasks import Fit, Method, Select, Task
+from protocol_audit.engine.workers import Payload
 from protocol_audit.errors import AuditError
 from protocol_audit.protocols import INTERNAL, Chosen, Plan, Protocol, Sample, combine, most_central, plan_for
 from protocol_audit.searches.pickles import pack

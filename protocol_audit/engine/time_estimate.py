@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from protocol_audit.engine.cell import Cell
-from protocol_audit.engine.executors import Executor
+from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.failures import describe_failures
-from protocol_audit.engine.running import Runner
+from protocol_audit.engine.runner import Runner
 from protocol_audit.engine.store import open_store
 from protocol_audit.engine.tasks import Fit, Select
+from protocol_audit.engine.workers import Executor
 from protocol_audit.errors import AuditError
 
 TRIAL_CANDIDATES = 3

@@ -1,4 +1,4 @@
-"""From finished cells to tables."""
+"""What finished cells have measured: tables of scores and selections, and the warnings on the way."""
 
 import re
 from collections import Counter
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from protocol_audit.engine.cell import Cell
+from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.failures import failure_findings, survivors, usable_plans
 from protocol_audit.engine.predictions import pack, pooled, unpack
 from protocol_audit.engine.score_tables import Finished, pooled_table, repeats_table, scores_table, shown
