@@ -9,12 +9,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 from protocol_audit.datasets import Dataset
 from protocol_audit.engine.conditions import Conditions
-from protocol_audit.engine.outcomes import Failure, Outcome, describe_error
+from protocol_audit.engine.outcomes import Failure, Outcome
 from protocol_audit.engine.tasks import Fit, Method, Select, Task
-from protocol_audit.engine.workers import Payload
-from protocol_audit.errors import AuditError
 from protocol_audit.protocols import INTERNAL, Chosen, Plan, Protocol, Sample, combine, most_central, plan_for
-from protocol_audit.searches.pickles import pack
 from protocol_audit.searches.settings import Setting
 from protocol_audit.searches.validation import estimates_itself
 from protocol_audit.seeds import derive_seed
@@ -67,14 +64,6 @@ class Cell:
     @cached_property
     def has_search(self) -> bool:
         return self.method.procedure.search is not None
-
-    @property
-    def payloads(self) -> tuple[Payload, Payload]:
-        rows = replace(self.source, splits=())  # each task brings its own
-        return (
-            Payload(self.dataset_key, lambda: _pickled(rows, f"Data set {rows.name!r}")),
-            Payload(self.method.key, lambda: _pickled(self.method, f"Learner {self.name!r}")),
-        )
 
     def own_selection(self, index: int) -> Select:
         """The search on the training rows of the split at this index, which also scores its winner."""
@@ -195,13 +184,3 @@ def _distinct(tasks: Iterable[AnyTask]) -> list[AnyTask]:
 def _text(setting: Setting) -> str:
     """Settings are compared as text, in which 1, 1.0 and True differ as they do to a learner."""
     return json.dumps(setting, sort_keys=True)
-
-
-def _pickled(value: object, called: str) -> bytes:
-    try:
-        return pack(value)
-    except Exception as error:
-        raise AuditError(
-            f"{called} cannot be sent to a worker ({describe_error(error)}). Open files, locks and "
-            "connections inside fit() instead or, from Python, pass jobs=1."
-        ) from error

@@ -15,7 +15,7 @@ from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.forms import Form
 from protocol_audit.engine.outcomes import Failure, Outcome
 from protocol_audit.engine.tasks import Task
-from protocol_audit.engine.workers import Executor, Payload, Worker
+from protocol_audit.engine.workers import Executor, Payload, Worker, payloads_of
 from protocol_audit.errors import AuditError
 from protocol_audit.searches.fingerprint import core_versions
 
@@ -48,9 +48,10 @@ def dask_workers(client: Any, timeout: float | None) -> Iterator[Executor]:
             return sent[payload.key]
 
         def submit(cell: Cell, task: Task, form: Form | None) -> Future[Outcome | Failure]:
-            keys = [payload.key for payload in cell.payloads]
+            payloads = payloads_of(cell)
+            keys = [payload.key for payload in payloads]
             future: Future[Outcome | Failure] = executor.submit(
-                perform_task, task, form, timeout, run, versions, keys, *map(send, cell.payloads)
+                perform_task, task, form, timeout, run, versions, keys, *map(send, payloads)
             )
             return future
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from queue import LifoQueue
 from types import FrameType
 from typing import Any, NamedTuple
@@ -23,7 +24,8 @@ from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.forms import Form
 from protocol_audit.engine.outcomes import Failure, Outcome, describe_error
 from protocol_audit.engine.tasks import Task, perform
-from protocol_audit.searches.pickles import unpack
+from protocol_audit.errors import AuditError
+from protocol_audit.searches.pickles import pack, unpack
 from protocol_audit.searches.shortcuts import sharing
 
 
@@ -81,7 +83,7 @@ def local_workers(count: int, timeout: float | None) -> Iterator[Executor]:
     def run(cell: Cell, task: Task, form: Form | None) -> Outcome | Failure:
         worker = idle.get()
         try:
-            return worker.perform(task, form, cell.payloads, timeout)
+            return worker.perform(task, form, payloads_of(cell), timeout)
         finally:
             idle.put(worker)
 
@@ -116,6 +118,24 @@ class Payload(NamedTuple):
 
     key: str
     pack: Callable[[], bytes]
+
+
+def payloads_of(cell: Cell) -> tuple[Payload, Payload]:
+    rows = replace(cell.source, splits=())  # each task brings its own
+    return (
+        Payload(cell.dataset_key, lambda: _pickled(rows, f"Data set {rows.name!r}")),
+        Payload(cell.method.key, lambda: _pickled(cell.method, f"Learner {cell.name!r}")),
+    )
+
+
+def _pickled(value: object, called: str) -> bytes:
+    try:
+        return pack(value)
+    except Exception as error:
+        raise AuditError(
+            f"{called} cannot be sent to a worker ({describe_error(error)}). Open files, locks and "
+            "connections inside fit() instead or, from Python, pass jobs=1."
+        ) from error
 
 
 class Worker:
