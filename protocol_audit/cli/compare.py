@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 # The first "=" outside brackets, so that names such as k-NN(k=1) stay whole.
 _ASSIGNMENT = re.compile(r"(.(?:\([^()]*\)|[^=])*)=(.+)")
 _LAYOUTS = {"wide": "wide", "transpose": "transposed", "long": "long", "per_method": "per-method"}
-_OF_ANALYSIS = ("test", "alpha", "correction", "margin", "control", "highlight", "missing", "seed")
+_OF_ANALYSIS = ("test", "alpha", "correction", "margin", "control", "highlight", "claims", "missing", "seed")
 _MOST_BYTES_TO_RETRY = 2_000_000
 """A refusal of larger tables names its flags, but prints no commands, since each would have to be tried."""
 
@@ -61,7 +61,7 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
     short_help="Test a results table, draw its diagram and audit its claims.",
     example="protocol-audit compare results.csv --higher-is-better --out comparison",
     groups={
-        "Usual options": "--higher-is-better --lower-is-better --metric --dry-run --out",
+        "Usual options": "--higher-is-better --lower-is-better --metric --claim --dry-run --out",
         "The test": "--test --alpha --correction --margin --control --missing --highlight",
         "Protocols": "--protocol --bias-from --fail-on",
         "Folds, seeds and sweeps": "--rows --test-share --split-column --select-by",
@@ -80,6 +80,7 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
 @click.option(
     "--metric", metavar="NAME", help="Names the metric, or chooses one where the table has several."
 )
+@options.flags("claims")
 @options.analysis
 @click.option(
     "--missing",
@@ -227,10 +228,15 @@ class _Reader:
         return len(self._piped) + sum(file.expanduser().stat().st_size for file in files)
 
     def attempt(self, arguments: list[str]) -> str:
-        from protocol_audit.comparisons.api import compare_reading
+        from protocol_audit.comparisons.api import claims_in, compare_reading
+        from protocol_audit.stats.claims import known_name
 
         stated, analysis = _sort_settings(compare.make_context("compare", list(arguments)).params)
         reading = self.read(stated)
+        # A reading in which the named methods are data sets is not the one that is meant.
+        claims_in(analysis["claims"], reading)
+        for name in filter(None, (analysis.get("control"), *analysis["highlight"])):
+            known_name(reading.spelling_of(name), reading.names(), "method")
         # The analysis takes long, but it refuses a table with gaps before it starts.
         undecided = "missing" not in analysis and analysis.get("test") != "skillings-mack"
         if undecided and not self._dry_run and reading.as_table().isna().any(axis=None):

@@ -10,6 +10,7 @@ from protocol_audit.findings import Finding
 from protocol_audit.report.context import Context
 from protocol_audit.report.result import Result, build_result
 from protocol_audit.stats import Correction, Missing, Test
+from protocol_audit.stats.claims import Claim, read_claims
 from protocol_audit.tables import Layout, Options, Reading, Rows, Source, read_tables
 
 Names = str | Sequence[str]
@@ -25,6 +26,7 @@ def compare(
     margin: float | None = None,
     control: str | None = None,
     highlight: Names = (),
+    claims: Names = (),
     missing: Missing | None = None,
     protocols: str | Mapping[str, str] | None = None,
     bias_from: str | os.PathLike[str] | Result | None = None,
@@ -67,6 +69,7 @@ def compare(
             tested for equivalence.
         control: A method to test every other against as well.
         highlight: Methods for the figures to point out.
+        claims: Statements such as "A beats B". The verdict and the paragraph for a referee answer each.
         missing: What to do about cells without a score: "drop-datasets", "drop-methods" or "worst".
         protocols: The protocol of each named column or file, or one for all columns that declare none.
             In a mapping, the key "*" stands for those.
@@ -125,6 +128,7 @@ def compare(
         "margin": margin,
         "control": control,
         "highlight": highlight,
+        "claims": claims,
         "missing": missing,
         "seed": seed,
     }
@@ -145,6 +149,7 @@ def compare_reading(
         analysis["control"] = reading.spelling_of(analysis["control"])
     if highlight := analysis.pop("highlight", None):
         analysis["highlight"] = [reading.spelling_of(name) for name in _names(highlight)]
+    claims = _names(analysis.pop("claims", ()))
     analysis["test_share"] = reading.test_share
     context = Context(
         findings=[Finding("warning", caveat) for caveat in reading.caveats],
@@ -154,7 +159,15 @@ def compare_reading(
         data={"best_on_test": [asdict(each) for each in reading.optimism]} if reading.optimism else {},
         settings=stated | {name: value for name, value in analysis.items() if value is not None},
     )
-    return build_result(reading.scores, context, bias_from=biases, **analysis)
+    return build_result(
+        reading.scores, context, bias_from=biases, claims=claims_in(claims, reading), **analysis
+    )
+
+
+def claims_in(texts: Names, reading: Reading) -> list[Claim]:
+    """Raises if a claim names a method or protocol that the table lacks."""
+    scores = reading.scores
+    return read_claims(texts, scores["method"].unique().tolist(), scores["protocol"].unique().tolist())
 
 
 def _names(given: int | str | Sequence[int | str]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ are the headings of groups of rows, and the table's own name. Reading a table me
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -145,10 +145,9 @@ class Crosstab:
         """The axis that gives every row the name of the table's file, sheet or heading."""
         return next(axis for axis in self.rows.axes if axis.kind == "table")
 
-    @property
-    def titles_both(self) -> bool:
-        """Whether one column names the methods and another the data sets, by their titles or by flags."""
-        return {"dataset", "method"} <= {axis.role or axis.hint for axis in self.rows.axes}
+    def titled(self, role: str) -> list[Axis]:
+        """The columns that have this role, or whose title suggests it."""
+        return [axis for axis in self.rows.axes if (axis.role or axis.hint) == role]
 
     def having(self, *roles: str) -> list[Axis]:
         return [*self.rows.having(*roles), *self.columns.having(*roles)]
@@ -282,19 +281,25 @@ def _kind_of(column: int, title: str, samples: list[list[str]], cross: Crosstab,
         return "scores"
     if size := titles.names_a_size(title):
         return size
-    whole = all(cells.is_whole(cell.removesuffix(".0")) for cell in sample)
-    if whole and titles.counts_something(title) and column:
-        return "numbers"
-    role = _role_by_title(title)
-    if (role and not sample) or (whole and role in ("dataset", "split")):
-        return "names"
-    before_names = any(_holds_words(later, is_first=False) for later in samples[column + 1 : 3])
-    if (fold(title).startswith("unnamed:") and column) or (whole and before_names):
-        is_index = len({*sample}) in (1, len(sample)) or is_summary(title)
-        return IGNORED if is_index else "numbers"
+    if all(cells.is_whole(cell.removesuffix(".0")) for cell in sample):
+        before_names = any(_holds_words(later, is_first=False) for later in samples[column + 1 : 3])
+        if kind := _kind_of_whole_numbers(title, sample, column, before_names):
+            return kind
     if column == 0:
         return _kind_of_first(title, sample, cross.source, log)
     return "numbers" if titles.is_cost(title) else "scores"
+
+
+def _kind_of_whole_numbers(title: str, sample: list[str], column: int, before_names: bool) -> str:
+    """Empty where nothing speaks against their being scores."""
+    if column and titles.counts_something(title):
+        return "numbers"
+    if _role_by_title(title) in (("dataset", "split") if sample else titles.ROLES):
+        return "names"
+    if before_names:
+        is_index = len({*sample}) in (1, len(sample)) or is_summary(title)
+        return IGNORED if is_index else "numbers"
+    return IGNORED if column and title.startswith("Unnamed:") else ""
 
 
 def _kind_of_first(title: str, sample: list[str], source: str, log: ReadingLog) -> str:
@@ -388,7 +393,7 @@ def _read_header(cross: Crosstab, log: ReadingLog) -> None:
     cross.columns.axes = [Axis("", "", "header", np.array(level, dtype=object)) for level in levels]
     _join_spreads(cross, log)
     axes = cross.columns.axes = [axis for axis in cross.columns.axes if any(axis.labels)]
-    if len(axes) == 1 and not cross.titles_both:
+    if len(axes) == 1 and not (cross.titled("method") and cross.titled("dataset")):
         _split_titles(cross, log)
     for number, axis in enumerate(axes, 1):
         axis.name = f"header {number}" if len(axes) > 1 else "header"
@@ -397,16 +402,27 @@ def _read_header(cross: Crosstab, log: ReadingLog) -> None:
 
 def _levels(cross: Crosstab) -> list[list[str]]:
     """The header's rows above the scores, from the top. A title over several columns is repeated for each."""
-    levels = [[row.cells[column] for column in cross.columns.positions] for row in cross.table.header]
-    levels = [level for level in levels if any(title.strip("-–—%()[]") for title in level)] or levels[:1]
+    rows = ([row.cells[column] for column in cross.columns.positions] for row in cross.table.header)
+    levels = [[title if title.strip("-–—%()[]") else "" for title in row] for row in rows]
+    levels = [level for level in levels if any(level)] or levels[:1]
     for depth in reversed(range(len(levels) - 1)):
-        level, spanning = levels[depth], ""
+        level = levels[depth] = _left_aligned(levels[depth])
+        spanning = ""
         for position, title in enumerate(level):
             if any(lower[position] for lower in levels[depth + 1 :]):
                 spanning = level[position] = title or spanning
             else:
                 spanning = ""  # This title is as tall as the header, and spans nothing.
     return levels
+
+
+def _left_aligned(level: list[str]) -> list[str]:
+    """Markdown cannot merge cells, so a title may stand in the middle of each of some equal groups."""
+    filled = [position for position, title in enumerate(level) if title]
+    width = len(level) // len(filled)
+    if len(filled) < 2 or len(level) % len(filled) or filled != list(range(filled[0], len(level), width)):
+        return level
+    return level[filled[0] :] + level[: filled[0]]
 
 
 def _without(label: str, statistics: frozenset[str]) -> str:
@@ -418,34 +434,43 @@ def _without(label: str, statistics: frozenset[str]) -> str:
 
 
 def _join_spreads(cross: Crosstab, log: ReadingLog) -> None:
-    """``SVM std`` goes into the cells of ``SVM`` or ``SVM mean``, and a bare ``±`` into its neighbour's."""
+    """Write each column of spreads into the cells of its scores, as ``93.1 ± 0.2``."""
     side = cross.columns
     labels = list(zip(*(axis.labels for axis in side.axes), strict=True))
-    stems = [tuple(_without(label, titles.SPREAD) for label in own) for own in labels]
-    centres = [tuple(_without(label, titles.CENTRE) for label in own) for own in labels]
-    spreads = [position for position in range(len(side)) if stems[position] != labels[position]]
-    owners = {tuple(map(fold, centres[p])): p for p in range(len(side)) if p not in spreads}
-    n_bare = sum(not stems[position][-1] for position in spreads)
     joined = []
-    for position in spreads:
-        owner = owners.pop(tuple(map(fold, stems[position])), None)
-        if owner is None and not stems[position][-1] and position and position - 1 not in spreads:
-            owner = position - 1 if n_bare > 1 or is_metric(labels[position - 1][-1]) else None
-        if owner is None or log.keep.get(labels[position][-1]):
-            continue
-        scores, spread = (cross.cells[:, side.positions[p]] for p in (owner, position))
-        if "se" in titles.words(labels[position][-1]) and not _is_smaller(spread, scores):
+    for position, owner in _spreads_and_owners(labels):
+        scores, spreads = cross.cells[:, side.positions[owner]], cross.cells[:, side.positions[position]]
+        title = labels[position][-1]
+        if log.keep.get(title) or ("se" in titles.words(title) and not _is_smaller(spreads, scores)):
             continue  # SE-ResNet is a method.
-        scores[:] = list(map(_with_spread, scores, spread))
-        for axis, label in zip(
-            side.axes, centres[owner] if any(centres[owner]) else labels[owner], strict=True
-        ):
-            axis.labels[owner] = label
+        scores[:] = list(map(_with_spread, scores, spreads))
+        if any(names := _stem(labels[owner], titles.CENTRE)):
+            for axis, name in zip(side.axes, names, strict=True):
+                axis.labels[owner] = name
         joined.append(position)
     if joined:
-        names = some(quoted(dict.fromkeys(labels[position][-1] for position in joined)))
-        log.notes.append(f"{cross.source}: read {names} as the ± of the scores.")
-        side.keep([position not in joined for position in range(len(side))])
+        shown = some(quoted(dict.fromkeys(labels[position][-1] for position in joined)))
+        log.notes.append(f"{cross.source}: read {shown} as the ± of the scores.")
+        side.keep(~np.isin(range(len(side)), joined))
+
+
+def _spreads_and_owners(labels: list[tuple[str, ...]]) -> Iterator[tuple[int, int]]:
+    """``SVM std`` belongs to ``SVM`` or ``SVM mean``, and one of several bare ``±`` to its neighbour."""
+    stems = [_stem(own, titles.SPREAD) for own in labels]
+    spreads = [position for position, own in enumerate(labels) if stems[position] != own]
+    owners = {
+        fold(" ".join(_stem(own, titles.CENTRE))): p for p, own in enumerate(labels) if p not in spreads
+    }
+    bare = [position for position in spreads if position and not stems[position][-1]]
+    for position in spreads:
+        if (owner := owners.pop(fold(" ".join(stems[position])), None)) is not None:
+            yield position, owner
+        elif position in bare and (len(bare) > 1 or is_metric(labels[position - 1][-1])):
+            yield position, position - 1
+
+
+def _stem(labels: tuple[str, ...], statistics: frozenset[str]) -> tuple[str, ...]:
+    return tuple(_without(label, statistics) for label in labels)
 
 
 def _is_smaller(spread: Texts, scores: Texts) -> bool:

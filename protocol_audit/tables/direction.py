@@ -21,23 +21,26 @@ def settle_metric(records: pd.DataFrame, log: ReadingLog) -> pd.Series:
     """Each record's metric. Only different data sets may have different ones."""
     found = [name for name in records["metric"].unique() if name]
     same = {name: next(other for other in found if metrics.same_metric(other, name)) for name in found}
-    wanted = log.options.metric
-    if len({*same.values()}) > 1:
-        names = records["metric"].map(same)
-        if names.groupby(records["dataset"]).nunique().max() > 1:
-            raise NeedsFlags(
-                f"The tables have different metrics: {some(quoted(found))}. Compare them separately.",
-                Fix("they are the same", each("--alias", (f"{name}={found[0]}" for name in found[1:]))),
-            )
-        return names.fillna("score")
-    if found and wanted and metrics.is_metric(found[0]) and not fitting(found, wanted):
-        raise NeedsFlags(
-            f"The table has no metric {wanted!r}. It holds {found[0]!r}.", Fix("", (), ("--metric",))
+    if len({*same.values()}) < 2:
+        return pd.Series(_one_name(next(iter(found), ""), records["percent"].any(), log), index=records.index)
+    names = records["metric"].map(same)
+    if names.groupby(records["dataset"]).nunique().max() > 1:
+        raise AuditError(
+            f"The scores have different metrics: {some(quoted(found))}. Compare them separately. "
+            "If two names do stand for one metric, join them with --alias OLD=NEW."
         )
-    name = found[0] if found and (metrics.is_metric(found[0]) or not wanted) else wanted or "score"
-    if (records["percent"].any() or "%" in (wanted or "")) and "%" not in name:
-        name += " (%)"
-    return pd.Series(name, index=records.index)
+    return names.fillna("score")
+
+
+def _one_name(found: str, in_percent: bool, log: ReadingLog) -> str:
+    """--metric names the scores, unless the table already gives them a known name."""
+    wanted = log.options.metric or ""
+    if wanted and metrics.is_metric(found) and not fitting([found], wanted):
+        raise NeedsFlags(
+            f"The table has no metric {wanted!r}. It holds {found!r}.", Fix("", (), ("--metric",))
+        )
+    name = found if metrics.is_metric(found) else wanted or found or "score"
+    return f"{name} (%)" if (in_percent or "%" in wanted) and "%" not in name else name
 
 
 def settle_direction(records: pd.DataFrame, log: ReadingLog) -> bool:

@@ -1,10 +1,10 @@
 """Decides which axis names the methods and which the data sets.
 
-The possible layouts are few. If one is left, it is used. Otherwise each is offered, with its names.
+The methods stand in the header (wide), in a column (transposed or long) or in the names of the tables. The
+data sets follow from that. If one of these layouts is left, it is used. Otherwise each is offered.
 """
 
 from itertools import permutations
-from typing import NamedTuple
 
 import numpy as np
 
@@ -28,30 +28,27 @@ _MOST_OFFERED = 4
 _MOST_MEASURED = 200
 
 
-class Candidate(NamedTuple):
-    """A possible layout: the axes that would name the methods and the data sets."""
-
-    method: Axis
-    dataset: Axis
-
-
 def mark_evident_axes(cross: Crosstab, log: ReadingLog) -> None:
-    """Give their roles to the axes whose labels are protocols, splits or statistics."""
-    for side in (cross.rows, cross.columns):
-        for axis in side.free:
-            labels = axis.distinct
-            alone = side.free == [axis]
-            if not labels:
-                _keep_the_mean(axis, cross, log)
-            elif not alone and all(known_protocol(label.strip("()[] "), log) for label in labels):
-                axis.role = "protocol"
-                axis.labels[:] = [label.strip("()[] ") for label in axis.labels]
-            elif alone and (
-                log.options.rows == "datasets" or (log.options.layout == "wide" and side is cross.columns)
-            ):
-                continue
-            elif all(map(names_a_split, labels)) or (alone and _counts_resamples(axis, cross, log)):
-                axis.role = "split"
+    """Give their roles to the axes whose labels are statistics, protocols or splits."""
+    for axis in (*cross.rows.free, *cross.columns.free):
+        alone = cross.side_of(axis).free == [axis]
+        bare = [label.strip("()[] ") for label in axis.distinct]
+        if not bare:
+            _keep_the_mean(axis, cross, log)
+        elif not alone and all(known_protocol(label, log) for label in bare):
+            axis.role = "protocol"
+            axis.labels[:] = [label.strip("()[] ") for label in axis.labels]
+        elif is_stated_as_names(axis, cross, log):
+            continue
+        elif all(map(names_a_split, bare)) or (alone and _counts_resamples(axis, cross, log)):
+            axis.role = "split"
+
+
+def is_stated_as_names(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
+    """Whether a flag says that this axis names methods or data sets, whatever its labels look like."""
+    if cross.side_of(axis).free != [axis]:
+        return False
+    return log.options.rows == "datasets" or (log.options.layout == "wide" and axis.kind == "header")
 
 
 def _keep_the_mean(axis: Axis, cross: Crosstab, log: ReadingLog) -> None:
@@ -88,150 +85,111 @@ def _free_the_corner(cross: Crosstab) -> bool:
 
 def choose_layout(cross: Crosstab, log: ReadingLog) -> None:
     """Afterwards some axis has the role of the method, and some that of the data set."""
-    _name_tall_columns(cross)
+    # A title as tall as the header names its column in every row of it.
+    for axis, other in permutations(cross.columns.free, 2):
+        axis.labels[:] = np.where(axis.labels == "", other.labels, axis.labels)
     _apply_layout_flag(cross, log)
     _trust_titles(cross)
-    candidates = _candidates(cross, log)
-    if not candidates:
-        raise AuditError(
-            f"{cross.source} has a row for each run and a column for each metric, but names no methods. "
-            "Add a column that names the method, or point to one with --method-column."
-        )
-    method, dataset = _settled(candidates, cross, log)
-    method.role, dataset.role = "method", "dataset"
-    if method.kind == "table" and not any(method.labels):
+    if not cross.having("method"):
+        _settled(_method_axes(cross, log), cross, log).role = "method"
+    if not cross.having("dataset"):
+        _dataset_axis(cross.having("method")[-1], cross, log).role = "dataset"
+    if cross.own_name.role == "method" and not any(cross.own_name.labels):
         raise AuditError(
             f"{cross.source} holds the scores of one method, and has no file name to call it by. "
             "Add a column that names the method, or pass --wide if its columns are methods."
         )
 
 
-def _name_tall_columns(cross: Crosstab) -> None:
-    """A title as tall as the header names its column in every row of it."""
-    free = cross.columns.free
-    for axis, other in permutations(free, 2):
-        axis.labels[:] = np.where(axis.labels == "", other.labels, axis.labels)
-
-
 def _apply_layout_flag(cross: Crosstab, log: ReadingLog) -> None:
     layout, across = log.options.layout, cross.columns.main_axis()
     if layout == "wide" and across and not cross.columns.having("method"):
         across.role = "method"
+    elif layout == "transposed" and not cross.having("method"):
+        (cross.rows.main_axis("method") or cross.own_name).role = "method"
     elif layout == "per-method":
         cross.own_name.role = "method"
         _free_the_corner(cross)
-        if across:
+        if across and cross.rows.having("", "dataset"):
             across.role = "split" if len(cross.columns) > 1 else "metric"
-    elif layout == "transposed" and not cross.having("method"):
-        (cross.rows.main_axis("method") or cross.own_name).role = "method"
 
 
 def _trust_titles(cross: Crosstab) -> None:
-    """A title in the corner may speak of the header, but not if both roles have a column or a flag."""
-    hinted = [axis for axis in cross.rows.free if axis.hint and not cross.having(axis.hint)]
-    methods, datasets = (
-        [a for a in cross.rows.axes if (a.role or a.hint) == role] for role in ("method", "dataset")
-    )
-    header_names_nothing = len(cross.columns) == 1 and cross.titles_both
-    if not cross.columns.free or header_names_nothing or are_crossed(methods, datasets):
-        for axis in hinted:
-            axis.role = axis.hint
+    """A title in the corner may speak of the header, but not if two titled columns make a grid."""
+    methods, datasets = (cross.titled(role) for role in ("method", "dataset"))
+    one_score_a_row = len(cross.columns) == 1 and methods and datasets
+    if not cross.columns.free or one_score_a_row or are_crossed(methods, datasets):
+        for axis in cross.rows.free:
+            axis.role = "" if cross.having(axis.hint) else axis.hint
 
 
-def _candidates(cross: Crosstab, log: ReadingLog) -> list[Candidate]:
-    """The layouts that the settled roles leave open, with the usual one first."""
-    methods, datasets = cross.having("method"), cross.having("dataset")
-    across, table = cross.columns.main_axis(), cross.own_name
-    if methods and datasets:
-        return [Candidate(methods[0], datasets[0])]
-    if methods:
-        on_rows_alone = all(axis.kind not in ("header", "table") for axis in methods)
-        down = None if on_rows_alone else cross.rows.main_axis("dataset")
-        return [Candidate(methods[0], down or across or _numbered_rows(cross, log) or table)]
-    if datasets:
-        return [Candidate(axis, datasets[0]) for axis in _method_axes(datasets, cross, log)]
-    down = cross.rows.main_axis("dataset")
-    if across and down:
-        return [Candidate(across, down), Candidate(cross.rows.main_axis("method") or down, across)]
-    named = [axis for axis in cross.rows.free if not axis.is_numeric]
-    if grids := [Candidate(*pair) for pair in permutations(named, 2) if are_crossed(pair[:1], pair[1:])]:
-        return grids
+def _method_axes(cross: Crosstab, log: ReadingLog) -> list[Axis]:
+    """The axes that could name the methods and leave a full grid, with the usual one first."""
+    across, down = cross.columns.main_axis(), cross.rows.main_axis("method")
+    datasets = cross.having("dataset")
+    tables = [cross.own_name] if log.several_tables else []
     if across:
-        wide = Candidate(across, _numbered_rows(cross, log) or table)
-        return [wide, Candidate(table, across)] if log.several_tables else [wide]
-    if down in named and down:
-        return (
-            [Candidate(table, down), Candidate(down, table)]
-            if log.several_tables
-            else [Candidate(down, table)]
+        return [across] if datasets else [across, down] if down else [across, *tables]
+    named = [axis for axis in cross.rows.free if not axis.is_numeric and count([axis]) > 1]
+    if datasets and datasets[0].kind != "header":
+        on_rows = [axis for axis in named if are_crossed([axis], datasets)] or ([] if tables else named)
+    else:
+        on_rows = [axis for axis in named if axis is down or (down and are_crossed([axis], [down]))]
+    if not (on_rows or tables or datasets):
+        raise AuditError(
+            f"{cross.source} has a row for each run and a column for each metric, but names no methods. "
+            "Add a column that names the method, or point to one with --method-column."
         )
-    if log.several_tables:
-        return [Candidate(table, _added_axis(cross, ["data"] * len(cross.rows)))]
-    return []
-
-
-def _method_axes(datasets: list[Axis], cross: Crosstab, log: ReadingLog) -> list[Axis]:
-    """The axes that could name the methods, once those of the data sets are known."""
-    if datasets[0].kind == "header":
-        return [cross.rows.main_axis("method") or cross.own_name]
-    if across := cross.columns.main_axis():
-        return [across]
-    named = [axis for axis in cross.rows.free if axis.kind != "numbers" and count([axis]) > 1]
-    crossed = [axis for axis in named if are_crossed([axis], datasets)]
-    if log.several_tables:
-        return [cross.own_name, *crossed]
     # A run's own name is mostly generated, so any other column is likelier to name the method.
-    return sorted(crossed or named, key=lambda axis: is_run_name(axis.title)) or [cross.own_name]
+    return [*tables, *sorted(on_rows, key=lambda axis: is_run_name(axis.title))] or [cross.own_name]
 
 
-def _numbered_rows(cross: Crosstab, log: ReadingLog) -> Axis | None:
-    """Rows that have no labels at all go by their numbers."""
+def _dataset_axis(method: Axis, cross: Crosstab, log: ReadingLog) -> Axis:
+    """The main axis of the other side. If there is none, the table holds one data set or numbered ones."""
+    down = cross.rows.main_axis("dataset") if method.kind in ("header", "table") else None
+    across = cross.columns.main_axis() if method.kind != "header" else None
+    if other := down or across:
+        return other
+    if method.kind == "table":
+        return _added_axis(["data"] * len(cross.rows), cross)
     if len(cross.rows) == 1 or any(axis.kind == "names" and axis.role != IGNORED for axis in cross.rows.axes):
-        return None
+        return cross.own_name
     if log.several_files:
         raise AuditError(
             f"{cross.source} has no names for its rows, so they cannot be paired with those of another "
             "table. Add a column of names, or pass --dataset-column if one holds numbers that serve as names."
         )
     log.notes.append(f"{cross.source} has no column of names, so its rows go by their numbers.")
-    return _added_axis(cross, [str(number + 1) for number in range(len(cross.rows))])
+    return _added_axis([str(number + 1) for number in range(len(cross.rows))], cross)
 
 
-def _added_axis(cross: Crosstab, labels: list[str]) -> Axis:
+def _added_axis(labels: list[str], cross: Crosstab) -> Axis:
     cross.rows.axes.append(Axis("", "", "names", np.array(labels, dtype=object)))
     return cross.rows.axes[-1]
 
 
-def _settled(candidates: list[Candidate], cross: Crosstab, log: ReadingLog) -> Candidate:
-    """The one layout that is left. Raises with an offer of each if there are several."""
-    first = candidates[0]
-    if len(candidates) == 1:
-        if not _needs_confirming(first, cross):
-            return first
-    elif first.method.kind == "header" and first.dataset.kind != "table":
-        corner = _corner_says(first.dataset, cross)
-        measured = _rows_look_like_datasets(first.dataset, cross)
-        if _is_wide(corner, measured, first.dataset, cross, log):
+def _settled(candidates: list[Axis], cross: Crosstab, log: ReadingLog) -> Axis:
+    """The axis of the methods. Raises with an offer of each candidate if that is in doubt."""
+    first, last = candidates[0], candidates[-1]
+    if first is last and not _needs_confirming(first, cross):
+        return first
+    if first.kind == "header" and last.kind == "names":
+        corner, measured = _corner_says(last, cross), _rows_look_like_datasets(last, cross)
+        if _is_wide(corner, measured, last, cross, log):
             cross.assumed_wide = not corner
             return first
         if corner == "method" or not (corner or measured):
             candidates.reverse()
-    elif (
-        "table" in (first.method.kind, first.dataset.kind)
-        and cross.having("split")
-        and not cross.having("dataset")
-    ):
+    elif "table" in (first.kind, last.kind) and cross.having("split") and not cross.having("dataset"):
         return first  # A file of resamples for each method, or of folds for each data set.
-    fixes = [_offer(candidate, cross) for candidate in candidates[:_MOST_OFFERED]]
+    fixes = [fix for axis in candidates[:_MOST_OFFERED] for fix in _offers(axis, cross, log)]
     raise NeedsFlags(f"{cross.source} does not say which of its names are the methods.", *fixes)
 
 
-def _needs_confirming(only: Candidate, cross: Crosstab) -> bool:
-    """The last axis left may well be a setting, a run's name, or the data sets of one method's resamples."""
-    if only.method.role or only.method.kind in ("header", "table"):
-        return False
+def _needs_confirming(only: Axis, cross: Crosstab) -> bool:
+    """The last column left may be a setting, a run's name, or the data sets of one method's resamples."""
     resampled = any(axis.counts_up for axis in cross.columns.having("split"))
-    return cross.from_tracker or resampled or names_a_setting(only.method.title)
+    return only.kind == "names" and (cross.from_tracker or resampled or names_a_setting(only.title))
 
 
 def _corner_says(down: Axis, cross: Crosstab) -> str:
@@ -274,23 +232,27 @@ def _is_wide(corner: str, measured: bool, down: Axis, cross: Crosstab, log: Read
     return bool(corner and measured)
 
 
-def _offer(candidate: Candidate, cross: Crosstab) -> Fix:
-    method, dataset = candidate
+def _offers(method: Axis, cross: Crosstab, log: ReadingLog) -> list[Fix]:
+    """The flags that make this axis name the methods."""
+    reading = f"the methods would be {_names(method)}"
+    if method.kind in ("header", "table") or cross.columns.free:
+        reading += f", and the data sets {_names(_dataset_axis(method, cross, log))}"
     if method.kind == "header":
-        when, flags = "each column is a method", ["--wide"]
-    elif method.kind == "table":
-        when, flags = (
-            "each table is a method",
-            ["--transpose" if dataset.kind == "header" else "--per-method"],
-        )
-    elif dataset.kind in ("header", "table") and not any(a.counts_up for a in cross.columns.having("split")):
-        when, flags = "each row is a method", ["--transpose"]
-    else:
-        when, flags = f"{described(method)} names the methods", ["--method-column", method.name]
-        if not dataset.role and dataset.kind != "table":
-            flags += ["--dataset-column", dataset.name]
-    reading = f"the methods would be {_names(method)}, and the data sets {_names(dataset)}"
-    return Fix(when, tuple(flags), reading=reading)
+        return [Fix("each column is a method", ("--wide",), reading=reading)]
+    if method.kind == "table":
+        return [Fix("each table is a method", ("--per-method",), reading=reading)]
+    across = cross.columns.main_axis()
+    if across is None:
+        return [
+            Fix(f"{described(method)} names the methods", ("--method-column", method.name), reading=reading)
+        ]
+    fixes = [Fix("each row is a method", ("--transpose",), reading=reading)]
+    # A title over several columns may group some data sets, or be one and stand over its parts.
+    upper = cross.columns.free[0]
+    if upper is not across and 1 < count([upper]) < count([across]):
+        flags = ("--transpose", "--dataset-column", upper.name, "--split-column", across.name)
+        fixes.append(Fix(f"each row is a method, and the data sets are {_names(upper)}", flags))
+    return fixes
 
 
 def described(axis: Axis) -> str:

@@ -9,11 +9,13 @@ from protocol_audit import metrics
 from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
 from protocol_audit.tables import cells
 from protocol_audit.tables.axes import Axis, Crosstab, are_crossed, column_named, count, no_column
+from protocol_audit.tables.layouts import is_stated_as_names
 from protocol_audit.tables.options import ReadingLog, each, quoted, some
 from protocol_audit.tables.titles import (
     PARTS_OF_THE_DATA,
     fold,
     is_cost,
+    is_summary,
     names_a_setting,
     without_prefix,
     words,
@@ -65,23 +67,26 @@ def _clear_level_titles(cross: Crosstab) -> None:
 
 
 def _lists_metrics(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
-    side, labels = cross.side_of(axis), axis.distinct
+    labels = axis.distinct
     if axis.kind in ("table", "numbers") or axis.stated or cross.from_run or names_a_setting(axis.title):
         return False
-    if axis.role == "split":
-        return len(labels) > 1 and all(fold(label) in PARTS_OF_THE_DATA for label in labels)
-    alone = side.free == [axis]
-    if alone and side is cross.columns and log.options.layout == "wide":
-        return False
-    if log.options.metric and fold(log.options.metric) in map(fold, axis.labels):
+    if len(labels) > 1 and all(map(_is_part_of_the_data, labels)):
         return True
-    if (alone and log.options.rows == "datasets") or (side is cross.rows and len(labels) < 2):
+    if axis.role == "split" or is_stated_as_names(axis, cross, log):
         return False
+    if fold(log.options.metric or "?") in map(fold, axis.labels):
+        return True
     if axis.kind == "headings":
-        return len({*map(metric_in, labels)} - {""}) > 1 or all(fold(x) in PARTS_OF_THE_DATA for x in labels)
-    known = [metrics.is_metric(x) or metrics.is_generic(x) or fold(x) in PARTS_OF_THE_DATA for x in labels]
-    # Beside another axis, the labels that are not known are likelier to be metrics than names.
-    return 2 * sum(known) + (not alone) > len(known) and any(known)
+        return len({*map(metric_in, labels)} - {""}) > 1
+    if axis.kind == "names" and len(labels) < 2:
+        return False
+    n_known = sum(metrics.is_metric(x) or metrics.is_generic(x) or _is_part_of_the_data(x) for x in labels)
+    # Beside another axis, half of the labels will do, since the names have a place already.
+    return 2 * n_known + (len(cross.side_of(axis).free) > 1) > max(len(labels), 1)
+
+
+def _is_part_of_the_data(label: str) -> bool:
+    return fold(label) in PARTS_OF_THE_DATA
 
 
 def _is_long(cross: Crosstab, log: ReadingLog) -> bool:
@@ -96,7 +101,7 @@ def _is_long(cross: Crosstab, log: ReadingLog) -> bool:
         are_crossed([first], [second]) for first in naming for second in naming if first is not second
     ):
         return cross.from_run
-    if cross.titles_both and any(map(metrics.is_generic, titles)):
+    if cross.titled("method") and cross.titled("dataset") and any(map(metrics.is_generic, titles)):
         return True
     return any(map(metrics.is_metric, titles)) or (len(titles) == 1 and not log.several_tables)
 
@@ -157,7 +162,7 @@ def _has_one_for_each(axis: Axis, cross: Crosstab) -> bool:
 def _chosen(axis: Axis, served: Axis | None, cross: Crosstab, log: ReadingLog) -> str:
     wanted = log.options.metric
     names = fitting(axis.labels, wanted) if axis is served else _rivals(axis, cross, log)
-    of_the_data = all(fold(name) in PARTS_OF_THE_DATA for name in names)
+    of_the_data = all(map(_is_part_of_the_data, names))
     misses = wanted and served is None and not of_the_data
     if len(names) == 1 and not (misses and metrics.is_metric(names[0])):
         return names[0]
@@ -179,21 +184,26 @@ def _chosen(axis: Axis, served: Axis | None, cross: Crosstab, log: ReadingLog) -
 def _rivals(axis: Axis, cross: Crosstab, log: ReadingLog) -> list[str]:
     """The labels that could be meant, where --metric names none."""
     names = [name for name in dict.fromkeys(axis.labels) if name]
-    if axis.kind != "header" or len(cross.columns.axes) > 1:
+    if cross.columns.axes != [axis]:
         return axis.distinct or names
     names = [name for name in names if not names_a_setting(name)] or names
-    if by := log.options.select_by:
-        tests = [name for name in names if "test" in words(name)]
-        twins = [name for name in tests if metrics.same_formula(name, by)]
-        others = [name for name in names if name not in fitting(names, by)]
-        names = fitting(tests, by) or twins or tests or others or names
-    known = [name for name in names if metrics.is_metric(name)]
-    generic = [name for name in names if metrics.is_generic(name)]
-    if generic and (cross.rows.having("metric") or not known):
+    if log.options.select_by:
+        names = _scored_after_selecting(names, log.options.select_by)
+    generic = list(filter(metrics.is_generic, names))
+    if generic and (cross.rows.having("metric") or not any(map(metrics.is_metric, names))):
         return generic
-    # A column of counts or of settings has whole numbers, and any other may be a metric that is not known.
-    fractional = {*axis.labels[[any(map(cells.is_fraction, line[:100])) for line in cross.scores.T]]}
-    return [*known, *(name for name in names if name in fractional and name not in known)] or names
+    # A column of counts has whole numbers. Any other may hold a metric that is not known.
+    fractional = axis.labels[[any(map(cells.is_fraction, line[:100])) for line in cross.scores.T]]
+    others = {*fractional} - {*filter(is_summary, names)}
+    return [name for name in names if metrics.is_metric(name) or name in others] or names
+
+
+def _scored_after_selecting(names: list[str], by: str) -> list[str]:
+    """The test scores, in the metric that selects if there is such a one."""
+    tests = [name for name in names if "test" in words(name)]
+    twins = [name for name in tests if metrics.same_formula(name, by)]
+    others = [name for name in names if name not in fitting(names, by)]
+    return fitting(tests, by) or twins or tests or others or names
 
 
 def _keep_one(axis: Axis, chosen: str, cross: Crosstab, log: ReadingLog) -> None:

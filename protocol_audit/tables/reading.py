@@ -35,10 +35,14 @@ class Reading:
     test_share: float | None
     optimism: tuple[Optimism, ...]
 
+    def names(self) -> list[str]:
+        """The methods, each with and without its protocol."""
+        columns = self.scores[["method", "protocol"]].drop_duplicates().to_numpy()
+        return [each for column in columns for each in (column[0], label(*column))]
+
     def spelling_of(self, name: str) -> str:
         """The method or label that matches this name, or else the name itself."""
-        columns = self.scores[["method", "protocol"]].drop_duplicates().to_numpy()
-        known = [each for column in columns for each in (column[0], label(*column))]
+        known = self.names()
         return name if name in known else next((each for each in known if fold(each) == fold(name)), name)
 
     def as_table(self) -> pd.DataFrame:
@@ -169,7 +173,7 @@ def _all_records(sources: list[Source], log: ReadingLog) -> pd.DataFrame:
     by_file = names_from_files([file for file in files if file])
     parts = []
     for table, file in zip(tables, files, strict=True):
-        own_name = (table.name if files.count(file) > 1 or not file else "") or by_file.get(file, "")
+        own_name = (table.name if table.grid.name != file else "") or by_file.get(file, "")
         parts.append(read_records(table, own_name, log))
     return pd.concat(parts, ignore_index=True)
 

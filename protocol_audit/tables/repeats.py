@@ -56,28 +56,27 @@ def _is_measured(axis: Axis) -> bool:
 
 def _sort_splits(cross: Crosstab, log: ReadingLog) -> None:
     """Tell resamples from the parts of a data set, the numbers of a sweep's runs, and idle seeds."""
-    rows = cross.rows
-    several_datasets = any(count([axis]) > 1 for axis in cross.having("dataset")) or log.several_tables
-    for axis in cross.having("split"):
-        resamples = role_of(axis.title)[0] == "split" or axis.counts_up
-        if (
-            axis.stated
-            and axis.kind != "table"
-            and several_datasets
-            and not resamples
-            and _is_shared([axis], cross)
-        ):
+    for axis in () if cross.from_run else cross.having("split"):
+        if axis.stated and _names_parts(axis, cross, log):
             axis.role = "part"
-    titled = [axis for axis in rows.having("split") if not axis.stated and not cross.from_run]
-    for axis in titled if _lists_runs(cross) else ():
-        if _numbers_a_sweep(axis, cross, log):
+        elif not axis.stated and _lists_runs(cross) and _numbers_a_sweep(axis, cross, log):
             axis.role = IGNORED
     # A seed that only goes with the fold, and differs by method, must not keep the folds from pairing.
-    titled = [axis for axis in titled if axis.role == "split"]
-    others = [axis for axis in rows.having(*KEYS) if axis not in titled]
-    if enough := next((axis for axis in titled if count([*others, axis]) == len(rows)), None):
+    titled = [axis for axis in cross.rows.having("split") if not axis.stated]
+    others = [axis for axis in cross.rows.having(*KEYS) if axis not in titled]
+    if enough := next((axis for axis in titled if count([*others, axis]) == len(cross.rows)), None):
         for axis in titled:
             axis.role = "split" if axis is enough else IGNORED
+
+
+def _names_parts(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
+    if axis.kind == "table" or role_of(axis.title)[0] == "split" or axis.counts_up:
+        return False
+    return _has_several_datasets(cross, log) and _is_shared([axis], cross)
+
+
+def _has_several_datasets(cross: Crosstab, log: ReadingLog) -> bool:
+    return log.several_tables or any(count([axis]) > 1 for axis in cross.having("dataset"))
 
 
 def _is_shared(extra: list[Axis], cross: Crosstab) -> bool:
@@ -142,7 +141,7 @@ def _place(extra: list[Axis], side: Side, cross: Crosstab, log: ReadingLog) -> N
             if axis.kind != "names":
                 axis.labels[~repeated.to_numpy()] = ""  # Only the names that recur need a heading or a size.
     else:
-        raise _which_role(extra, side, is_sweep, cross, log)
+        raise _which_role(extra, is_sweep, cross, log)
 
 
 def _is_setting(axis: Axis, cross: Crosstab) -> bool:
@@ -163,43 +162,33 @@ def _are_variants(extra: list[Axis], methods: list[Axis], cross: Crosstab) -> bo
     return untitled and not _lists_runs(cross)
 
 
-def _which_role(
-    extra: list[Axis], side: Side, is_sweep: bool, cross: Crosstab, log: ReadingLog
-) -> NeedsFlags:
-    names = [axis.name for axis in extra]
-    what = some(map(described, extra))
-    as_method = Fix(
-        f"{what} tells methods apart",
-        each("--method-column", [*(a.name for a in cross.having("method")), *names]),
-    )
-    fixes = [as_method]
-    if _is_shared(extra, cross) and not (is_sweep and all(axis.is_numeric for axis in extra)):
-        if all(count([axis]) == 1 for axis in cross.having("dataset")) and not log.several_tables:
-            fixes.insert(0, Fix(f"{what} names the data sets", each("--dataset-column", names)))
-        else:
-            averaged = "averages them within each"
-            fixes.insert(
-                0, Fix(f"{what} names parts of the data sets", each("--split-column", names), (), averaged)
-            )
-    if side is cross.columns and len(extra) == 1 and not cross.columns.having("metric"):
+def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: ReadingLog) -> NeedsFlags:
+    """Offer them as parts of the data sets, of the methods, or of a sweep. A setting is a sweep first."""
+    names, what = [axis.name for axis in extra], some(map(described, extra))
+    numeric = all(axis.is_numeric for axis in extra)
+    fixes = []
+    if _is_shared(extra, cross) and not (is_sweep and numeric):
+        as_parts = Fix(
+            f"{what} names parts of the data sets", each("--split-column", names), (), "averages them"
+        )
+        as_datasets = Fix(f"{what} names the data sets", each("--dataset-column", names))
+        fixes.append(as_parts if _has_several_datasets(cross, log) else as_datasets)
+    methods = [axis.name for axis in cross.having("method")]
+    fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
+    if extra[0].kind == "header" and not cross.columns.having("metric"):
         fixes += [Fix(f"{label!r} is the metric", ("--metric", label)) for label in extra[0].distinct[:3]]
     if _lists_runs(cross):
-        picks = _ways_to_pick(cross)
-        fixes = [*picks[:-1], *fixes, picks[-1]] if is_sweep else [*fixes, *picks]
-        if not _is_shared(extra, cross):
-            fixes.append(
-                Fix("the runs are repeats all the same", each("--exclude", names), (), "averages them")
-            )
-    labels = some(quoted(extra[0].distinct), 4)
-    if is_sweep:
-        problem = (
-            f"holds a sweep: runs of one method differ in {some(quoted(names))}, so they are not averaged."
-        )
-    else:
-        problem = (
-            f"has several scores for one method and data set. They differ in {what}, which holds {labels}."
-        )
-    return NeedsFlags(f"{cross.source} {problem}", *fixes)
+        *by_validation, by_score = _ways_to_pick(cross)
+        fixes = [*by_validation, *fixes, by_score] if is_sweep else [*fixes, *by_validation, by_score]
+    if not is_sweep:
+        labels = some(quoted(extra[0].distinct), 4)
+        problem = f"They differ in {what}, which holds {labels}."
+        return NeedsFlags(f"{cross.source} has several scores for one method and data set. {problem}", *fixes)
+    return NeedsFlags(
+        f"{cross.source} holds a sweep: runs of one method differ in {some(quoted(names))}, so they are not "
+        "averaged. If they are repeats all the same, leave that column out with --exclude.",
+        *fixes,
+    )
 
 
 def _ways_to_pick(cross: Crosstab) -> list[Fix]:

@@ -68,7 +68,7 @@ def screen(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
     scores, resolution = (means[column].unstack().reindex(**order) for column in means)
     # A dry run gets here without a direction.
     higher = "higher_is_better" not in records or bool(records["higher_is_better"].iloc[0])
-    one_scale = records["metric"].nunique() == 1 and not meaning_of(records["metric"].iloc[0]).has_units
+    one_scale = not any(meaning_of(name).has_units for name in records["metric"].unique())
     kept = {*log.keep.among([*scores.index, *scores.columns])}
     kept |= {*records.loc[records["method"].isin(log.keep.among(records["method"].unique())), "label"]}
     doubts: dict[tuple[str, str], Doubt] = {}

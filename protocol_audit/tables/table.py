@@ -121,7 +121,9 @@ def _continues_header(row: Row, table: Table) -> bool:
         return unnamed or whole or table.origin == "page"
     above = table.header[-1]
     if not numbers:
-        return not _lacks_scores(row) and (unnamed or _spans(above, row) or not is_corner(above.cells[0]))
+        if _lacks_scores(row):
+            return is_corner(row.cells[0])
+        return unnamed or _spans(above, row) or not is_corner(above.cells[0])
     # Under a title that spans them, numbers are titles too, unless a name stands before them.
     names = [cell for cell in row.cells[: row.cells.index(numbers[0], 1)] if cell and not is_corner(cell)]
     as_sparse = [*map(bool, row.cells[1:])] == [*map(bool, above.cells[1:])] and not all(row.cells[1:])
@@ -130,7 +132,7 @@ def _continues_header(row: Row, table: Table) -> bool:
 
 
 def _lacks_scores(row: Row) -> bool:
-    """Whether the row ends in a mark such as ``--`` or ``OOM``, or in a spread, as no header does."""
+    """Whether the row ends in a mark such as ``--`` or ``OOM``, or in a spread."""
     last = row.cells[_extent(row) - 1]
     return cells.is_missing(last) or bool(cells.spread_alone(last))
 

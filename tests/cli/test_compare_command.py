@@ -114,6 +114,12 @@ def test_every_offer_works_and_the_first_is_right_in_either_direction(table):
         assert number > 1 or ["wine", "80.5", "79"] in [line.split() for line in shown.splitlines()]
 
 
+def test_a_claim_leaves_only_the_readings_that_have_its_methods():
+    said = run("-", "--higher-is-better", "--claim", "B beats A", stdin=IN_DOUBT["either way round"]).stderr
+    assert "--wide" in said
+    assert "--transpose" not in said
+
+
 def test_a_dry_run_prints_the_table_and_its_doubts_and_writes_nothing(tmp_path):
     done = run("-", "--transpose", "--dry-run", "--out", tmp_path / "out", stdin=AWKWARD)
     assert done.exit_code == 0

@@ -134,6 +134,16 @@ def test_a_table_may_be_text_a_file_object_a_list_or_a_folder(tmp_path):
         reference(CLAIM.to_numpy())
 
 
+def test_a_claim_is_answered():
+    rng = np.random.default_rng(5)
+    scores = rng.uniform(70, 90, (14, 1)) + np.array([3, 2.8, 0]) + rng.normal(0, 1, (14, 3))
+    table = pd.DataFrame(scores.round(1), list("abcdefghijklmn"), ["Ours", "Strong", "Weak"])
+    result = compare(table, higher_is_better=True, claims=["ours beats Strong", "Ours beats Weak"])
+    assert [answer.outcome for answer in result.answers] == ["not-significant", "holds"]
+    with pytest.raises(AuditError, match="Did you mean 'Strong'"):
+        compare(table, higher_is_better=True, claims="Ours beats Strog")
+
+
 def test_the_control_matches_like_any_name():
     assert reference(CLAIM, control="krr").control.label == "KRR (median)"
 

@@ -113,7 +113,7 @@ def test_every_layout_gives_the_same_means(read, cells, table, options):
         (TWO_METRICS, "several metrics: 'Accuracy' and 'F1'"),
         (LONG.assign(top5=LONG["accuracy"] ** 0.5), "several metrics: 'accuracy' and 'top5'"),
         (BY_FOLD["training scores too"][0], "mixes scores on 'test' and 'train'"),
-        (LONG.set_axis(["a", "b", "fold", "acc"], axis=1), "--method-column b --dataset-column a"),
+        (LONG.set_axis(["a", "b", "fold", "acc"], axis=1), "--method-column a .*--method-column b"),
         (LONG.rename(columns={"fold": "depth"}), "'depth'"),
         (LONG.rename(columns={"fold": "C", "accuracy": "score"}), "differ in 'C', so they are not averaged"),
         (pd.concat([LONG, LONG[:1]]), "rows 1 and 25: two scores for 'iris SVM 0'"),

@@ -85,6 +85,28 @@ def test_horizons_are_averaged_within_their_data_set(read, cells, table):
     assert "'96' and '192'" in reading.assumptions[0]
 
 
+@pytest.mark.parametrize(
+    "header",
+    [
+        "| Method | alder | | | birch | | |\n|-|-|-|-|-|-|-|\n| | 40 | 250 | 900 | 40 | 250 | 900 |",
+        "| Method | | alder | | | birch | |\n|-|-|-|-|-|-|-|\n| | 40 | 250 | 900 | 40 | 250 | 900 |",
+    ],
+)
+def test_parts_may_stand_under_a_title_that_spans_them(read, cells, header):
+    table = (
+        f"{header}\n| A | 1.5 | 2.5 | 3.5 | 4.5 | 5.5 | 6.5 |\n| B | 2.5 | 3.5 | 4.5 | 3.5 | 4.5 | 5.5 |\n"
+    )
+    assert list(cells(read(table, layout="transposed")).values()) == [2.5, 3.5, 5.5, 4.5]
+
+
+def test_titles_over_columns_are_also_offered_as_the_data_sets(read, cells):
+    table = ",alder,,birch\nMethod,root,leaf,--\nA,1.5,2.5,3.5\nB,2.5,3.5,3.0\n"
+    with pytest.raises(NeedsFlags, match="--dataset-column 'header 1' --split-column 'header 2'"):
+        read(table)
+    found = cells(read(table, layout="transposed", dataset_column=["header 1"], split_column=["header 2"]))
+    assert found == {("alder", "A"): 2, ("alder", "B"): 3, ("birch", "A"): 3.5, ("birch", "B"): 3}
+
+
 def test_horizons_count_as_data_sets_only_on_request(read):
     reading = read(HORIZONS["titled"], dataset_column=["Data", "H"])
     assert list(reading.as_table().index) == ["alder 96", "alder 192", "birch 96", "birch 192"]
