@@ -138,7 +138,9 @@ def test_a_claim_is_answered():
     rng = np.random.default_rng(5)
     scores = rng.uniform(70, 90, (14, 1)) + np.array([3, 2.8, 0]) + rng.normal(0, 1, (14, 3))
     table = pd.DataFrame(scores.round(1), list("abcdefghijklmn"), ["Ours", "Strong", "Weak"])
-    result = compare(table, higher_is_better=True, claims=["ours beats Strong", "Ours beats Weak"])
+    result = compare(
+        table, higher_is_better=True, protocols="internal", claims=["ours beats Strong", "Ours beats Weak"]
+    )
     assert [answer.outcome for answer in result.answers] == ["not-significant", "holds"]
     with pytest.raises(AuditError, match="Did you mean 'Strong'"):
         compare(table, higher_is_better=True, claims="Ours beats Strog")
