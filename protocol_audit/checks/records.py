@@ -4,6 +4,7 @@ A row is known by a 64-bit id: its table's number in the high half and its posit
 -1 where it could not be followed. Sets of sites, fits and evaluations are bit masks over their numbers.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -49,6 +50,11 @@ def among(rows: Rows, others: Rows) -> Array:
     """For each row, whether it could be followed and is one of the others."""
     others = np.append(known(others), np.iinfo(np.int64).max)
     return np.asarray(others[np.searchsorted(others, rows)] == rows)
+
+
+def column_of(groups: str) -> str:
+    """The column that groups are read from. `path:3` stands for the third part of each text in `path`."""
+    return re.sub(r"(?<=.):[1-9]\d*(-[1-9]\d*)?$", "", groups)
 
 
 @dataclass(frozen=True)

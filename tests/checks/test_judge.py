@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from protocol_audit.checks.judge import columns
+from protocol_audit.checks.judge import proxies
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.records import (
     TABLE_SHIFT,
@@ -57,7 +57,7 @@ class Script:
         loaded = {n: Column(7, "t.csv", n, v, LOAD, 2 << k, True) for k, (n, v) in enumerate(data.items())}
         trace = Trace(sites=[Site("s.py", line, "shift") for line in range(8)], columns=list(loaded.values()))
         trace.column_names = list(data)
-        trace.declared = {name: [(ROWS, data[name])] for name in (plan.groups, plan.time) if name in data}
+        trace.declared = {name: [(ROWS, data[name])] for name in data}
 
         def labels(at):
             return Labels(data["y"][at], ROWS[at], (loaded["y"],), exact=True)
@@ -168,6 +168,16 @@ def test_groups():
     assert found(Script(data, IN_ORDER)) == []
 
 
+def test_groups_inside_a_path():
+    person = np.arange(N) // 5
+    data = table(path=np.array([f"scans/p{who}/take{row % 5}.png" for row, who in enumerate(person)]))
+    data |= {name: data[name][person] + 0.05 * table()["c"] for name in "ab"} | {"y": data["y"][person]}
+    (issue,) = inquire(Script(data, AT_RANDOM)).issues
+    assert (issue.rule, issue.facts["column"]) == ("possible-groups", "path:2")
+    assert found(Script(data, AT_RANDOM), groups="path:2") == [("groups-on-both-sides", SPLIT)]
+    assert found(Script(data, IN_ORDER), groups="path:2") == found(Script(data, IN_ORDER)) == []
+
+
 def test_missing_values_are_no_group():
     patient = np.where(np.arange(N) % 2, np.nan, np.arange(N))
     assert found(Script(table(patient=patient), AT_RANDOM), groups="patient") == []
@@ -249,7 +259,7 @@ def test_no_feature_of_classic_data_is_a_proxy(name):
     from sklearn import datasets
 
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
-    assert not any(columns.closeness(values, y * 1.0) for values in X.T)
+    assert not any(proxies.closeness(values, y * 1.0) for values in X.T)
 
 
 def test_todays_price_is_no_proxy_for_tomorrows_but_a_multiple_is():
@@ -257,11 +267,11 @@ def test_todays_price_is_no_proxy_for_tomorrows_but_a_multiple_is():
 
     price = np.random.default_rng(0).normal(0.3, 1, 500).cumsum()
     assert spearmanr(price[:-1], price[1:]).statistic > 0.99
-    assert columns.closeness(price[:-1], price[1:]) is None
-    assert columns.closeness(0.02 * price, price) == {"correlation": pytest.approx(1)}
+    assert proxies.closeness(price[:-1], price[1:]) is None
+    assert proxies.closeness(0.02 * price, price) == {"correlation": pytest.approx(1)}
     shuffled = np.random.default_rng(0).permutation(499)
     today, tomorrow = price[:-1][shuffled], price[1:][shuffled]
-    assert columns.closeness(today, tomorrow)["correlation"] == pytest.approx(spearmanr(today, tomorrow)[0])
+    assert proxies.closeness(today, tomorrow)["correlation"] == pytest.approx(spearmanr(today, tomorrow)[0])
 
 
 @pytest.mark.parametrize("size", [0, 1, 50])

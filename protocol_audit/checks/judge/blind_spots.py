@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from protocol_audit.checks.judge.columns import GROUP_NAME, may_be_groups, straddling
+from protocol_audit.checks.judge.experiments import is_present
 from protocol_audit.checks.judge.issue import Note
-from protocol_audit.checks.judge.splits import Split
+from protocol_audit.checks.judge.kinship import shared_groups
+from protocol_audit.checks.judge.splits import RowValues, Split
 from protocol_audit.checks.records import (
     TABLE_SHIFT,
     Column,
@@ -16,6 +17,13 @@ from protocol_audit.checks.records import (
     Trace,
 )
 
+_GROUP_NAME = re.compile(
+    r"(?<![a-z])(patient|subject|person|participant|speaker|user|customer|client|session|id)s?(?![a-z])"
+    r"|^groups?$|(?-i:[a-z]I[dD]$)",
+    re.IGNORECASE,
+)
+# Fewer values than this are categories.
+_FEWEST_GROUPS = 8
 _TIME_NAME = re.compile(r"(?<![a-z])(date|timestamp|datetime)(?![a-z])|^time$", re.IGNORECASE)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 
@@ -34,8 +42,9 @@ def blind_spots(trace: Trace, plan: RunPlan, splits: list[Split], warned: set[st
     named = [column for column in columns if column.name and not column.name.isdigit()]
     if columns and not named and not (plan.groups or plan.time):
         notes.append(Note("unnamed-columns"))
-    ids = [c for c in named if GROUP_NAME.search(c.name) and c.name not in warned and may_be_groups(c)]
-    groups = [column.name for column in ids if straddling(column, splits)["rows"]]
+    groups = [
+        c.name for c in named if _GROUP_NAME.search(c.name) and c.name not in warned and _is_torn(c, splits)
+    ]
     if groups and plan.groups is None:
         notes.append(Note("groups", {"column": groups[0]}))
     times = [c.name for c in named if _TIME_NAME.search(c.name) or _DATE.match(str(c.values[0]))]
@@ -48,6 +57,14 @@ def _source(column: Column) -> str:
     """An origin is a path, perhaps with a sheet or a key after it, or else names the reading function."""
     path = Path(re.split(r"[{[]", column.origin)[0])
     return path.name if path.is_absolute() else "the loaded data"
+
+
+def _is_torn(column: Column, splits: list[Split]) -> bool:
+    """Whether a column has many values, and most scored rows share theirs with a training row."""
+    if len(np.unique(column.values[is_present(column.values)])) < _FEWEST_GROUPS:
+        return False
+    groups = RowValues.of_names([(column.rows, column.values)])
+    return bool(shared_groups(groups, column.name, splits).counts()["share"] > 0.5)
 
 
 def _tables(rows: Rows) -> set[int]:

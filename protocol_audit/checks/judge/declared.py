@@ -6,7 +6,7 @@ import numpy as np
 
 from protocol_audit.checks.judge.experiments import is_present
 from protocol_audit.checks.judge.splits import RowValues, Split
-from protocol_audit.checks.records import Array, Rows, Trace
+from protocol_audit.checks.records import Array, Rows, Trace, column_of
 
 
 class Unreadable(Exception):
@@ -14,7 +14,18 @@ class Unreadable(Exception):
 
 
 def groups(trace: Trace, name: str, split: Split) -> RowValues:
-    return RowValues.of_names(_aligned(trace.declared[name], split))
+    if name in trace.declared:
+        return RowValues.of_names(_aligned(trace.declared[name], split))
+    import pandas as pd
+
+    from protocol_audit.datasets.related_rows import group_values
+
+    column, pairs = column_of(name), []
+    for rows, texts in _aligned(trace.declared[column], split):
+        found = group_values(pd.DataFrame({column: texts}), name)
+        assert found is not None
+        pairs.append((rows, found[1].to_numpy().astype(str)))
+    return RowValues.of_names(pairs)
 
 
 def times(trace: Trace, name: str, split: Split) -> RowValues:

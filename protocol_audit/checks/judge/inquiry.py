@@ -5,7 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from protocol_audit.checks.judge import columns, declared, doubts, kinship, leaks, lookahead, shuffling
+from protocol_audit.checks.judge import (
+    declared,
+    doubts,
+    kinship,
+    leaks,
+    lookahead,
+    proxies,
+    related_rows,
+    shuffling,
+)
 from protocol_audit.checks.judge.blame import blame, blame_choice
 from protocol_audit.checks.judge.blind_spots import blind_spots
 from protocol_audit.checks.judge.issue import Issue, Note
@@ -202,9 +211,9 @@ class Inquiry:
         """Warnings and blind spots, which matter only where nothing graver was found."""
         modelled = [splits for splits in results if splits[-1].evaluation.by_library] or results
         splits = modelled[-1] if modelled else []
-        if splits and not self.plan.groups:
-            self._note(columns.undeclared_groups(self.trace, splits))
+        if splits and not (self.plan.groups or self.plan.time):
+            self._note(related_rows.undeclared_groups(self.trace, splits))
         warned = {issue.facts["column"] for issue in self.issues if "column" in issue.facts}
         if splits and not self.trace_only:
-            self.issues += columns.proxies(self.trace, splits[-1], self._rerun, skip=warned)
+            self.issues += proxies.find(self.trace, splits[-1], self._rerun, skip=warned)
         self.blind_spots += blind_spots(self.trace, self.plan, splits, warned)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.judge import declared, duplicates
+from protocol_audit.checks.judge import declared, related_rows
 from protocol_audit.checks.judge.experiments import Run, contrary, moves, positions_in
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.splits import RowValues, Split, label_columns, splitting_site
@@ -58,9 +58,16 @@ def _suspects(trace: Trace, splits: list[Split], plan: RunPlan) -> Iterator[Kins
             yield kinship
     # A sample of a series is more than its own row, and equal readings are common.
     is_series = own.labels.spans or (own.from_neighbours and (own.lagged or bool(cut)))
-    if not is_series and (scored := duplicates.copies(trace, splits)) is not None:
+    if not is_series and (copies := related_rows.copies(trace, splits)) is not None:
+        scored = [_has_copy(copies, split) for split in splits]
         facts = {"loaded_at": own.labels.columns[0].site}
         yield Kinship("duplicate-rows", scored, facts, lambda split: np.ones(len(split.training.rows), bool))
+
+
+def _has_copy(copies: RowValues, split: Split) -> Array:
+    """A row that itself stands on both sides is a leak of another kind, which the probes name."""
+    scored, training = split.scored.rows, split.training.rows
+    return np.isin(copies.at(scored), copies.at(training)) & ~np.isin(scored, training)
 
 
 def shared_groups(groups: RowValues, name: str, splits: list[Split]) -> Kinship:

@@ -7,7 +7,7 @@ from protocol_audit.checks.judge.experiments import Run
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.locating import locate
 from protocol_audit.checks.judge.reported import Reading, Reported, share
-from protocol_audit.checks.records import POSITION, TABLE_SHIFT, Column, Evaluation, RunPlan, Trace
+from protocol_audit.checks.records import POSITION, TABLE_SHIFT, Column, Evaluation, RunPlan, Trace, column_of
 
 
 def find_results(trace: Trace, plan: RunPlan, metric: str | None, run: Run | None) -> list[Reported] | Issue:
@@ -49,7 +49,7 @@ def _obstacle(trace: Trace, plan: RunPlan) -> Issue | None:
     if plan.target and names and plan.target not in names:
         return Issue("target-unknown", "no-such-column", facts={"column": plan.target, "columns": names})
     for name in filter(None, (plan.groups, plan.time)):
-        if name not in trace.declared:
+        if name not in trace.declared and not (name == plan.groups and column_of(name) in trace.declared):
             return Issue("column-unknown", "no-such-column", facts={"column": name, "columns": names})
     return None
 

@@ -41,8 +41,9 @@ CAUSES = {
     "groups-on-both-sides": f"{_SHARE} share their {{column!r}} with a training row.",
     "trained-on-later-rows": f"By {{column!r}}, {_SHARE} are earlier than rows that the model learned from.",
     "preparation": "{name} learns from the features of scored rows, though not from their labels.",
-    "possible-groups": f"{{column!r}} looks like groups and fixes the label, and {_SHARE} share it with a "
-    "training row. To make that a leak, add --groups {flag}.",
+    "possible-groups": f"{{column!r}} forms {{groups:,}} groups of similar rows, and {_SHARE} share theirs "
+    "with a training row. A quick model (not yours) scores {mixed:.2f} on such rows and {apart:.2f} on new "
+    "groups, where 1 is perfect and 0 is guessing. To make that a leak, add --groups {flag}.",
     "proxy-of-classes": "The feature {column!r} alone gives the label of about {agreement:.0%} of the rows.",
     "proxy-of-numbers": "The feature {column!r} has a rank correlation of {correlation:.3f} with the target.",
     "crashed": "The script stopped with {error}",

@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from protocol_audit.checks.judge import declared, duplicates
+from protocol_audit.checks.judge import declared, related_rows
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.reported import Reading, share
 from protocol_audit.checks.judge.splits import RowValues, Split, splits_by_result
@@ -145,7 +145,7 @@ def _other_splits(issue: Issue, reading: Reading, plan: RunPlan) -> Repair:
     if issue.rule == "trained-on-later-rows" and plan.time:
         return Repair("forwards", values=declared.times(trace, plan.time, split))
     if issue.rule == "duplicate-rows":
-        return Repair("kin", values=duplicates.contents(trace, found[0]))
+        return Repair("kin", values=related_rows.copies(trace, found[0]))
     positions = positions_of(split)
     if issue.cause == "copied":
         return Repair("copies", values=positions)

@@ -173,7 +173,7 @@ class Hooks:
                 self.flow.sources.generate(site, base, pin=True)
             else:
                 self.flow.selection.assign(site, base, key, value)
-                if type(key) is str and key in (self.state.plan.groups, self.state.plan.time):
+                if type(key) is str and key in self.flow.sources.declared:
                     self.flow.sources.note_declared(base)
         self._count_scalar(site, value)
 

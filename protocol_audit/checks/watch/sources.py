@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, Change, Column
+from protocol_audit.checks.records import TABLE_SHIFT, Change, Column, column_of
 from protocol_audit.checks.watch import tables
 from protocol_audit.checks.watch.adapter import for_call, for_value
 from protocol_audit.checks.watch.op import Op
@@ -90,6 +90,9 @@ class Sources:
         """The tables of random draws that nothing has used yet."""
         self.saved: dict[tuple[int, int], Tag] = {}
         """The tag of what the script wrote to each file."""
+        plan = state.plan
+        self.declared = {plan.groups, plan.groups and column_of(plan.groups), plan.time} - {None}
+        """The names of the columns for groups and time."""
         self._bits: dict[Any, int] = {}
         self._count: Counter[int] = Counter()
         self._changes: dict[str, list[Change]] = defaultdict(list)
@@ -245,12 +248,12 @@ class Sources:
 
     def note_declared(self, table: Any) -> None:
         """Keep the columns for groups and time where they first appear, and again once they hold dates."""
-        plan, tag = self.state.plan, self.state.store.own(table)
-        if tag is None or not (plan.groups or plan.time):
+        tag = self.state.store.own(table)
+        if tag is None or not self.declared:
             return
         parts = list((tag.fields or {0: tag}).values())
         for key in tables.column_keys(table):
-            if str(key) in (plan.groups, plan.time):
+            if str(key) in self.declared:
                 self._declare(str(key), tables.cells_of(table, key), parts)
         if kind(table) in ("frame", "series"):
             for name in filter(None, table.index.names):
@@ -258,7 +261,7 @@ class Sources:
 
     def _declare(self, name: Any, cells: Any, parts: list[Tag]) -> None:
         plan, declared = self.state.plan, self.state.trace.declared
-        if plan.recording is not None or name not in (plan.groups, plan.time) or len(shape(cells)) != 1:
+        if plan.recording is not None or name not in self.declared or len(shape(cells)) != 1:
             return
         is_date = as_array(cells).dtype.kind == "M"
         values = as_array(cells).copy() if is_date else plain(cells)

@@ -1,37 +1,24 @@
-"""Warns of loaded columns that give the label away: undeclared groups, and proxies of the target."""
+"""Warns of features that give the label away, as a proxy of the target does."""
 
-import re
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from protocol_audit.checks.judge.experiments import Run, is_present, moves, positions_in, shuffle
 from protocol_audit.checks.judge.issue import Issue
-from protocol_audit.checks.judge.kinship import shared_groups
-from protocol_audit.checks.judge.splits import RowValues, Split, splitting_site
+from protocol_audit.checks.judge.splits import Split
 from protocol_audit.checks.records import (
     MOST_CLASSES,
     POSITION,
     TABLE_SHIFT,
     Array,
-    Column,
     Trace,
 )
 
-GROUP_NAME = re.compile(
-    r"(?<![a-z])(patient|subject|person|participant|speaker|user|customer|client|session|id)s?(?![a-z])"
-    r"|^groups?$|(?-i:[a-z]I[dD]$)",
-    re.IGNORECASE,
-)
-# Fewer values than this are categories.
-_FEWEST_GROUPS = 8
-# With fewer rows to a value, a column is a key or a measurement with some ties.
-_ROWS_IN_A_GROUP = 1.5
 # How often neighbours along a column may differ in their labels, as a share of how often any two rows do.
 # A copy of a binary label with 3% of errors gives 0.12, while an honest feature that is right nine times
 # in ten gives about 0.3. With more classes honest features come closer, as petal width does for iris.
-_FIXES_LABEL, _TWO_CLASSES, _MORE_CLASSES = 0.1, 0.12, 0.04
+_TWO_CLASSES, _MORE_CLASSES = 0.12, 0.04
 # Five bands of the target itself have this rank correlation with it.
 _RANK_CORRELATION = 0.98
 # With fewer differing neighbours to expect, a good feature can look perfect by luck.
@@ -39,51 +26,16 @@ _FEWEST_DIFFERENCES = 20
 _MOST_EXPERIMENTS = 3
 
 
-def may_be_groups(column: Column) -> bool:
-    """Whether a column holds codes that recur, such as the ids of patients."""
-    values = column.values[is_present(column.values)]
-    if not column.supplied or not column.name or (values.dtype.kind == "f" and (values % 1).any()):
-        return False
-    return _FEWEST_GROUPS <= len(np.unique(values)) <= len(values) / _ROWS_IN_A_GROUP
-
-
-def straddling(column: Column, splits: list[Split]) -> dict[str, Any]:
-    """How many scored rows have a value of the column that also occurs in training."""
-    return shared_groups(RowValues.of_names([(column.rows, column.values)]), column.name, splits).counts()
-
-
-def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
-    split = splits[-1]
-    for target in split.evaluation.labels.columns:
-        others = [c for c in trace.columns if c.table == target.table and c.name != target.name]
-        for column in sorted(filter(may_be_groups, others), key=lambda c: not GROUP_NAME.search(c.name)):
-            if _fixes(column, target.values) and (counts := straddling(column, splits))["rows"]:
-                site, facts = splitting_site(trace, split), {"column": column.name, **counts}
-                return Issue("possible-groups", "possible-groups", site, split.entry, facts)
-    return None
-
-
-def _fixes(column: Column, labels: Array) -> bool:
-    """Whether rows with one value share their label, other than because the column measures the label."""
-    values, differs, expected = _along(column.values, labels)
-    alike = values[1:] == values[:-1]
-    if alike.sum() * expected < _FEWEST_DIFFERENCES / 2 or differs[alike].mean() > _FIXES_LABEL * expected:
-        return False
-    rises_with_label = values.dtype.kind == "f" and differs.sum() < len(np.unique(labels))
-    renames_label = len(np.unique(values)) == len(np.unique(labels)) <= MOST_CLASSES
-    return bool(GROUP_NAME.search(column.name)) or not (rises_with_label or renames_label)
-
-
-def _along(values: Array, labels: Array) -> tuple[Array, Array, float]:
-    """The sorted values, whether neighbours there differ in their labels, and how often any two rows do."""
+def _along(values: Array, labels: Array) -> tuple[Array, float]:
+    """Whether neighbours along the sorted values differ in their labels, and how often any two rows do."""
     # Ties fall at random, since the file may be sorted by label.
     order = np.random.default_rng(0).permutation(np.flatnonzero(is_present(labels)))
     order = order[np.argsort(values[order], kind="stable")]
     shares = np.unique(labels[order], return_counts=True)[1] / len(order)
-    return values[order], labels[order][1:] != labels[order][:-1], float(1 - shares @ shares)
+    return labels[order][1:] != labels[order][:-1], float(1 - shares @ shares)
 
 
-def proxies(trace: Trace, split: Split, run: Run, skip: Iterable[str] = ()) -> list[Issue]:
+def find(trace: Trace, split: Split, run: Run, skip: Iterable[str] = ()) -> list[Issue]:
     """Columns that alone predict the label almost perfectly, and that the model is shown to use."""
     own, fit = split.evaluation, split.fit
     rows, labels = (fit.anchors, fit.labels) if fit and fit.labels else (own.anchors, own.labels)
@@ -114,7 +66,7 @@ def closeness(values: Array, labels: Array) -> dict[str, float] | None:
     classes = len(np.unique(labels))
     if classes > MOST_CLASSES:
         return _correlation(values, labels) if values.dtype.kind == labels.dtype.kind == "f" else None
-    _, differs, expected = _along(values, labels)
+    differs, expected = _along(values, labels)
     if expected * len(differs) < _FEWEST_DIFFERENCES:
         return None
     stray = max(0, int(differs.sum()) - (classes - 1)) / len(differs)

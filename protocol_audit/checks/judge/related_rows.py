@@ -1,0 +1,143 @@
+"""Copies and undeclared groups among the rows of a split, found by the detector that `run` uses.
+
+That detector needs pandas, which takes as long to import as a small script takes to run. So it is asked only
+about tables in which it could find something.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from protocol_audit.checks.judge.experiments import is_present
+from protocol_audit.checks.judge.issue import Issue
+from protocol_audit.checks.judge.splits import RowValues, Split, all_values, label_columns, splitting_site
+from protocol_audit.checks.records import MOST_CLASSES, TABLE_SHIFT, Array, Column, Rows, Trace
+
+# The detector takes a text of this length for a document, which does not recur by chance. Nor does an image.
+_DOCUMENT = 20
+_COMPARED_COLUMNS = 10
+
+
+@dataclass
+class _Table:
+    """The rows on either side of some splits, with their cells as they were loaded."""
+
+    rows: Rows
+    labels: Array
+    columns: dict[str, Array]
+    """Every column but the labels."""
+    features: list[str]
+    """Those that the predictions are made from."""
+
+    def frame(self, names: list[str]) -> Any:
+        import pandas as pd
+
+        cells = {name: self.columns[name] for name in names}
+        return pd.DataFrame({name: _with_gaps(values) for name, values in cells.items()})
+
+
+def copies(trace: Trace, splits: list[Split]) -> RowValues | None:
+    """A number for each row, which its copies share. None if chance explains the equal rows."""
+    table = _table(trace, splits)
+    if table is None or not table.features:
+        return None
+    measured = [table.columns[name] for name in table.features if _is_measured(table.columns[name])]
+    cells = np.nan_to_num(np.array(measured[:_COMPARED_COLUMNS]))
+    if measured and np.unique(cells, axis=1).shape[1] == len(table.rows):
+        return None
+    from protocol_audit.datasets import related_rows
+
+    codes = related_rows.copies(table.frame(table.features), table.labels)
+    return None if codes is None else RowValues(table.rows, codes)
+
+
+def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
+    """A warning of groups that the splits tear apart, where a quick model gains much from that."""
+    own, table = splits[-1].evaluation, _table(trace, splits)
+    is_forecast = own.labels.home is not None or (own.lagged and own.from_neighbours)
+    if table is None or is_forecast or not any(column.supplied for column in own.labels.columns):
+        return None
+    if all(_is_measured(values) or len(np.unique(values)) <= 2 for values in table.columns.values()):
+        return None
+    from protocol_audit.datasets import related_rows
+
+    classes, codes = np.unique(table.labels, return_inverse=True)
+    regression = table.labels.dtype.kind == "f" and len(classes) > MOST_CLASSES
+    sides = [
+        (
+            np.flatnonzero(np.isin(table.rows, s.training.rows)),
+            np.flatnonzero(np.isin(table.rows, s.scored.rows)),
+        )
+        for s in splits
+    ]
+    frame, labels = table.frame(list(table.columns)), table.labels if regression else codes
+    found = related_rows.hidden_groups(frame, labels, regression, table.features or None, sides)
+    if found is None:
+        return None
+    grouping, gap = found
+    groups = np.where(grouping.codes < 0, np.nan, grouping.codes)
+    torn = np.concatenate([np.isin(groups[scored], groups[training]) for training, scored in sides])
+    facts = {
+        "column": grouping.name,
+        "rows": int(torn.sum()),
+        "scored": len(torn),
+        "share": float(torn.mean()),
+    }
+    facts |= {"groups": grouping.n_groups, "mixed": float(gap.mixed), "apart": float(gap.apart)}
+    site = splitting_site(trace, splits[-1])
+    return Issue("possible-groups", "possible-groups", site, splits[-1].entry, facts)
+
+
+def _table(trace: Trace, splits: list[Split]) -> _Table | None:
+    own = splits[-1].evaluation
+    targets = label_columns(trace, own.labels)
+    if not targets:
+        return None
+    sides = [side for split in splits for side in (split.scored, split.training)]
+    rows, first = np.unique(np.concatenate([side.rows for side in sides]), return_index=True)
+    label_rows = np.concatenate([side.label_rows for side in sides])[first]
+    labelled = np.concatenate([column.rows[is_present(column.values)] for column in targets])
+    has_label = np.isin(label_rows, labelled)
+    rows, label_rows = rows[has_label], label_rows[has_label]
+    if not len(rows):
+        return None
+    table = _Table(rows, _cells(targets, label_rows), {}, [])
+    numbers = np.unique(rows >> TABLE_SHIFT).tolist()
+    for name, columns in _shared_columns(trace, numbers, targets).items():
+        table.columns[name] = _cells(columns, rows)
+        if not name or columns[0].bit & own.columns:
+            table.features.append(name)
+    return table
+
+
+def _shared_columns(trace: Trace, numbers: list[int], targets: list[Column]) -> dict[str, list[Column]]:
+    """The columns that all these tables have. A table of images has one, without a name: their hashes."""
+    if all(number in trace.contents for number in numbers):
+        texts = {number: np.char.zfill(trace.contents[number].astype(str), _DOCUMENT) for number in numbers}
+        return {"": [Column(number, "", "", texts[number], site=0) for number in numbers]}
+    labels = {(column.table, column.name) for column in targets}
+    by_name: dict[str, dict[int, Column]] = {}
+    for column in trace.columns:
+        if column.table in numbers and (column.table, column.name) not in labels:
+            by_name.setdefault(column.name, {})[column.table] = column
+    return {name: list(found.values()) for name, found in by_name.items() if len(found) == len(numbers)}
+
+
+def _cells(columns: list[Column], rows: Rows) -> Array:
+    """The values at these rows of one column, which may be spread over several tables."""
+    pairs = [(column.rows, column.values) for column in sorted(columns, key=lambda column: column.table)]
+    return np.asarray(all_values(pairs)[np.searchsorted(np.concatenate([own for own, _ in pairs]), rows)])
+
+
+def _is_measured(values: Array) -> bool:
+    """Whether a column holds fractions, and so is neither a running number nor the name of a group."""
+    return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
+
+
+def _with_gaps(values: Array) -> Array:
+    if values.dtype.kind == "f":
+        return values
+    cells = values.astype(object)
+    cells[~is_present(values)] = None
+    return cells
