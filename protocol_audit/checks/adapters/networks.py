@@ -1,4 +1,4 @@
-"""PyTorch, where training is a loop: the rows that a network learned from are those of its losses."""
+"""Neural networks: PyTorch, Keras and skorch."""
 
 import functools
 from collections.abc import Mapping
@@ -10,9 +10,11 @@ import numpy as np
 
 from protocol_audit.checks.records import Array, Fit, Labels, bits
 from protocol_audit.checks.watch.adapter import (
+    Adapter,
     ArrayLibrary,
     Kind,
     Patches,
+    callbacks,
     wrap,
 )
 from protocol_audit.checks.watch.calls import Calls
@@ -47,6 +49,8 @@ class _History:
 
 
 class PyTorch(ArrayLibrary):
+    """Training is a loop here, so the rows that a network learned from are those of its losses."""
+
     packages = ("torch",)
     kinds: ClassVar[Mapping[str, Kind]] = {"Tensor": "array"}
     shuffles = ("randperm", "random_split")
@@ -148,3 +152,47 @@ def _follow_batches(calls: Calls, data: Any) -> None:
 def _as_sample(tag: Tag) -> Tag:
     """An item of a dataset that holds several rows is a window, which stands for the last."""
     return tag if tag.size <= 1 else merge([single(tag, -1), Tag(flags=LAGGED | SPANS)])
+
+
+class Keras(Adapter):
+    packages = ("keras",)
+    preload = False  # the script may choose the backend before it imports Keras
+    readers = ("load_data",)
+    predictions = ("predict", "predict_on_batch", "forward")
+    scores = ("evaluate", "test_on_batch")
+    score_tables = ("history",)
+
+    def describe(self, op: Op) -> None:
+        if inherits(op.callee, "Model"):
+            op.name, op.module, op.receiver = "forward", "keras", op.callee
+
+    def observe(self, calls: Calls, op: Op) -> bool:
+        if op.name != "fit" or not inherits(op.receiver, "Model"):
+            return False
+        calls.store.put(op.result, calls.models.fit(op, op.receiver))  # the history
+        return True
+
+    def stops_on(self, estimator: Any, op: Op) -> slice | None:
+        deciding = callbacks(estimator, op, "earlystopping", "reducelronplateau")
+        return slice(None) if deciding else None
+
+    def score_columns(self, table: Any) -> list[Any]:
+        return [curve for name, curve in table.items() if name.startswith("val_")]
+
+    def predict(self, estimator: Any, features: Any) -> Any:
+        return estimator.predict(features, verbose=0)
+
+
+class Skorch(Adapter):
+    """Its networks are estimators, which may be given their validation rows when they are made."""
+
+    packages = ("skorch",)
+    datasets = ("Dataset",)
+
+    def validation_data(self, estimator: Any, op: Op) -> list[tuple[Any, Any]]:
+        # `predefined_split` makes a partial function.
+        dataset = getattr(getattr(estimator, "train_split", None), "keywords", {}).get("valid_ds")
+        return [] if dataset is None else [(dataset, None)]
+
+    def stops_on(self, estimator: Any, op: Op) -> slice | None:
+        return slice(None) if callbacks(estimator, op, "earlystopping", "checkpoint") else None
