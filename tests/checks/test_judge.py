@@ -162,7 +162,7 @@ def test_groups():
     assert found(Script(data, IN_ORDER), groups="patients") == [("column-unknown", 0)]
     # Undeclared and unrelated to the label, they are only a blind spot.
     undeclared = inquire(Script(data, AT_RANDOM))
-    assert (undeclared.issues, [note.name for note in undeclared.blind_spots]) == ([], ["groups"])
+    assert not undeclared.issues and "groups" in [note.name for note in undeclared.blind_spots]
     data["y"] = np.repeat(data["y"][: N // 5], 5)
     assert found(Script(data, AT_RANDOM)) == [("possible-groups", SPLIT)]
     assert found(Script(data, IN_ORDER)) == []

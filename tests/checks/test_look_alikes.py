@@ -202,3 +202,18 @@ def test_a_failure_of_the_observer_is_never_a_pass(run_check, sound):
 def test_a_failure_of_the_judge_is_never_a_pass(run_check, sound, monkeypatch):
     monkeypatch.setattr("protocol_audit.checks.judge.doubts.suspicion", None)
     assert [finding.evidence["cause"] for finding in run_check(sound).findings] == ["check-failed"]
+
+
+@pytest.mark.parametrize(
+    "round_trip",
+    [
+        "c = sqlite3.connect(':memory:'); df.to_sql('t', c); df = pd.read_sql('select * from t limit 99', c)",
+        "shelf = shelve.open('shelf'); shelf['df'] = df; df = shelf['df']",
+    ],
+)
+def test_a_table_that_is_stored_and_read_back_is_the_same_table(verdict, round_trip):
+    assert verdict(
+        "import shelve, sqlite3; df['b'] = df.groupby(df.index // 2).y.transform('mean')",
+        round_trip,
+        "print(Ridge().fit(df[X][:60], df.y[:60]).score(df[X][60:], df.y[60:]))",
+    ) == ("leak", 1)

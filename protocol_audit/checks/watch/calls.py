@@ -190,6 +190,8 @@ class Calls:
             tags = [tag for _, tag in inputs]
             saved = tags[0] if len(tags) == 1 else merge((), tags)
             self.flow.sources.saved[file_identity(path)] = saved
+        elif op.name.startswith("to_"):
+            self.flow.sources.note_stored(op.receiver)
 
     def _shuffled(self, op: Op) -> None:
         tag = select(self.store.of(op.args[0]) or EMPTY, op.order)

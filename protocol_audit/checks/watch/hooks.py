@@ -20,7 +20,7 @@ from protocol_audit.checks.watch.outputs import claims_in, labelled_claims
 from protocol_audit.checks.watch.repeatable import serial_stand_in
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.tags import EMPTY, FRESH, Tag, merge
-from protocol_audit.checks.watch.values import TABULAR, inherits, kind, library
+from protocol_audit.checks.watch.values import CONTAINERS, TABULAR, inherits, kind, library
 
 _BLIND = {id(f) for f in (len, range, isinstance, hasattr, type, id, callable, open, next, getattr, setattr)}
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda value: value, 115: str, 114: repr, 97: ascii}
@@ -160,11 +160,15 @@ class Hooks:
         return self._follow(op)
 
     def target(self, site: int, base: Any) -> Any:
-        return _Target(self, site, base) if kind(base) in TABULAR or frames.is_view(base) else base
+        return base if kind(base) in CONTAINERS else _Target(self, site, base)
 
     def assign(self, site: int, base: Any, key: Any, value: Any) -> None:
         base[key] = value
-        if site in self._unwatched or self.state.paused or kind(frames.underlying(base)) not in TABULAR:
+        if site in self._unwatched or self.state.paused:
+            return
+        if kind(frames.underlying(base)) not in TABULAR:
+            if kind(base) == "other":
+                self.flow.sources.note_stored(value)
             return
         with self.state.observing(site):
             old, new = self.store.own(base) or EMPTY, self.store.of(value) or EMPTY

@@ -17,7 +17,16 @@ _WRITERS = {
     *("print", "pprint", "pp", "display", "echo", "secho", "write", "writelines", "write_text"),
     *("writerow", "writerows", "dump", "safe_dump", "savetxt", "save", "savez", "add_scalar", "add_row"),
     *("to_csv", "to_json", "to_excel", "to_parquet", "to_latex", "to_markdown", "to_html", "exit"),
-    *("to_pickle", "to_feather", "to_hdf", "savez_compressed", "write_csv", "write_parquet", "write_json"),
+    *(
+        "to_sql",
+        "to_pickle",
+        "to_feather",
+        "to_hdf",
+        "savez_compressed",
+        "write_csv",
+        "write_parquet",
+        "write_json",
+    ),
 }
 _LOGGERS = {"debug", "info", "warning", "warn", "error", "critical", "success", "log"}
 _MOST_FOLDS = 1000

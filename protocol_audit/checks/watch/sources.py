@@ -3,19 +3,28 @@
 import os
 import re
 import zlib
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, Change, Column, column_of
-from protocol_audit.checks.watch import tables
+from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Change, Column, column_of
+from protocol_audit.checks.watch import frames, tables
 from protocol_audit.checks.watch.adapter import for_call, for_value
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
-from protocol_audit.checks.watch.tags import EMPTY, FRESH, MATRIX, Tag, frame_tag, single, unknown_rows
+from protocol_audit.checks.watch.tags import (
+    EMPTY,
+    FRESH,
+    MATRIX,
+    Tag,
+    frame_tag,
+    select,
+    single,
+    unknown_rows,
+)
 from protocol_audit.checks.watch.values import (
     TABULAR,
     as_array,
@@ -34,6 +43,7 @@ MIN_ROWS = 12
 _FEWEST_RECORDS = 50
 # A site that makes more arrays than this is drawing noise or weights in a loop.
 _PER_SITE = 60
+_MOST_STORED = 8
 _NOT_DATA = {
     *("zeros", "ones", "empty", "full", "eye", "identity", "arange", "linspace", "logspace", "geomspace"),
     *("zeros_like", "ones_like", "empty_like", "full_like", "permutation", "randperm", "date_range"),
@@ -93,6 +103,7 @@ class Sources:
         plan = state.plan
         self.declared = {plan.groups, plan.groups and column_of(plan.groups), plan.time} - {None}
         """The names of the columns for groups and time."""
+        self._stored: deque[tuple[Any, Tag]] = deque(maxlen=_MOST_STORED)
         self._bits: dict[Any, int] = {}
         self._count: Counter[int] = Counter()
         self._changes: dict[str, list[Change]] = defaultdict(list)
@@ -105,6 +116,8 @@ class Sources:
 
     def discover(self, op: Op) -> None:
         """Treat the result of an operation on no known data as new data."""
+        if kind(op.result) == "frame" and path_in(op) is None and self._was_stored(op.result):
+            return
         if op.module in ("csv", "_csv") and op.name in ("reader", "DictReader"):
             records = list(op.result)
             header = records[:1] if op.name == "reader" and _has_header(records) else []
@@ -115,6 +128,24 @@ class Sources:
             op.result = self._load(op, op.result)
         elif kind(op.result) in TABULAR and op.name not in _NOT_DATA:
             self._made(op)
+
+    def note_stored(self, value: Any) -> None:
+        """Keep a frame that the script puts in a database or the like, where no file's name identifies it."""
+        if kind(value) == "frame" and (tag := self.state.store.own(value)) is not None and tag.size:
+            self._stored.append((value.copy(), tag))
+
+    def _was_stored(self, frame: Any) -> bool:
+        """Tag a frame as the data that it is, if its rows come out of one that was stored."""
+        for stored, tag in reversed(self._stored):
+            # A database may hand dates back as text, and adds or drops the index.
+            alike = [name for name in frame if name in stored and frame[name].dtype == stored[name].dtype]
+            if 2 * len(alike) <= frame.shape[1]:
+                continue
+            positions = frames.positions_in(stored[alike], frame[alike], index_kept=False)
+            if len(frame) and (positions != UNKNOWN).mean() > 0.5:
+                self.state.store.put(frame, frames.fit_columns(select(tag, positions), frame))
+                return True
+        return False
 
     def adopt_records(self, site: int, items: Any) -> None:
         """A long list of records that the script parsed by itself is data too."""
