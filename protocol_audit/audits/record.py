@@ -147,6 +147,7 @@ def result_of(record: Record, **analysis: Any) -> Result:
         predictions=partial(predictions_table, within),
         data_facts={name: DataFacts(**facts) for name, facts in within["data"].items()},
         method_facts={name: MethodFacts(**facts) for name, facts in within["methods"].items()},
+        threshold_by=within.get("threshold_by"),
         dummy=within["dummy"],
         exposure=pd.DataFrame(record["exposure"]),
         selections=pd.DataFrame(record["selections"]),

@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.audits.design import Design
+from protocol_audit.audits.pipeline_words import pipeline_in_words
 from protocol_audit.datasets import Dataset
 from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.measurements import Measurements
@@ -31,11 +32,12 @@ def record_within(design: Design, measured: Measurements) -> dict[str, Any]:
         "data": {dataset.name: asdict(_data_facts(dataset)) for dataset in design.datasets},
         "labels": {dataset.name: _labels(dataset) for dataset in design.datasets},
         "methods": {
-            name: asdict(_method_facts(cells[name], measured.selections))
+            name: asdict(_method_facts(cells[name], measured.selections, len(design.datasets) == 1))
             for name in design.methods
             if name in set(measured.scores["method"])
         },
         "kinds": {metric.name: metric.kind for metric in design.metrics},
+        "threshold_by": design.threshold_by,
         "dummy": next(dummies, None),
         "pooled": measured.pooled.to_dict("list"),
         "repeats": measured.repeats.to_dict("list"),
@@ -110,12 +112,17 @@ def _data_facts(dataset: Dataset) -> DataFacts:
     )
 
 
-def _method_facts(cell: Cell, selections: pd.DataFrame) -> MethodFacts:
+def _method_facts(cell: Cell, selections: pd.DataFrame, is_alone: bool) -> MethodFacts:
+    """Unless its data set `is_alone`, the preparation is left out, since each has its own."""
     procedure, dataset = cell.method.procedure, cell.source
     chosen = selections.loc[selections["method"] == cell.name, "params"]
     tuned = dict.fromkeys(name.rpartition("__")[2] for params in chosen for name in json.loads(params))
+    # A learner that took the table as it is was spared the data set's preparation.
+    is_prepared = all(outcome.form.features == "usual" for outcome in cell.outcomes.values())
+    parts = [dataset.preparation if is_prepared and is_alone else None, procedure.estimator]
     return MethodFacts(
         tuned=list(tuned),
         n_candidates=procedure.search.n_candidates if procedure.search else None,
         matched=not procedure.ignores(dataset.groups is not None, dataset.time is not None),
+        pipeline=pipeline_in_words(parts, tuned),
     )

@@ -58,11 +58,15 @@ class DataFacts:
 
 @dataclass(frozen=True)
 class MethodFacts:
-    """`tuned` names its hyperparameters. `matched` says that its inner folds respect groups and time."""
+    """`tuned` names its hyperparameters. `matched` says that its inner folds respect groups and time.
+
+    `pipeline` names its steps in words, and last its model.
+    """
 
     tuned: Sequence[str]
     n_candidates: int | None
     matched: bool
+    pipeline: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,6 +100,9 @@ class Context:
     predictions: Callable[[], pd.DataFrame] | None = None
     data_facts: Mapping[str, DataFacts] = field(default_factory=dict)
     method_facts: Mapping[str, MethodFacts] = field(default_factory=dict)
+
+    threshold_by: str | None = None
+    """The metric by which the models picked their decision thresholds, if they picked any."""
 
     dummy: str | None = None
     """The method that ignores the features, if there is one."""

@@ -11,6 +11,7 @@ from protocol_audit.report.figures.waterfall import Chart
 from protocol_audit.report.scores import estimates, optimism
 from protocol_audit.report.scores.advice import advice_section, repeat_section, settings, versions
 from protocol_audit.report.scores.bias import bias_section, draws_section, protocols_section
+from protocol_audit.report.scores.calibration import calibration_section
 from protocol_audit.report.scores.diagrams import diagrams_section, drawn_comparisons
 from protocol_audit.report.scores.findings import (
     break_even_section,
@@ -28,6 +29,7 @@ from protocol_audit.report.scores.paper import (
     latex_files,
     paper_paragraph,
     paper_section,
+    table_section,
 )
 from protocol_audit.report.scores.report import Report, shares_seen
 from protocol_audit.report.scores.scores import scores_section
@@ -65,6 +67,7 @@ def document_of(report: Report) -> Document:
             in_markdown=not context.from_run,
         ),
         *(replace(section, in_markdown=False) for section in bulky),
+        table_section(report),
         paper_section(report),
     ]
     files = latex_files(report)
@@ -97,7 +100,7 @@ def _on_splits(report: Report) -> tuple[list[Section], list[Section]]:
         optimism.optimism_section(report),
         estimates.differences_section(report, with_leads=not _opens_with_leads(report)),
     ]
-    return scores, [optimism.waterfalls_section(report), draws_section(report)]
+    return scores, [calibration_section(report), optimism.waterfalls_section(report), draws_section(report)]
 
 
 def _opens_with_leads(report: Report) -> bool:

@@ -3,11 +3,14 @@
 from collections.abc import Iterator
 
 from protocol_audit import __version__
+from protocol_audit.known_protocols import PROTOCOLS
+from protocol_audit.protocols import parts_of
 from protocol_audit.report import phrases
 from protocol_audit.report.context import DataFacts, MethodFacts
-from protocol_audit.report.document import Block, Bullets, Details, Quote, Section
+from protocol_audit.report.document import Block, Bullets, Details, Quote
 from protocol_audit.report.scores.report import Report
-from protocol_audit.report.wording import count, listed, sentences
+from protocol_audit.report.wording import count, listed, plain_protocol, sentences
+from protocol_audit.scores import REFERENCE
 
 MOST_SEARCHES = 3
 
@@ -25,29 +28,30 @@ _REFERENCES = {
 }
 
 
-def methods_section(report: Report) -> Section:
+def methods_blocks(report: Report) -> list[Block]:
+    """The paragraph, and the works that it cites."""
     paragraph = methods_paragraph(report)
     references = [entry for cited, entry in _REFERENCES.items() if cited in paragraph]
-    blocks: list[Block] = [
-        Quote(paragraph),
-        *([Details("References", [Bullets(references)])] if references else []),
-    ]
-    return Section("Methods, for a paper", blocks, folded=False)
+    return [Quote(paragraph), *([Details("References", [Bullets(references)])] if references else [])]
 
 
 def methods_paragraph(report: Report) -> str:
     return sentences(
         _design(report),
+        *_steps(report),
         *_tuning(report),
+        _threshold(report),
         _scores(report),
         *_comparisons(report),
+        *_flaws(report),
         *_optimism(report),
         f"We used protocol-audit {__version__}.",
     )
 
 
 def _design(report: Report) -> str:
-    one, names = report.first, listed(list(report.context.method_facts), most=6)
+    methods = [_with_model(name, facts) for name, facts in report.context.method_facts.items()]
+    one, names = report.first, listed(methods, most=6)
     if len(report.analysis.leading) > 1:
         return (
             f"We evaluated {names} on each of {len(report.analysis.leading)} data sets, all methods on"
@@ -63,10 +67,48 @@ def _design(report: Report) -> str:
     )
 
 
-def _tuning(report: Report) -> Iterator[str]:
-    data = _facts(report)
+def _with_model(name: str, facts: MethodFacts) -> str:
+    return f"{facts.pipeline[-1]} ({name})" if facts.pipeline and facts.pipeline[-1] != name else name
+
+
+def _steps(report: Report) -> Iterator[str]:
+    """Methods with the same steps share a sentence."""
+    methods, by_steps = report.context.method_facts, dict[tuple[str, ...], list[str]]()
+    for name, facts in methods.items():
+        if steps := tuple(facts.pipeline[:-1]):
+            by_steps.setdefault(steps, []).append(name)
+    for steps, names in by_steps.items():
+        whom = "Each model" if len(names) == len(methods) > 1 else listed(names, most=len(names))
+        yield f"{whom} came after {listed(steps, most=len(steps))}."
     if all(facts.is_prepared for facts in report.context.data_facts.values()):
         yield "All preprocessing was fitted on the training rows alone."
+    elif by_steps:
+        yield "These steps were fitted on the training rows alone."
+
+
+def _threshold(report: Report) -> str:
+    if (metric := report.context.threshold_by) is None:
+        return ""
+    return (
+        f"The decision threshold was picked for the best {metric} by cross-validation in each training set."
+    )
+
+
+def _flaws(report: Report) -> Iterator[str]:
+    audited = [each for name, each in report.context.protocols.items() if name != REFERENCE]
+    flaws = list(dict.fromkeys(part for protocol in audited for part in parts_of(protocol)))
+    if not flaws:
+        return
+    names = listed([plain_protocol(flaw.name) for flaw in flaws], most=len(flaws))
+    together = ", alone and together" if any(len(parts_of(protocol)) > 1 for protocol in audited) else ""
+    yield f"For comparison, we repeated the evaluation with {count(len(flaws), 'flaw')}{together}: {names}."
+    for flaw in flaws:
+        if flaw.name.partition(":")[0] not in PROTOCOLS:
+            yield f"Under {flaw.name}, {flaw.description[0].lower()}{flaw.description[1:]}"
+
+
+def _tuning(report: Report) -> Iterator[str]:
+    data = _facts(report)
     if not (searches := {name: facts for name, facts in report.context.method_facts.items() if facts.tuned}):
         return
     described = [f"{name}: {_search(facts)}" for name, facts in searches.items()]
@@ -95,11 +137,15 @@ def _inner_folds(data: DataFacts) -> str:
 
 def _scores(report: Report) -> str:
     one = report.first
-    names = listed(list(dict.fromkeys(report.measure_of(each).name for each in report.analysis.by_dataset)))
     by_repeat, data = one.by_repeat, _facts(report)
-    what = f"We report {names}, {'pooled over the folds' if by_repeat else 'averaged over the splits'}"
+    names: dict[str, list[str]] = {}
+    for each in report.analysis.by_dataset:
+        if each.dataset == one.dataset:
+            how = "pooled over the folds" if each.by_repeat else "averaged over the splits"
+            names.setdefault(how, []).append(report.measure_of(each).name)
+    what = "We report " + ", and ".join(f"{listed(own, most=len(own))}, {how}" for how, own in names.items())
     if (positive := report.positive_class(one.dataset)) is not None:
-        what += f" and with {positive} as the positive class"
+        what += f", with {positive} as the positive class"
     variances = []
     if data.n_splits > 1 and not by_repeat:
         variances.append("the corrected resampled variance (Nadeau and Bengio, 2003)")
@@ -149,7 +195,7 @@ def _optimism(report: Report) -> Iterator[str]:
     tested = [protocol for protocol in report.context.protocols.values() if protocol.name in repeats]
     if hidden := [protocol.name for protocol in tested if protocol.name != "ignore-time"]:
         units = _facts(report).groups if _facts(report).grouped else "rows"
-        names = listed(hidden) if len(hidden) <= 2 else count(len(hidden), "flawed protocol")
+        names = listed(hidden) if len(hidden) <= 2 else f"{len(hidden)} of these protocols"
         yield (
             f"To measure the optimism of {names}, we hid a random fifth of the {units}"
             f" {max(repeats.values())} times, ran each protocol on the rest, and set its score against that"

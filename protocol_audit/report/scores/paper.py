@@ -7,10 +7,12 @@ from protocol_audit.report import latex, phrases
 from protocol_audit.report.document import Paragraph, Quote, Section
 from protocol_audit.report.figures.comparison import comparison_sketch
 from protocol_audit.report.figures.tikz import tikz
+from protocol_audit.report.scores import calibration
 from protocol_audit.report.scores.diagrams import drawn_comparisons
 from protocol_audit.report.scores.estimates import differences_table, estimates_table
-from protocol_audit.report.scores.methods_paragraph import methods_paragraph, methods_section
+from protocol_audit.report.scores.methods_paragraph import methods_blocks, methods_paragraph
 from protocol_audit.report.scores.pairs import omnibus_sentence
+from protocol_audit.report.scores.paper_table import paper_tables
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.scores.scores import has_rank_row, scores_table
 from protocol_audit.report.scores.standing import (
@@ -40,7 +42,7 @@ def has_methods_paragraph(report: Report) -> bool:
 
 def paper_section(report: Report) -> Section:
     if has_methods_paragraph(report):
-        return methods_section(report)
+        return Section("Methods, for a paper", methods_blocks(report), folded=False)
     files = (
         f"{PARAGRAPH} holds this paragraph and {TABLE} the table of scores, which needs booktabs. "
         f"To see them set with the figure, run pdflatex on {PREVIEW} in this folder."
@@ -48,6 +50,15 @@ def paper_section(report: Report) -> Section:
     if drawn_comparisons(report):
         files += f" {DIAGRAM} is the diagram in TikZ, which compiles alone or as an input."
     return Section("For a paper", [Quote(paper_paragraph(report)), Paragraph(files)], in_markdown=False)
+
+
+def table_section(report: Report) -> Section:
+    tables = [each.table for each in paper_tables(report)] if has_methods_paragraph(report) else []
+    files = Paragraph(
+        f"{TABLE} holds this table in LaTeX, which needs booktabs, and {PARAGRAPH} the methods paragraph. "
+        f"To see them set with the figures, run pdflatex on {PREVIEW} in this folder."
+    )
+    return Section("All scores in one table, for a paper", [*tables, files] if tables else [])
 
 
 def paper_paragraph(report: Report) -> str:
@@ -58,10 +69,13 @@ def paper_paragraph(report: Report) -> str:
 
 def latex_files(report: Report) -> dict[str, str]:
     first_drawn = dict(list(drawn_comparisons(report).items())[:1])
+    figures = ["answer"] if report.on_splits else list(first_drawn)
+    if calibration.probabilities_by_method(report):
+        figures.append(calibration.FIGURE)
     files = {
         TABLE: "\n\n".join(_latex_tables(report)) + "\n",
         PARAGRAPH: latex.prose(paper_paragraph(report)) + "\n",
-        PREVIEW: preview_of(["answer"] if report.on_splits else list(first_drawn)),
+        PREVIEW: preview_of(figures),
     }
     for comparison in first_drawn.values():
         with report_style():  # names are measured in the report's font
@@ -74,7 +88,10 @@ def _latex_tables(report: Report) -> Iterator[str]:
         table = scores_table(report, two_line_header=True)
         yield latex.booktabs(table, "scores", footer_rows=has_rank_row(report))
         return
-    yield latex.booktabs(estimates_table(report, report.first), "scores")
+    if not report.context.from_run:
+        yield latex.booktabs(estimates_table(report, report.first), "scores")
+    for number, (table, n_flawed) in enumerate(paper_tables(report) if report.context.from_run else ()):
+        yield latex.booktabs(table, f"scores-of-{number + 1}" if number else "scores", footer_rows=n_flawed)
     if report.reference:
         yield latex.booktabs(differences_table(report, report.first), "differences")
 
