@@ -95,6 +95,12 @@ def npv(y: Any, predicted: Any) -> float:
     return float(_counted(y, predicted).npv())
 
 
+def _best_guess(y: Any, predicted: Any, metric: str) -> float:
+    from_counts = _BY_SPELLING[metric].from_counts
+    assert from_counts is not None
+    return max(float(from_counts(_counted(y, np.full(len(y), guess)))) for guess in (0, 1))
+
+
 def _counted(y: Any, predicted: Any) -> Counts:
     positive, called = np.asarray(y) == 1, np.ravel(predicted) == 1
     cells = positive & called, ~positive & called, positive & ~called, ~positive & ~called
@@ -422,8 +428,25 @@ class Metric:
         return self.from_scorer(score) if math.isfinite(score) else math.nan
 
     def without_calls_as_zero(self) -> Self:
-        """For where no more rows can be taken together, or a baseline calls them all alike."""
+        """For where no more rows can be taken together."""
         return replace(self, needs_calls_of=None)
+
+    def for_dummy(self) -> Self | None:
+        """The metric as it scores a guess that ignores the features, or None if such a guess is perfect.
+
+        Always to guess the commoner class scores 0 in F1 or PPV, which a model would beat on pure noise.
+        So a metric of the positive class scores the better of the two constant guesses.
+        """
+        from sklearn.metrics import make_scorer
+
+        definition = self.meaning.definition
+        if not (definition and definition.from_counts and self.meaning.depends_on_positive):
+            return self
+        if definition.name in ("sensitivity", "specificity"):
+            return None
+        if getattr(self.scoring, "_kwargs", {}).get("pos_label") is not None:
+            return self  # it has a positive class of its own
+        return replace(self, scoring=make_scorer(_best_guess, metric=definition.name), needs_calls_of=None)
 
     @property
     def meaning(self) -> Meaning:

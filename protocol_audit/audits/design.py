@@ -117,8 +117,9 @@ def design_of(study: Settings) -> Design:
     for dataset in datasets:
         layout = Layout(study, dataset, methods[dataset], protocols, verdict_per_dataset)
         cells += layout.audited()
-        if verdict_per_dataset and DUMMY not in map(str.upper, names):
-            cells += layout.baseline(DUMMY, dummy_for(dataset, metrics))
+        dummy = dummy_for(dataset, metrics) if verdict_per_dataset else None
+        if dummy is not None and DUMMY not in map(str.upper, names):
+            cells += layout.baseline(DUMMY, dummy)
         if verdict_per_dataset and dataset.time is not None and LAST not in map(str.upper, names):
             cells += layout.last_value(LAST, last_value_for(dataset, metrics))
         cells += layout.random_orders(repeats)

@@ -11,19 +11,21 @@ from protocol_audit.errors import AuditError
 from protocol_audit.learners.everyday import everyday_learner
 from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
 from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
-from protocol_audit.metrics import Metric
+from protocol_audit.metrics import Metric, resolve_metric
 from protocol_audit.searches import Procedure, adapt, load_learners
 from protocol_audit.searches.labels import metric_for
 from protocol_audit.searches.specs import name_learners
 
-_OF_TWO_CLASSES = ("sensitivity", "specificity", "ppv", "npv")
+_CLINICAL = ("sensitivity", "specificity", "ppv", "npv")
 
 
 def methods_of(
     study: Settings, datasets: Sequence[Dataset], metrics: Sequence[Metric]
 ) -> dict[Dataset, dict[str, Method]]:
     named = name_learners(study.learners)
-    learners = load_learners(named, datasets[0].regression, metrics)
+    # A built-in search for the best sensitivity alone would pick whatever calls most rows positive.
+    fair = [resolve_metric("balanced_accuracy")] if metrics[0].kind in _CLINICAL else []
+    learners = load_learners(named, datasets[0].regression, [*fair, *metrics])
     steps = read_steps(study.steps)
     # Data sets that code their classes and run in time alike share a method, which is then sent only once.
     shared: dict[tuple[Any, ...], Method] = {}
@@ -49,25 +51,21 @@ def methods_of(
 
 def _check_metrics(metrics: Sequence[Metric], dataset: Dataset) -> None:
     """Refuse a metric of a positive class where the data set has none."""
-    classes = () if dataset.sorted_classes is None else tuple(dataset.sorted_classes)
+    n_classes = len(dataset.classes)
     for metric in metrics:
-        if metric.kind not in _OF_TWO_CLASSES:
-            continue
-        if len(classes) != 2:
-            found = f"has {len(classes)}" if classes else "is a quantity"
-            instead = "balanced_accuracy or f1_macro" if classes else "r2 or mae"
+        if metric.kind in _CLINICAL and n_classes != 2:
+            found = f"has {n_classes}" if n_classes else "is a quantity"
+            instead = "balanced_accuracy or f1_macro" if n_classes else "r2 or mae"
             raise AuditError(
                 f"--scoring {metric.name} is for two classes, and the target of {dataset.name} {found}. Use"
                 f" a score such as {instead}."
             )
-        if classes != (0, 1):
-            raise AuditError(
-                f"--scoring {metric.name} depends on the positive class. Name it with --positive."
-            )
 
 
-def dummy_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:
-    return _baseline(everyday_learner("dummy", dataset.regression), metrics, dataset)
+def dummy_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method | None:
+    """None where no metric can be set against a guess."""
+    scored = [guessed for metric in metrics if (guessed := metric.for_dummy())]
+    return _baseline(everyday_learner("dummy", dataset.regression), scored, dataset) if scored else None
 
 
 def last_value_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method:

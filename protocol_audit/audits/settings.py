@@ -293,7 +293,9 @@ class Settings:
         "leakage against averaging.",
         VERDICT,
     )
-    draws: int = setting(5, "Groups of selections to try.", VERDICT, "N", "5", least=1)
+    draws: int = setting(
+        5, "Groups of selections to try, with --explain or across many data sets.", VERDICT, "N", "5", least=1
+    )
     title: str = setting("", "The report's title.")
 
 

@@ -21,8 +21,8 @@ _LATEX = ("report-table.tex", "report-paragraph.tex", "report-preview.tex", "rep
 _OTHER_FILES = {"run": ("scores.csv", *_LATEX), "compare": _LATEX, "check": ("report.sarif",)}
 # Figures are named after what the work finds, so beforehand only the patterns of their names are known.
 _FIGURES_OF_SCORES = (
-    "answer answer-* bias bias-[0-9]* calibration diagram-* hyperparameters-* interquartile-means leads luck matrix "
-    "performance-profiles scatter scores-by-split simplex waterfall waterfall-*"
+    "answer answer-* bias bias-[0-9]* calibration diagram-* hyperparameters-* interquartile-means leads "
+    "luck matrix performance-profiles scatter scores-by-split simplex waterfall waterfall-*"
 )
 _FIGURES = {
     "run": _FIGURES_OF_SCORES,

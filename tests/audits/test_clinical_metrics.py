@@ -15,9 +15,9 @@ TABLE = pd.DataFrame(X, columns=list("abcde")).assign(y=LABELS)
 MODEL = LogisticRegression()
 
 
-def scores(scoring, folds):
+def run(scoring, folds):
     settings = {"target": "y", "positive": "died", "preprocess": "none", "protocols": [], "progress": False}
-    return audit(MODEL, TABLE, scoring=scoring, cv=folds, jobs=1, **settings).scores
+    return audit(MODEL, TABLE, scoring=scoring, cv=folds, jobs=1, **settings)
 
 
 def test_they_follow_the_positive_class():
@@ -29,7 +29,7 @@ def test_they_follow_the_positive_class():
         "npv": make_scorer(precision_score, pos_label="survived"),
         "brier": make_scorer(brier_score_loss, response_method="predict_proba", pos_label="died"),
     }
-    for name, rows in scores(list(expected), folds).groupby("metric"):
+    for name, rows in run(list(expected), folds).scores.groupby("metric"):
         assert list(rows["score"]) == pytest.approx(
             cross_val_score(MODEL, X, LABELS, cv=folds, scoring=expected[name])
         )
@@ -39,7 +39,7 @@ def test_a_fold_that_calls_no_row_positive_does_not_count_as_a_ppv_of_zero():
     folds = StratifiedKFold(10)
     called = cross_val_predict(MODEL, X, y, cv=folds)
     assert not all(called[test].any() for _, test in folds.split(X, y))
-    assert list(scores("ppv", folds)["score"]) == pytest.approx([precision_score(y, called)])
+    assert list(run("ppv", folds).scores["score"]) == pytest.approx([precision_score(y, called)])
 
 
 @pytest.mark.parametrize(
@@ -48,3 +48,11 @@ def test_a_fold_that_calls_no_row_positive_does_not_count_as_a_ppv_of_zero():
 def test_they_are_refused_without_a_positive_class(target, message):
     with pytest.raises(AuditError, match=message):
         design_of(Study("knn", (X, target), scoring="specificity"))
+
+
+def test_the_dummy_scores_what_a_guess_can():
+    result = run(["sensitivity", "ppv", "npv", "f1"], StratifiedKFold(2))
+    dummy, share = result.estimates.query("method == 'DUMMY'").set_index("metric")["score"], y.mean()
+    expected = {"ppv": share, "npv": 1 - share, "f1": 2 * share / (1 + share)}
+    assert dict(dummy) == pytest.approx(expected, abs=1e-3)
+    assert "died as the positive class" in result.verdict and "beats the dummy" not in result.verdict

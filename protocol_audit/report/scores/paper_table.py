@@ -1,6 +1,7 @@
 """The one table of a paper: every metric with its interval, and below them the flawed protocols' scores."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from protocol_audit.report import phrases
@@ -31,9 +32,14 @@ def paper_tables(report: Report) -> list[PaperTable]:
 
 
 def _table(report: Report, metrics: Sequence[OneDataset]) -> PaperTable:
-    lead = metrics[0]
-    honest = [row for score in lead.reference for row in _honest_rows(report, metrics, score)]
-    flawed = [_flawed_row(report, metrics, score) for score in lead.audited if _moved(metrics, score)]
+    # A baseline need not have a score in every metric.
+    scores = {score.label: score for one in metrics for score in one.reference}.values()
+    honest = [row for score in scores for row in _honest_rows(report, metrics, score)]
+    audited = {
+        (score.method, score.protocol): score for score in metrics[0].audited if _moved(metrics, score)
+    }
+    in_order = product((score.method for score in scores), report.context.protocols)
+    flawed = [_flawed_row(report, metrics, audited[key]) for key in in_order if key in audited]
     header = ["Method", *(report.measure_of(one).title for one in metrics)]
     return PaperTable(Table(header, [*honest, *flawed], _caption(report, metrics, flawed)), len(flawed))
 
@@ -45,11 +51,20 @@ def _honest_rows(report: Report, metrics: Sequence[OneDataset], score: Score) ->
         values.append(measure.cell(own.score if own else None))
         # A baseline's AUC is 0.5 on any rows, and an interval without width would only be clutter.
         has_width = own and own.interval and own.interval.low < own.interval.high
-        intervals.append(f"({measure.limits(own.interval)})" if own and has_width else "")
-    name = report.short_label(score.label)
+        intervals.append(measure.limits(own.interval) if own and has_width else "")
+    name = score.method
     if len(metrics) > MOST_METRICS_ON_A_LINE and any(intervals):
-        return [[name, *values], ["", *intervals]]
-    return [[name, *map(sentences, values, intervals)]]
+        # A dash is shorter, but could not be told from a minus.
+        return [
+            [name, *values],
+            ["", *(each if "−" in each else each.replace(" to ", "–") for each in intervals)],
+        ]
+    return [
+        [
+            name,
+            *(f"{value} ({each})" if each else value for value, each in zip(values, intervals, strict=True)),
+        ]
+    ]
 
 
 def _moved(metrics: Sequence[OneDataset], score: Score) -> bool:
@@ -76,7 +91,9 @@ def _caption(report: Report, metrics: Sequence[OneDataset], flawed: Sequence[Seq
         f"Honest scores{report.on(lead)}, with {phrases.level(report.alpha)} intervals.",
         f"Lower is better for {listed(losses, most=len(losses))}." if losses else "",
         f"The positive class is {positive}." if positive is not None else "",
-        f"{report.context.dummy} ignores the features." if report.context.dummy else "",
+        f"{report.context.dummy} is the best guess that ignores the features."
+        if report.context.dummy
+        else "",
         "LAST carries the last known value forward." if "LAST" in lead.baselines else "",
         "The rows that name a protocol show what that flaw would have reported." if flawed else "",
         f"{FLATTERS} marks a score that it is shown to flatter." if is_marked else "",
