@@ -200,7 +200,12 @@ def _check(programs: list[Program], settings: Settings, baseline: set[str] | Non
             name = Path(program.name).name
             progress.set_description(name, refresh=False)
             on_sizing = partial(progress.set_description, f"{name} leaks; finding its honest score", False)
-            checked.append(worded(check_program(program, settings, runner, baseline, on_run, on_sizing)))
+            script = worded(check_program(program, settings, runner, baseline, on_run, on_sizing))
+            if baseline and settings.baseline:
+                script = replace(
+                    script, findings=exemptions.migrate(script.findings, settings.baseline, settings.root)
+                )
+            checked.append(script)
             progress.update()
     return CheckResult(tuple(checked), settings.fail_on_warning)
 

@@ -5,14 +5,13 @@ import os
 import time
 import tokenize
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from protocol_audit.checks import exemptions, notebooks
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue, Note
-from protocol_audit.checks.outcome import Outcome, Score, Step, is_exempt
+from protocol_audit.checks.outcome import Edit, Outcome, Score, Step
 from protocol_audit.checks.records import Program, RunPlan, Site, Trace
 from protocol_audit.checks.rules import RULES
 from protocol_audit.checks.run.runner import NoRun, OutOfTime, Runner
@@ -23,8 +22,6 @@ from protocol_audit.findings import Finding, gravity
 
 if TYPE_CHECKING:
     from protocol_audit.checks.sizing.course import Sizing
-
-_EXCUSES = ("suppressed", "suppressed_in", "baseline")
 
 
 def check_program(
@@ -90,6 +87,7 @@ def check_program(
         blind_spots=placed(inquiry.blind_spots) if passed else (),
         runs=runs,
         seconds=time.monotonic() - start,
+        mended=() if sizing is None else _mended(sizing, program),
         score=None if sizing is None else _score(sizing, program),
         sizing=() if sizing is None else tuple(sizing.notes()),
     )
@@ -111,6 +109,16 @@ def _sized(inquiry: Inquiry, settings: Settings) -> "Sizing":
     except Exception as error:
         sizing.obstacle = sizing.obstacle or NoNumber("sizing-failed", error=repr(error))
     return sizing
+
+
+def _mended(sizing: "Sizing", program: Program) -> tuple[Edit, ...]:
+    from protocol_audit.checks.sizing.mended import edits
+
+    if sizing.honest is None:
+        return ()
+    file = sizing.inquiry.trace.sites[sizing.leaks[0].issue.site].file or program.name
+    found = edits(sizing.script, [leak.repairs[0] for leak in sizing.leaks], file, _lines(file, program))
+    return tuple(Edit(_place(Site(file, line, "")), line, old, new) for line, old, new in found)
 
 
 def _score(sizing: "Sizing", program: Program) -> Score:
@@ -170,13 +178,8 @@ def _findings(
 
     for issue in inquiry.issues:
         key = (issue.rule, site_of(issue).file, site_of(issue).line, issue.facts.get("column"))
-        if key in found:
-            continue
-        found[key] = finding = located(issue)
-        if issue.alias is not None and not is_exempt(finding):
-            other = located(replace(issue, rule=issue.alias[0], site=issue.alias[1])).evidence
-            excuses = {name: other[name] for name in _EXCUSES if name in other}
-            found[key] = replace(finding, evidence={**finding.evidence, **excuses})
+        if key not in found:
+            found[key] = located(issue)
     return tuple(sorted(found.values(), key=lambda finding: (gravity(finding.kind), finding.line or 0)))
 
 

@@ -2,18 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from protocol_audit.checks import notebooks
 from protocol_audit.checks.rules import RULES
 from protocol_audit.checks.settings import Settings
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.findings import Finding
 
 FORMAT = 1
+# The rules under which one and the same leak may be named, depending on the line that is blamed for it.
+_GENERAL = {"features-from-scored-labels", "depends-on-scored-labels"}
+_KINDS_OF_LEAK = (
+    {"scored-rows-in-training", "resampled-before-split"},
+    {"chosen-on-scored-rows", "search-score-reported"},
+    *(_GENERAL | {rule} for rule in ("chosen-on-scored-rows", "stopped-on-scored-rows", "look-ahead")),
+    *(_GENERAL | {rule} for rule in ("overlapping-windows", "resampled-before-split")),
+    *({rule} for rule, kind in RULES.items() if kind == "leak"),
+)
 _COMMENT = re.compile(r"#\s*protocol-audit:\s*ignore(?:\[(?P<rule>[^]]*)])?(?P<reason>.*)", re.IGNORECASE)
 
 
@@ -92,6 +102,36 @@ def read_baseline(file: Path | None) -> set[str]:
     return set() if file is None else {entry["fingerprint"] for entry in _entries(file)}
 
 
+def migrate(findings: Sequence[Finding], file: Path, root: Path) -> tuple[Finding, ...]:
+    """One script's findings, with those excused that version 0.1 recorded under another line or rule.
+
+    Such an entry has no cause. It stands for one leak of its kind, for as long as its line is in the code.
+    """
+    findings, present = list(findings), {finding.evidence["fingerprint"] for finding in findings}
+    for entry in _entries(file):
+        if "cause" in entry or entry["fingerprint"] in present:
+            continue
+        for at, finding in enumerate(findings):
+            is_open = not {"baseline", "suppressed"} & finding.evidence.keys()
+            is_alike = any({entry.get("rule"), finding.evidence["rule"]} <= kind for kind in _KINDS_OF_LEAK)
+            if is_open and is_alike and finding.evidence["script"] == entry.get("script"):
+                if _is_still_there(entry, root):
+                    findings[at] = replace(finding, evidence={**finding.evidence, "baseline": True})
+                break
+    return tuple(findings)
+
+
+def _is_still_there(entry: dict[str, str], root: Path) -> bool:
+    file = root / entry["file"]
+    if not file.is_file():
+        return False
+    if notebooks.is_notebook(file.name):
+        text = "".join(line for cell in notebooks.read_cells(str(file)) for line in cell.lines)
+    else:
+        text = file.read_text(encoding="utf-8", errors="replace")
+    return "".join(entry["code"].split()) in "".join(text.split())
+
+
 def write_baseline(file: Path, findings: Iterable[Finding], checked: set[str], root: Path) -> int:
     """Record these findings, keeping the entries of scripts that were not checked. Returns how many."""
     entries = [
@@ -101,7 +141,7 @@ def write_baseline(file: Path, findings: Iterable[Finding], checked: set[str], r
         {
             "script": finding.evidence["script"],
             "file": relative(finding.file or "", root),
-            **{key: finding.evidence.get(key, "") for key in ("rule", "code", "fingerprint")},
+            **{key: finding.evidence.get(key, "") for key in ("rule", "cause", "code", "fingerprint")},
         }
         for finding in findings
         if "suppressed" not in finding.evidence

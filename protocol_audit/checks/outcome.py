@@ -1,7 +1,7 @@
 """What the check of one script found."""
 
-from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
 
 from protocol_audit.checks.judge.issue import Note
 from protocol_audit.findings import Finding
@@ -42,8 +42,15 @@ class Score:
     steps: tuple[Step, ...] = ()
     reason: str | None = None
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+
+@dataclass(frozen=True)
+class Edit:
+    """A change that mends the script: the `old` lines, from `line` on, give way to the `new` ones."""
+
+    place: str
+    line: int
+    old: tuple[str, ...]
+    new: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,7 @@ class Outcome:
     score: Score | None = None
     sizing: tuple[Note, ...] = ()
     """The repairs that gave the honest score, or the reason why there is none."""
+    mended: tuple[Edit, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -77,6 +85,8 @@ class ScriptCheck:
     """What the check could not rule out in this script."""
     score: Score | None = None
     """The honest score of a script that leaks. None if no leak was found, or sizing was turned off."""
+    mended: tuple[Edit, ...] = ()
+    """The changes that close its leaks, as far as their fix is a standard one."""
 
     @property
     def status(self) -> Literal["leak", "unverified", "warning", "exempt", "clean"]:

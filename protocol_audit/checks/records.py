@@ -259,6 +259,8 @@ class Recording:
     generated: dict[Moment, Any] = field(default_factory=dict)
     numbers: dict[int, list[Array] | None] = field(default_factory=dict)
     """Every number that each site computed across rows; None where there were too many to keep."""
+    results: dict[Moment, bytes] = field(default_factory=dict)
+    """Those of the sites that are held, pickled."""
 
 
 @dataclass
@@ -334,6 +336,8 @@ class Repairs:
     """How a run closes the script's leaks from outside. The sets hold the sites of calls."""
 
     order: Order | None = None
+    split_at: int = 0
+    """A shuffle in the script's own code, which gives way to the order as a library's splitters do."""
     nested: frozenset[int] = frozenset()
     """Searches that are also scored as a whole, on outer folds."""
     deferred: frozenset[int] = frozenset()
@@ -358,6 +362,8 @@ class RunPlan:
     hold_training: bool = False
     """Each fold of a library's cross-validation is fitted on the unchanged labels."""
     repairs: Repairs | None = None
+    held: frozenset[int] = frozenset()
+    """Sites whose results are recorded in a run without changes, and put back in a run with them."""
 
 
 @dataclass(frozen=True)

@@ -141,6 +141,9 @@ class Document:
     table: Table | None = None
     """A few rows that fit 80 columns. The terminal leaves out the caption."""
 
+    code: str = ""
+    """Lines to copy, which follow the verdict just as they are."""
+
     warnings: Sequence[str] = ()
     next_step: str = ""
     figure: Figure | None = None
@@ -162,6 +165,8 @@ class Document:
         if self.table:
             blocks.append(self.table)
         blocks += map(Paragraph, self.verdict[1:])
+        if self.code:
+            blocks.append(Code(self.code))
         blocks += _warnings(self.warnings)
         if self.next_step:
             blocks.append(Callout("next", self.next_step))

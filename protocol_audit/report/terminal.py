@@ -25,6 +25,7 @@ def render_text(document: Document) -> str:
         *paragraphs[:1],
         _table(document.table) if document.table else "",
         "\n".join(paragraphs[1:]),
+        indent(document.code, _MARGIN),
         "\n".join(f"Warning: {_one_line(warning)}" for warning in document.warnings),
         f"Next: {_one_line(document.next_step)}" if document.next_step else "",
     ]

@@ -15,13 +15,13 @@ from protocol_audit.checks.judge import (
     related_rows,
     shuffling,
 )
-from protocol_audit.checks.judge.blame import blame, blame_choice
+from protocol_audit.checks.judge.blame import blame, unknown_line
 from protocol_audit.checks.judge.blind_spots import blind_spots
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.probing import LEAST_PROBED, Probing, later_tests
 from protocol_audit.checks.judge.reported import Reading, Reported, share
 from protocol_audit.checks.judge.results import find_results, has_unseen_test, is_held_out
-from protocol_audit.checks.judge.splits import Split, splits_by_result
+from protocol_audit.checks.judge.splits import Split, narrowed, splits_by_result
 from protocol_audit.checks.judge.trial import Hit, Trials
 from protocol_audit.checks.records import Change, Rows, RunPlan, Trace
 from protocol_audit.checks.rules import RULES
@@ -131,6 +131,8 @@ class Inquiry:
         # The best of many candidates may have kin in training too.
         chosen = [issue.entry for issue in self.issues if issue.entry and issue.cause.startswith("best-of")]
         for splits in splits_by_result(self.reading, pending + chosen):
+            if self._within is not None and not (splits := narrowed(splits, self._within)):
+                continue
             # A validation score beside a test score may be split as it likes.
             if any(later_tests(self.reading, self.results, splits[-1].entry)):
                 continue
@@ -146,7 +148,7 @@ class Inquiry:
         for scored, verdict in probing.failures():
             entry = verdict.hit.entry if verdict.hit else scored.members[-1]
             if verdict.hit is not None and verdict.status == "leak":
-                self._note(self._explain(verdict.hit))
+                self._explain(verdict.hit)
             else:
                 rule, site = _DOUBTS.get(verdict.status, "probe-failed"), self.reading[entry.number].site
                 cause = "probe-crashed" if verdict.status == "crashed" else verdict.status
@@ -163,17 +165,18 @@ class Inquiry:
         uses_others = any(verdict.row_by_row for _, verdict in probing.cleared)
         self._note(Note("probed-row-by-row" if uses_others else "probed", facts))
 
-    def _explain(self, hit: Hit) -> Issue:
-        issue = (blame_choice if hit.other_model else blame)(
-            self.reading, hit.entry, hit.trace, hit.probe.rows
-        )
-        issue.facts |= {
+    def _explain(self, hit: Hit) -> None:
+        facts = {
             "labels_changed": len(hit.probe.rows),
             "predictions_changed": len(hit.outcome.changed),
             "enlarged": bool(hit.probe.exaggerate),
             "other_rows": hit.outcome.other_rows,
         }
-        return issue
+        # Noted at once, so that the leak is reported even if the time runs out in the search for its line.
+        self._note(replace(unknown_line(hit.entry), facts=facts))
+        issues = blame(self.reading, hit, self.run, self.plan)
+        issues[0].facts |= facts
+        self.issues[-1:] = issues
 
     def _look_ahead(self, results: list[list[Split]]) -> None:
         trace, time = self.trace, self.plan.time

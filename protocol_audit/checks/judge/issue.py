@@ -1,4 +1,4 @@
-"""What the judge hands back. `report/leakage_wording.py` has a sentence for each cause and note."""
+"""What the judge hands back. `report/wording.py` has a sentence for each cause and note."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,8 +16,6 @@ class Issue:
     entry: Reported | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     """Values that JSON can carry. A key that ends in `_at` holds a site."""
-    alias: tuple[str, int] | None = None
-    """Another rule and site by which a baseline or a comment may name it, such as the fit after a split."""
 
 
 @dataclass(frozen=True)

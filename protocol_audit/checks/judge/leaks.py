@@ -35,8 +35,7 @@ def _of_the_model(reading: Reading, entry: Reported) -> Issue | None:
         return None
     facts = {"candidates": len(rivals(reading, number)) or None}
     if evaluation.chosen:
-        alias = ("chosen-on-scored-rows", evaluation.site)
-        return Issue("search-score-reported", "best-of-search", entry.claim.picked_at, entry, facts, alias)
+        return Issue("search-score-reported", "best-of-search", entry.claim.picked_at, entry, facts)
     return Issue("chosen-on-scored-rows", "best-of-many", entry.claim.picked_at, entry, facts)
 
 
@@ -72,15 +71,14 @@ def overlap(reading: Reading, entry: Reported, seen: Array) -> Issue:
     facts: dict[str, Any] = {"name": fit.name, "rows_in_training": int(seen.sum()), "scored": len(seen)}
     facts |= {"share": float(seen.mean())}
     at_fit = Issue("scored-rows-in-training", "fitted-on-scored", fit.site, entry, facts)
-    alias = (at_fit.rule, at_fit.site)
     if fit.copied_at is not None and not reading.is_training_score(entry.number):
-        return Issue("resampled-before-split", "copied", fit.copied_at, entry, facts, alias)
+        return Issue("resampled-before-split", "copied", fit.copied_at, entry, facts)
     # The later of the two cuts is the one that failed to leave out the other's rows.
     training, scored = _cut_of(reading.trace, fit.label_rows), _cut_of(reading.trace, rows)
     if training is None or scored is None or seen.all():
         return at_fit
     site = (training if training.time > scored.time else scored).site
-    return replace(at_fit, cause="overlapping-cuts", site=site, alias=alias)
+    return replace(at_fit, cause="overlapping-cuts", site=site)
 
 
 def _cut_of(trace: Trace, rows: Rows) -> Cut | None:

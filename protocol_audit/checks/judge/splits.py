@@ -1,7 +1,7 @@
 """The two sides of each reported score: the scored rows, and those that the model learned from."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from protocol_audit.checks.records import (
     Labels,
     Rows,
     Trace,
+    among,
 )
 
 # Enough folds to measure a share, and few enough for leave-one-out on a large table.
@@ -114,6 +115,16 @@ def splits_by_result(reading: Reading, results: list[Reported]) -> list[list[Spl
         distinct = {(s.scored.rows.tobytes(), s.training.rows.tobytes()): s for s in splits if s is not None}
         found.append(list(distinct.values()))
     return [splits for splits in found if splits]
+
+
+def narrowed(splits: list[Split], rows: Rows) -> list[Split]:
+    """The splits as if they scored these rows alone."""
+    wanted = [among(split.scored.label_rows, rows) for split in splits]
+    return [
+        replace(split, scored=Side(split.scored.rows[at], split.scored.label_rows[at]))
+        for split, at in zip(splits, wanted, strict=True)
+        if at.any()
+    ]
 
 
 def _split(reading: Reading, batches: list[Batch]) -> Split | None:

@@ -17,7 +17,7 @@ from protocol_audit.checks.judge.comparison import (
 from protocol_audit.checks.judge.experiments import LATER_PART, Run
 from protocol_audit.checks.judge.probes import Pool, Probe, ScoredSet, rivals
 from protocol_audit.checks.judge.reported import Reading, Reported
-from protocol_audit.checks.records import Array, Rows, Trace, among
+from protocol_audit.checks.records import Array, Change, Rows, Trace, among
 
 Excuse = Literal["lags", "folds", "pieces"]
 """Why predictions may rightly use the labels of other scored rows."""
@@ -33,6 +33,8 @@ class Hit:
     probe: Probe
     trace: Trace
     outcome: Outcome
+    changes: tuple[Change, ...]
+    pin: bool
     other_model: bool = False
 
 
@@ -144,12 +146,13 @@ class Trials:
         # A label that sums up a window changes only if most of the window does.
         is_window = own.labels.spans and not (own.labels.exact or own.lagged) and len(scored.rows) > 1
         stride = int(np.diff(scored.rows).min()) if is_window else 1
-        trace = self._run(probe.changes(own.labels, stride), exaggerate=probe.exaggerate, pin=self._pin)
+        changes = probe.changes(own.labels, stride)
+        trace = self._run(changes, exaggerate=probe.exaggerate, pin=self._pin)
         statuses = set()
         for entry in self._compared(scored):
             outcome = Comparison(self.reading, entry, trace, probe.rows, probe).outcome()
             if outcome.status == "changed" and not self._is_harmless(entry, outcome):
-                return Verdict("leak", Hit(entry, probe, trace, outcome))
+                return Verdict("leak", Hit(entry, probe, trace, outcome, changes, self._pin))
             statuses.add(outcome.status)
         if statuses & {"same", "changed"}:
             shown = len({entry.number for entry in scored.members})

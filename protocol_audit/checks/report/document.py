@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from protocol_audit.checks.outcome import ScriptCheck, is_exempt
+from protocol_audit.checks.outcome import Edit, ScriptCheck, is_exempt
 from protocol_audit.checks.report import scores
 from protocol_audit.checks.report.rules import RULES
 from protocol_audit.checks.report.sarif import LEVELS, line_of, render_sarif
@@ -58,6 +59,7 @@ def document(scripts: Sequence[ScriptCheck], exit_status: int, sarif_suppressed:
         files={"report.sarif": render_sarif(scripts, sarif_suppressed)},
         tone="caution" if warnings and not exit_status else _TONES[exit_status],
         table=_table(scripts),
+        code=_as_diff(scripts[0].mended) if len(scripts) == 1 and scripts[0].status == "leak" else "",
         warnings=[f"{_place(finding)}: {finding.message}" for finding in warnings],
         next_step=open_findings[0].evidence["fix"] if open_findings else "",
     )
@@ -65,7 +67,11 @@ def document(scripts: Sequence[ScriptCheck], exit_status: int, sarif_suppressed:
 
 def _as_data(script: ScriptCheck) -> dict[str, Any]:
     keys = ("name", "status", "verified", "skipped", "blind_spots", "runs", "seconds")
-    return {key: getattr(script, key) for key in keys} | {"score": script.score and script.score.to_dict()}
+    sized = {
+        "score": script.score and asdict(script.score),
+        "mended": [asdict(edit) for edit in script.mended],
+    }
+    return {key: getattr(script, key) for key in keys} | sized
 
 
 def _answer(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> str:
@@ -129,6 +135,15 @@ def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> It
         yield " ".join(["Not checked:", *scripts[0].blind_spots])
     if skipped := dict.fromkeys(line for script in scripts for line in script.skipped):
         yield " ".join(["Skipped:", *skipped])
+    if len(scripts) == 1 and scripts[0].status == "leak" and scripts[0].mended:
+        yield "The standard fix, in the script's own names:"
+
+
+def _as_diff(edits: Sequence[Edit]) -> str:
+    lines = []
+    for edit in edits:
+        lines += [edit.place, *(f"- {line}" for line in edit.old), *(f"+ {line}" for line in edit.new)]
+    return "\n".join(lines)
 
 
 def _place(finding: Finding) -> str:
@@ -156,6 +171,8 @@ def _section(script: ScriptCheck, number: int) -> Section:
         blocks.append(Callout(finding.kind, f"{_place(finding)}: {finding.message}", _notes(finding), tone))
         if finding.evidence["code"]:
             blocks.append(Code(finding.evidence["code"]))
+    if script.mended:
+        blocks += [Paragraph("The standard fix, in the script's own names:"), Code(_as_diff(script.mended))]
     groups = {"Verified": script.verified, "Not checked": script.blind_spots, "Skipped": script.skipped}
     notes = [f"{title}: {line}" for title, lines in groups.items() for line in lines]
     cost = f"Runs: {script.runs}, in {script.seconds:.1f} s."

@@ -120,6 +120,7 @@ RULES = {
 BY_CAUSE = {
     "overlapping-cuts": "Take these rows from those that the other side has left.",
     "copied": "Split first, then copy or augment the training rows only.",
+    "line-unknown": "Follow the labels from where they are loaded: only the score may use the scored ones.",
     "filtered-by-errors": "Split first, and drop rows from the training side only.",
     "column-from-label": "Leave this column out of the features, or make it without the target.",
     "search": "Search on the training rows only, or nest it: cross_val_score(search, X, y).",

@@ -24,6 +24,7 @@ CAUSES = {
     "step-uses-labels": "{name} uses the labels of scored rows, and its result reaches their predictions.",
     "column-from-label": "This column is made from each row's own label, and the model is given it.",
     "labels-reach-model": "The labels of the scored rows reach the model here.",
+    "line-unknown": "The labels of the scored rows reach their predictions, but the line is unknown.",
     "choice": "This line chooses by scores on the rows that the result is then reported on.",
     "filtered-by-errors": "This line keeps rows by how well they were predicted, and only those are scored.",
     "stopping": "{name} keeps the round that is best on the rows that are then scored.",
@@ -155,7 +156,9 @@ def worded(outcome: Outcome) -> ScriptCheck:
     )
     findings = tuple(map(_finding, outcome.findings))
     cost = outcome.runs, outcome.seconds
-    return ScriptCheck(outcome.name, findings, verified, skipped, *cost, blind_spots, _score(outcome))
+    return ScriptCheck(
+        outcome.name, findings, verified, skipped, *cost, blind_spots, _score(outcome), outcome.mended
+    )
 
 
 def _filled(template: str, facts: Mapping[str, Any]) -> str:
@@ -172,6 +175,8 @@ def _finding(finding: Finding) -> Finding:
     sentences = [_filled(CAUSES[evidence["cause"]], evidence)]
     if "labels_changed" in evidence:
         sentences.append(_probe(evidence))
+    if evidence.get("proved"):
+        sentences.append("Cutting the labels off at this line removed their effect.")
     return replace(finding, message=" ".join(sentences), evidence=evidence)
 
 

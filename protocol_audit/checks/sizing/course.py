@@ -7,7 +7,7 @@ from functools import reduce
 
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue, Note
-from protocol_audit.checks.judge.reported import Reading
+from protocol_audit.checks.judge.reported import Reading, union
 from protocol_audit.checks.rules import RULES
 from protocol_audit.checks.sizing import measuring
 from protocol_audit.checks.sizing.formula import Formula, formulas
@@ -97,6 +97,8 @@ class Sizing:
             part = script.parts(trace, mending)[-1]
             plan = script.plan_for(mending, part=part)
             trace = script.run(plan)
+        elif len(script.mingled(trace, mending)):
+            part = union(script.folds(trace, mending))
         inquiry = Inquiry(script.run, plan)
         inquiry.look_again(trace, script.results(trace, mending), part)
         found = [issue for issue in inquiry.issues if RULES[issue.rule] == "leak"]

@@ -127,7 +127,8 @@ class Shown:
     @classmethod
     def of(cls, trace: Trace, claim: Claim) -> "Shown":
         evaluations = [trace.evaluations[number] for number in bits(claim.scores)]
-        value = claim.mean if claim.value is None else claim.value
+        is_table = all(own.name in _TABLES for own in evaluations)
+        value = claim.mean if claim.value is None and not is_table else claim.value
         return cls(value, [own for own in evaluations if own.predictions is not None])
 
     def readings(self) -> Iterator[list[Evaluation]]:

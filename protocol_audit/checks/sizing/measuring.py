@@ -8,10 +8,10 @@ from scipy import stats
 
 from protocol_audit.checks.judge.comparison import differs
 from protocol_audit.checks.judge.experiments import is_present, positions_in
+from protocol_audit.checks.judge.reported import union
 from protocol_audit.checks.judge.splits import RowValues
 from protocol_audit.checks.records import (
     MOST_CLASSES,
-    UNKNOWN,
     Array,
     Change,
     Column,
@@ -40,7 +40,7 @@ class Piece:
     draw: int
     base: Shown
     shown: Shown
-    rows: Rows | None
+    rows: Rows
 
 
 @dataclass(frozen=True)
@@ -66,11 +66,11 @@ class Measurement:
         for draw in range(self.draws if varies else 1):
             self.pieces += self._draw(draw)
 
-    def _parts(self, base: Trace, draw: int) -> list[Rows] | list[None]:
+    def _parts(self, base: Trace, draw: int) -> list[Rows]:
         folds = self.script.folds(base, self.mending)
         if self.mending.blinded:
             return self._parts_to_blind(folds, np.random.default_rng(draw))
-        return self.script.parts(base, self.mending) if self.mending.withheld else [None]
+        return self.script.parts(base, self.mending) if self.mending.withheld else [union(folds)]
 
     def _parts_to_blind(self, folds: list[Rows], rng: np.random.Generator) -> list[Rows]:
         """Each part lies within one fold if possible, so that its model trains on true labels alone."""
@@ -90,8 +90,8 @@ class Measurement:
         base = script.base(mending, draw)
         expected, rng = script.shown(base, mending), np.random.default_rng(draw)
         for part in self._parts(base, draw):
-            if part is None:
-                yield Piece(draw, expected, expected, None)
+            if not (mending.blinded or mending.withheld):
+                yield Piece(draw, expected, expected, part)
                 continue
             changes = tuple(_blinding(column, part, rng) for column in script.columns if mending.blinded)
             plan = script.plan_for(mending, draw, part)
@@ -115,7 +115,7 @@ class Measurement:
                 truth = _counterpart(own, piece.base)
                 rows, key = truth.labels.rows, truth.labels.rows.tobytes()
                 relabelled |= bool(differs(truth.labels.values, own.labels.values).any())
-                wanted = self._scorable(own, rows) & (piece.rows is None or among(rows, piece.rows))
+                wanted = self._scorable(own, rows) & among(rows, piece.rows)
                 fold = ScoredFold(rows[wanted], truth.labels.values[wanted], formula.answers(own)[wanted])
                 found.setdefault((piece.draw, key, seen.count(key)), []).append(fold)
                 seen.append(key)
@@ -128,12 +128,12 @@ class Measurement:
         return list(draws.values())
 
     def _scorable(self, own: Evaluation, rows: Rows) -> Array:
-        """Made-up rows and second copies are never scored, nor rows that no fold has predicted."""
+        """Second copies are never scored, nor rows that no fold has predicted."""
         scorable = np.zeros(len(rows), bool)
         scorable[np.unique(rows, return_index=True)[1] if self.mending.has_copies else slice(None)] = True
         if own.parts is not None and own.models:
             scorable &= own.parts != 0
-        return np.asarray(scorable & (rows != UNKNOWN))
+        return scorable
 
 
 def _counterpart(own: Evaluation, base: Shown) -> Evaluation:

@@ -35,9 +35,11 @@ class NoNumber(Exception):
 class Repair:
     kind: Kind
     site: int = 0
-    """The call that it stands in for."""
+    """The call that it stands in for. For other splits, the one that is blamed for the present ones."""
     values: RowValues | None = None
     """For other splits: the group or the time of each row."""
+    by_group: bool = False
+    """These are the groups that the user declared."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,7 @@ class Mending:
     deferred: frozenset[int] = frozenset()
     kin: RowValues | None = None
     forwards: bool = False
+    split_at: int = 0
     has_copies: bool = False
     withheld: frozenset[int] = frozenset()
     blinded: bool = False
@@ -66,7 +69,9 @@ class Mending:
                 # Copies share their row's group and time, so any other splits keep them together too.
                 return replace(self, has_copies=True, kin=self.kin or repair.values)
             case _:
-                return replace(self, kin=repair.values, forwards=repair.kind == "forwards")
+                return replace(
+                    self, kin=repair.values, forwards=repair.kind == "forwards", split_at=repair.site
+                )
 
 
 def repairs_for(issue: Issue, reading: Reading, plan: RunPlan) -> list[Repair]:
@@ -96,7 +101,7 @@ def _nesting(issue: Issue, reading: Reading) -> Repair:
     search = reading.fits(reading[issue.entry.number].models)[0]
     searches = sum(fit.kind == "search" for fit in reading.trace.fits)
     is_best_of_searches = searches > 1 and (issue.entry.claim.picked_at or reading.trace.choices)
-    if search.kind != "search" or is_best_of_searches:
+    if search.kind != "search" or reading.trace.sites[search.site].name != "fit" or is_best_of_searches:
         raise NoNumber("no-predictions")
     return Repair("nest", search.site)
 
@@ -141,18 +146,18 @@ def _other_splits(issue: Issue, reading: Reading, plan: RunPlan) -> Repair:
         raise NoNumber("repair-ineffective")
     split = found[0][-1]
     if issue.rule == "groups-on-both-sides" and plan.groups:
-        return Repair("kin", values=declared.groups(trace, plan.groups, split))
+        return Repair("kin", issue.site, declared.groups(trace, plan.groups, split), by_group=True)
     if issue.rule == "trained-on-later-rows" and plan.time:
-        return Repair("forwards", values=declared.times(trace, plan.time, split))
+        return Repair("forwards", issue.site, declared.times(trace, plan.time, split))
     if issue.rule == "duplicate-rows":
-        return Repair("kin", values=related_rows.copies(trace, found[0]))
+        return Repair("kin", issue.site, related_rows.copies(trace, found[0]))
     positions = positions_of(split)
     if issue.cause == "copied":
         return Repair("copies", values=positions)
     if split.evaluation.lagged or split.evaluation.labels.home is not None:
-        return Repair("forwards", values=positions)
+        return Repair("forwards", issue.site, positions)
     blocks = positions.numbers * _BLOCKS // (positions.numbers.max() + 1)
-    return Repair("kin", values=RowValues(positions.rows, blocks))
+    return Repair("kin", issue.site, RowValues(positions.rows, blocks))
 
 
 def positions_of(split: Split) -> RowValues:

@@ -10,7 +10,7 @@ from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.probes import all_sets
 from protocol_audit.checks.judge.reported import Reading, Reported, claims_beside, share, union
-from protocol_audit.checks.judge.splits import RowValues, Side, Split, label_columns
+from protocol_audit.checks.judge.splits import RowValues, Side, Split, label_columns, splits_by_result
 from protocol_audit.checks.records import (
     MOST_CLASSES,
     UNKNOWN,
@@ -58,7 +58,7 @@ class Script:
 
     def plan_for(self, mending: Mending, draw: int = 0, part: Rows | None = None) -> RunPlan:
         order = None if mending.kin is None else self._order(mending.kin, mending.forwards, draw)
-        repairs = Repairs(order, mending.nested, mending.deferred, mending.withheld, part)
+        repairs = Repairs(order, mending.split_at, mending.nested, mending.deferred, mending.withheld, part)
         return replace(self.plan, repairs=repairs)
 
     def base(self, mending: Mending, draw: int = 0) -> Trace:
@@ -107,7 +107,7 @@ class Script:
 
     def folds(self, trace: Trace, mending: Mending) -> list[Rows]:
         """The scored rows, each in the first fold that scores it."""
-        folds, covered = [], union([])
+        folds, covered = [], self.mingled(trace, mending)
         for scored in all_sets(Reading(trace), self.results(trace, mending)):
             if len(new := scored.rows[~among(scored.rows, covered)]):
                 folds.append(new)
@@ -115,6 +115,16 @@ class Script:
         if not folds:
             raise NoNumber("rows-lost")
         return folds
+
+    def mingled(self, trace: Trace, mending: Mending) -> Rows:
+        """The scored rows that still have kin in training. A cut written by hand goes through one group."""
+        kin, results = mending.kin, splits_by_result(Reading(trace), self.results(trace, mending))
+        if kin is None or mending.forwards or not results:
+            return union([])
+        rows = [s.scored.label_rows[np.isin(kin.of(s.scored), kin.of(s.training))] for s in results[0]]
+        if sum(map(len, rows)) > sum(len(split.scored.rows) for split in results[0]) / 2:
+            raise NoNumber("repair-ineffective")
+        return union(rows)
 
     def parts(self, trace: Trace, mending: Mending) -> list[Rows]:
         """The sets of scored rows that are withheld in turn."""

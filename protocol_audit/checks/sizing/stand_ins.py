@@ -43,6 +43,8 @@ class RepairedCalls(Calls):
             run = self._resampling_first(op, run)
         elif op.name == "train_test_split":
             run = self._splitting_in_order(op, run)
+        elif op.site == self.repairs.split_at and op.name in ("permutation", "shuffle", "sample"):
+            run = self._ordering(op, run)
         result = super().make(op, run, by_user)
         if op.name == "split" and hasattr(op.receiver, "get_n_splits"):
             return iter(self._rearranged(list(result), op.operands))
@@ -80,6 +82,31 @@ class RepairedCalls(Calls):
             return [_take(array, side) for array in arrays for side in sides]
 
         return split
+
+    def _ordering(self, op: Op, run: Function) -> Function:
+        """In place of a shuffle that the script goes on to cut by hand, put the rows in the planned order."""
+        order, data = self.repairs.order, op.receiver if op.name == "sample" else op.argument(0)
+        size, places = length(data) or data, self._places([data])
+        if order is None or not isinstance(size, int):
+            return run
+        if places is None:  # mere positions, which are those of the loaded table if there are as many
+            places = order.places if len(order.places) == size else np.arange(size)
+        positions = np.argsort(places, kind="stable")
+
+        def arrange(*args: Any, **kwargs: Any) -> Any:
+            if op.name == "permutation":
+                return positions if isinstance(data, int) else np.asarray(data)[positions]
+            if op.name == "sample":
+                # The smaller side is the one that is scored, and so the later one.
+                drawn = len(run(*args, **kwargs))
+                sample = _take(data, positions[:drawn] if drawn > size / 2 else positions[-drawn:])
+                return sample.reset_index(drop=True) if kwargs.get("ignore_index") else sample
+            if op.package == "sklearn":
+                return [_take(array, positions) for array in args]
+            data[:] = _take(data, positions)
+            return None
+
+        return arrange
 
     def _hand_folds_to_validator(self, op: Op) -> None:
         data = [op.argument(1, "X"), op.argument(2, "y")]

@@ -111,7 +111,7 @@ class Calls:
             state.yielded = []
             self.store.adopt_items(consumed, state.yielded)
         try:
-            op.result = run(*op.args, **op.kwargs)
+            op.result = self.flow.replay.call(op, run)
         finally:
             state.paused, state.running = False, None
             state.yielded, state.conditions = outer

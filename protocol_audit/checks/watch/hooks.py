@@ -120,7 +120,7 @@ class Hooks:
         function = self._operators.get(site)
         if function is None:
             function = self._operators[site] = getattr(operator, f"__{self.state.trace.sites[site].name}__")
-        result = function(*operands)
+        result = self.flow.replay.held(site, function(*operands))
         if site in self._unwatched or self.state.paused:
             return result
         name = self.state.trace.sites[site].name
@@ -137,7 +137,7 @@ class Hooks:
         return total
 
     def item(self, site: int, base: Any, key: Any) -> Any:
-        result = self.state.gate.read(site, operator.getitem, base, key)
+        result = self.flow.replay.held(site, self.state.gate.read(site, operator.getitem, base, key))
         if site in self._unwatched or self.state.paused:
             return result
         return self._follow(Op(site, "item", base, (key,), result=result, form="item"))
@@ -163,7 +163,7 @@ class Hooks:
         return base if kind(base) in CONTAINERS else _Target(self, site, base)
 
     def assign(self, site: int, base: Any, key: Any, value: Any) -> None:
-        base[key] = value
+        base[key] = value = self.flow.replay.held(site, value)
         if site in self._unwatched or self.state.paused:
             return
         if kind(frames.underlying(base)) not in TABULAR:

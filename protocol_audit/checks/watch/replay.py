@@ -1,13 +1,17 @@
 """Makes a probe repeat the traced run in all but the labels, and then exaggerates what they move."""
 
+import pickle
 import random
 from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from protocol_audit.checks.records import Array, Rows
-from protocol_audit.checks.watch.adapter import for_value
+from protocol_audit.checks.watch.adapter import for_call, for_value
+from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.values import floats_in, kind, length
 
@@ -18,6 +22,7 @@ _SELECTED_ROWS = 5_000_000
 _NUMBERS_PER_VALUE = 300_000
 _NUMBERS_PER_SITE = 600_000
 _VALUES_PER_SITE = 3000
+_BYTES_PER_SITE = 30 << 20
 # Small enough to overturn any close choice, while a score stays positive and in its range.
 _SMALLEST_FACTOR = 0.15
 
@@ -31,6 +36,7 @@ class Replay:
         self._last_labels: tuple[Any, Any] = (None, None)
         self._numbers: Counter[int] = Counter()
         self._turns: Counter[int] = Counter()
+        self._bytes: Counter[int] = Counter()
         self._pools: dict[int, Array] = {}
         self._noise = np.random.default_rng(state.plan.exaggerate + 1)
 
@@ -73,6 +79,29 @@ class Replay:
             return None
         old_size, old = self.earlier.selections.get(moment, (None, positions))
         return old if old_size == size and not np.array_equal(old, positions) else None
+
+    def held(self, site: int, value: Any) -> Any:
+        """At a site that is suspected of a leak, the value that it had on the true labels."""
+        if site not in self.state.plan.held or self.earlier is None:
+            return value
+        moment = self.state.moment(site, purpose=7)
+        if not self.state.plan.changes and self._bytes[site] < _BYTES_PER_SITE:
+            with suppress(Exception):  # what cannot be pickled cannot be held, and so is never blamed
+                self.recording.results[moment] = pickle.dumps(value)
+                self._bytes[site] += len(self.recording.results[moment])
+        if moment not in self.earlier.results:
+            return value
+        earlier = pickle.loads(self.earlier.results[moment])
+        if (tag := self.state.store.own(value)) is not None and length(earlier) == length(value):
+            self.state.store.put(earlier, tag)
+        return earlier
+
+    def call(self, op: Op, run: Callable[..., Any]) -> Any:
+        """Make a call. A fit that is held gets the true labels, and any other call its true result."""
+        if op.site not in self.state.plan.held or op.name not in for_call(op).fits:
+            return self.held(op.site, run(*op.args, **op.kwargs))
+        args, kwargs = self.held(op.site, (op.args[1:], op.kwargs))
+        return run(*op.args[:1], *args, **kwargs)
 
     def moved(self, site: int, value: Any) -> Array | None:
         """Which numbers of a value the traced run never computed here: they depend on the changed labels."""
