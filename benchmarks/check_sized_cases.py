@@ -2,11 +2,11 @@
 
 python benchmarks/check_sized_cases.py SHARED_DIR            the cases in SHARED_DIR/sized-cases
 python benchmarks/check_sized_cases.py SHARED_DIR --cost     also what sizing costs, in plain runs
-python benchmarks/check_sized_cases.py SHARED_DIR --own      the pairs in sized_cases/ instead, on the same data
+python benchmarks/check_sized_cases.py SHARED_DIR --own      our pairs in sized_cases/, on the same data
 
 It exits 1 unless every honest score lies in its range and every leak is reported, or if sizing costs a median
-of more than ten plain runs. A score is in range if it is off the mended script's mean over 12 seeds by at most
-a third of the gap to the reported score, or by two standard deviations over the seeds.
+of more than ten plain runs. A score is in range if it is off the mended script's mean over 12 seeds by at
+most a third of the gap to the reported score, or by two standard deviations over the seeds.
 """
 
 import argparse

@@ -40,7 +40,7 @@ def blame(reading: Reading, hit: Hit, run: Callable[[RunPlan], Trace], plan: Run
     if (issue := causes.in_the_rows()) is not None:
         return [issue]
     proposed = list(causes.suspects(hit.trace))
-    experiment = _Experiment(reading, hit, run, plan, _sites(proposed))
+    experiment = _Experiment(reading, hit, run, plan, proposed)
     if proved := experiment.convict(causes):
         return [replace(issue, facts=issue.facts | {"proved": True}) for issue in causes.distinct(proved)]
     return [suspect.issue for suspect in proposed if suspect.is_witnessed][:1] or [unknown_line(hit.entry)]
@@ -52,13 +52,13 @@ def _sites(suspects: list[Suspect]) -> frozenset[int]:
 
 @dataclass
 class _Experiment:
-    """Repeats a probe with some of the suspected `sites` held."""
+    """Repeats a probe with some of the `proposed` suspects held."""
 
     reading: Reading
     hit: Hit
     run: Callable[[RunPlan], Trace]
     plan: RunPlan
-    sites: frozenset[int]
+    proposed: list[Suspect]
 
     def convict(self, causes: "_Causes") -> list[Suspect]:
         """The suspects that all have to be held to close the leak. None are, if it stays open."""
@@ -88,14 +88,24 @@ class _Experiment:
     def _recording(self) -> Recording:
         """That of the traced run, with what the suspects gave on the true labels."""
         recording = self.reading.trace.recording
-        control = self.run(replace(self.plan, recording=recording, held=self.sites))
+        control = self.run(replace(self.plan, recording=recording, held=_sites(self.proposed)))
         return replace(recording, results=control.recording.results)
 
     def _repeat(self, suspects: list[Suspect]) -> tuple[Status, Trace]:
-        hit, plan = self.hit, replace(self.plan, recording=self._recording, held=_sites(suspects))
-        trace = self.run(
-            replace(plan, changes=hit.changes, exaggerate=hit.probe.exaggerate, pin_selections=hit.pin)
+        held, own = _sites(suspects), self.hit.probe.exaggerate
+        status, trace = self._probe(held, own)
+        # A choice can come out the same by luck, unless the scores that it rests on are pushed both ways.
+        may_choose = any(
+            s.issue.rule == "chosen-on-scored-rows" and not s.sites <= held for s in self.proposed
         )
+        for direction in sorted({1, -1} - {own}) if status == "same" and may_choose else ():
+            if (pushed := self._probe(held, direction))[0] == "changed":
+                return pushed
+        return status, trace
+
+    def _probe(self, held: frozenset[int], exaggerate: int) -> tuple[Status, Trace]:
+        hit, plan = self.hit, replace(self.plan, recording=self._recording, held=held)
+        trace = self.run(replace(plan, changes=hit.changes, exaggerate=exaggerate, pin_selections=hit.pin))
         status = Comparison(self.reading, hit.entry, trace, hit.probe.rows, hit.probe).outcome().status
         # Forecasts rightly move with their lags, so there the question is which model was reported.
         if hit.other_model and status == "changed":

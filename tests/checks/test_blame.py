@@ -1,0 +1,60 @@
+"""A line is blamed only if cutting the labels off there closes the leak."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from protocol_audit import check
+
+NOISE = """\
+import numpy as np
+rng = np.random.default_rng(0)
+X, y = rng.normal(size=(90, 30)), rng.normal(size=90)
+def error(X, penalty=1):
+    w = np.linalg.solve(X[:60].T @ X[:60] + penalty * np.eye(X.shape[1]), X[:60].T @ y[:60])
+    return np.mean((X[60:] @ w - y[60:]) ** 2)
+"""
+FILTER = "X = X[:, np.argsort(abs(X.T @ y))[-5:]]\n"
+
+
+def blamed(checked):
+    return [
+        (finding.evidence["rule"], finding.line) for finding in checked.findings if finding.kind == "leak"
+    ]
+
+
+def test_a_statistic_of_the_labels_that_changes_nothing_is_acquitted(run_check):
+    checked = run_check(f"{NOISE}X = X + 0 * np.median(y[60:] ** 3 * np.arange(30))\n{FILTER}print(error(X))")
+    assert blamed(checked) == [("features-from-scored-labels", 8)]
+    assert checked.findings[0].evidence["proved"]
+
+
+def test_a_filter_and_a_choice_are_both_found(run_check):
+    checked = run_check(f"{NOISE}{FILTER}print(min(error(X, penalty) for penalty in (0.1, 10, 1000)))")
+    assert blamed(checked) == [("features-from-scored-labels", 7), ("chosen-on-scored-rows", 8)]
+
+
+def test_a_leak_through_no_known_step_has_no_line(run_check):
+    code = "from sklearn.linear_model import Ridge\nX = X[:90] + y[:90, None]\n"
+    checked = run_check(f"{NOISE}{code}print(Ridge().fit(X[:60], y[:60]).score(X[60:], y[60:]))")
+    assert blamed(checked) == [("depends-on-scored-labels", None)]
+    assert "line is unknown" in checked.findings[0].message
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({}, 0),
+        ({"code": "a line that has since been deleted"}, 1),
+        ({"rule": "duplicate-rows"}, 1),
+        ({"script": "other.py"}, 1),
+        ({"cause": "labels-reach-model"}, 1),
+    ],
+)
+def test_an_old_baseline_excuses_its_leak_under_a_new_line(project, changes, status):
+    entry = {"script": "a.py", "file": "a.py", "rule": "depends-on-scored-labels", "code": "print(error(X))"}
+    findings = [entry | {"fingerprint": "0123456789abcdef"} | changes]
+    Path("known.json").write_text(json.dumps({"format": 1, "findings": findings}))
+    script = project("a.py", f"{NOISE}{FILTER}print(error(X))")
+    assert check(script, baseline="known.json", size=False).exit_status == status
