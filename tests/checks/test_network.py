@@ -4,8 +4,10 @@ import http.server
 import io
 import os
 import socket
+import sqlite3
 import sys
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -235,11 +237,19 @@ class TestWithoutTheKernel:
         assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("not-served", 3)]
         assert not alarm.exists()
 
+    def test_a_compiled_write_elsewhere_means_no_altered_run(self, check_with, tmp_path_factory):
+        file = tmp_path_factory.mktemp("elsewhere") / "rows.db"
+        store = f"import sqlite3\ndf.to_sql('rows', sqlite3.connect({str(file)!r}), if_exists='append')"
+        checked = check_with(FROM_FILE + store + SOUND, max_rows=60)
+        assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("unguarded-files", 4)]
+        with closing(sqlite3.connect(file)) as database:
+            assert [y for (y,) in database.execute("select y from rows")] == ROWS.y.tolist()
+
     def test_a_compiled_connection_means_no_altered_run(self, check_with, web):
         address = np.uint16(socket.AF_INET).tobytes() + web.server_port.to_bytes(2) + bytes([127, 0, 0, 1])
         connect = f"c.connect(c.socket(2, 1, 0), {address + bytes(8)!r}, 16)"
         checked = check_with(f"import ctypes\nc = ctypes.CDLL(None)\n{connect}\n{FROM_FILE}{SOUND}")
-        assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("cannot-seal", 4)]
+        assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("unguarded-network", 4)]
 
     @pytest.mark.parametrize(
         ("way", "line", "settings"), [("cursor", 4, {"max_rows": 60}), ("program", 3, {})]
@@ -248,4 +258,4 @@ class TestWithoutTheKernel:
         url, query = database
         checked = check_with(f"URL = {url!r}\n{ROUND_TRIPS[way]}{SOUND}", **settings)
         assert_as_after_one_plain_run(query)
-        assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("cannot-seal", line)]
+        assert [(f.evidence["cause"], f.line) for f in checked.findings] == [("unguarded-network", line)]

@@ -80,7 +80,7 @@ RULES = {
     "crashed": Rule("The code failed", "Make it run from this folder with these arguments."),
     "out-of-time": Rule("The time limit was reached", "Raise --timeout, or use --max-rows or --trace-only."),
     "reaches-outside": Rule(
-        "The script cannot be rerun without the network",
+        "The script cannot be rerun safely",
         "Read the data from a file instead, and skip uploads and other programs when the variable "
         "PROTOCOL_AUDIT is set.",
     ),
@@ -130,5 +130,6 @@ BY_CAUSE = {
     "needs-probes": "Run without --trace-only.",
     "kin-unsettled": "Keep related rows on one side of the split.",
     "cache-needs-network": "Move that file away and check again.",
+    "unguarded-files": "Write by a relative path, or skip this line when PROTOCOL_AUDIT is set.",
     "read-back": "Go on with the data in memory, instead of reading it back.",
 }

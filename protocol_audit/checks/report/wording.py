@@ -50,8 +50,10 @@ CAUSES = {
     "crashed": "The script stopped with {error}",
     "refused": "The check caused this failure, by refusing a write outside its copy of the folder: {error}",
     "out-of-time": "The limit of {timeout:g} s passed during run {run}.",
-    "cannot-seal": "This line may reach a server through compiled code or another program. This system "
-    "cannot block that, so the script was not run on altered data.",
+    "unguarded-files": "This line may write to your files through compiled code or another program. This "
+    "system cannot block that, so the script was not run on altered data.",
+    "unguarded-network": "This line may reach a server through compiled code or another program. This "
+    "system cannot block that, so the script was not run on altered data.",
     "not-served": "This line needs the network. Runs on altered data have none, and what the first run got "
     "here could not be handed to them.",
     "read-back": "This line gets data from outside after the script has sent some there. Altered data is "
@@ -102,8 +104,8 @@ NOTES = {
     "max-rows": "All but {rows} rows of each table (--max-rows).",
     "no-size": "The honest score, and further leaks that this one may hide (--no-size).",
     "hidden-leaks": "Further leaks into the same score: one that is left open would hide them.",
-    "unguarded": "The kernel's guard, which this system lacks. Compiled code and other programs could "
-    "write to your files by absolute paths, or to very large ones.",
+    "unguarded": "The kernel's guard, which this system lacks. Compiled code could "
+    "write to files whose paths the script does not show.",
     "constants": "Whether the numbers at {written_at} were tuned on these rows in earlier runs.",
     "too-large": "Duplicates, proxies and undeclared groups: the data is too large to compare.",
     "sides-unseen": "Duplicates, groups and time: the two sides of the split were not seen.",

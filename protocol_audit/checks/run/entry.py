@@ -35,10 +35,12 @@ _NO_NETWORK = re.compile(r"network is down|name resolution|translate host name",
 def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
     access = _restrict_network(request)
     if access is None:
-        return Trace(), Footprint(declined=True)
+        return Trace(), Footprint(declined="network")
     # Opened first, since the run may write to nothing above its own folder.
     with (scratch.parent / ANSWERS).open("wb" if request.online else "a+b") as answers:
         place = _enter_workspace(request, scratch)
+        if not (request.online or place.guarded) and "files" in request.risks:
+            return Trace(), Footprint(declined="files")
         observer, footprint = Observer(request.plan, place.original), Footprint()
         state, sources = observer.state, observer.hooks.flow.sources
         files = Files(place, state, footprint, request.hidden, lambda: bool(sources.tables))
@@ -72,7 +74,7 @@ def _restrict_network(request: Request) -> Access | None:
         return "online"
     if kernel.forbid_network():
         return "sealed"
-    return "trusted" if request.trusted else None
+    return None if "network" in request.risks else "trusted"
 
 
 def _enter_workspace(request: Request, scratch: Path) -> workspace.Workspace:

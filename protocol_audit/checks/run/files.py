@@ -39,7 +39,7 @@ class Files:
         hidden: frozenset[str],
         has_loaded: Callable[[], bool],
     ) -> None:
-        self.has_loaded = has_loaded
+        self.has_loaded, self.guarded = has_loaded, place.guarded
         self._place, self._state, self._footprint = place, state, footprint
         self._hidden = {place.copy_of(Path(path)): path for path in hidden}
         for path in self._hidden:
@@ -50,6 +50,8 @@ class Files:
         self._inputs: dict[Path, Use] = {}
         self._read: set[Path] = set()
         self._written: list[Path] = []
+        self._outside: dict[Path, tuple[int | None, Site]] = {}
+        """Where no kernel guards them: the real files that the script names, with their time and line."""
         self._before_program: dict[Path, int] | None = None
         sys.addaudithook(self._audit)
 
@@ -71,6 +73,13 @@ class Files:
                 self._footprint.downloading |= missed is not None and Path(missed).name in str(value)
                 self._place.provide(absolute(value))
                 self._using(absolute(value))
+                if not self.guarded:
+                    self._note_if_outside(absolute(value))
+
+    def _note_if_outside(self, path: Path) -> None:
+        real = Path(os.path.realpath(path))
+        if real not in self._outside and not self._place.holds(real):
+            self._outside[real] = _time_of(real), self._state.trace.sites[self._state.site]
 
     def _writing(self, path: Path) -> None:
         self._seen.add(path)
@@ -100,6 +109,9 @@ class Files:
         return not holds_code and is_users(original) and not self._place.is_new(path)
 
     def finish(self) -> None:
+        for path, (time, site) in self._outside.items():
+            if _time_of(path) != time:
+                self._footprint.risks.setdefault("files", site)
         self._footprint.rebuilt = {self._hidden[path] for path in self._absent if _has_content(path)}
         # A file that was named only to be overwritten is an output, and so is a folder of nothing else.
         files = {
@@ -157,7 +169,7 @@ def is_importing(state: State) -> bool:
     """Whether a library is being imported, since the script's nearest line."""
     frame: FrameType | None = sys._getframe()
     while frame is not None and frame.f_code.co_filename not in state.user_files:
-        if frame.f_code.co_name == "<module>":
+        if frame.f_code.co_filename.startswith("<frozen importlib"):
             return True
         frame = frame.f_back
     return False
@@ -165,6 +177,13 @@ def is_importing(state: State) -> bool:
 
 def _may_be_path(text: str) -> bool:
     return 0 < len(text) < _LONGEST_PATH and "\0" not in text
+
+
+def _time_of(path: Path) -> int | None:
+    """When a file last changed. Of a folder or a device, only that it is there."""
+    with suppress(OSError):
+        return path.stat().st_mtime_ns if path.is_file() else path.stat().st_ino
+    return None
 
 
 def _is_ordinary(path: Path) -> bool:

@@ -95,12 +95,15 @@ class Network:
         if not asks and not is_importing(self._state):
             self._note_unstoppable()
             self.programs += 1
+            self.footprint.risks.setdefault("files", self._line())
             if self.access == "online":
                 self._files.expect_program()
+            elif not self._files.guarded:
+                raise Offline
 
     def _note_unstoppable(self) -> None:
         self.footprint.contact = self.footprint.contact or self._line()
-        self.footprint.unstoppable = self.footprint.unstoppable or self._line()
+        self.footprint.risks.setdefault("network", self._line())
         if self.access == "trusted":
             raise Offline  # altered data has led the script somewhere that the online run did not go
 
@@ -109,7 +112,7 @@ class Network:
 
     def _has_new_driver(self) -> bool:
         """Whether a database driver has been imported. PEP 249 asks each for a `paramstyle`."""
-        if len(sys.modules) == len(self._modules) or self.footprint.unstoppable:
+        if len(sys.modules) == len(self._modules) or "network" in self.footprint.risks:
             return False
         modules = dict(sys.modules)
         new = [name for name in modules.keys() - self._modules if not name.startswith(_SERVERLESS)]

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from protocol_audit.checks.records import Program, RunPlan, Site
 
 # The files of one run's folder. The answers lie above it, since they outlast the run.
 REQUEST, OUTCOME, LOG, ANSWERS = "request.pickle", "outcome.pickle", "stderr.txt", "answers.pickle"
 
+Risk = Literal["network", "files"]
+"""What compiled code or another program can reach outside the copy."""
 Use = tuple[str, tuple[int, ...]]
 """Names the files that are used alike: their suffix, and the script's lines that led to their use."""
 
@@ -23,9 +26,8 @@ class Request:
     """It may use the network, and records the answers for the runs that may not."""
     served: bool = False
     """There are answers from the online run."""
-    trusted: bool = False
-    """The online run used nothing that could connect behind Python's back. Otherwise this run is made
-    only if the kernel can cut it off."""
+    risks: frozenset[Risk] = frozenset(("network", "files"))
+    """What the script may reach behind Python's back. The run is made only if the kernel can stop that."""
     hidden: frozenset[str] = frozenset()
     """Files and folders to leave out of its copy."""
     copy_files: bool = False
@@ -36,12 +38,12 @@ class Request:
 class Footprint:
     """What a run had to do with the world around it. Paths are the user's own."""
 
-    declined: bool = False
-    """The run was not made, since it could not be cut off."""
+    declined: Risk | None = None
+    """The run was not made, since the kernel could not rule this out."""
     contact: Site | None = None
     """The first line that connects to something, or may."""
-    unstoppable: Site | None = None
-    """The first line that may connect where Python cannot refuse it, in compiled code or a program."""
+    risks: dict[Risk, Site] = field(default_factory=dict)
+    """The first line that may reach each of these where Python cannot refuse it."""
     refused: Site | None = None
     """The line that failed for want of the network."""
     stale: Site | None = None

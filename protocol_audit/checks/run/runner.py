@@ -81,7 +81,8 @@ class Runner:
             log = folder / LOG if (folder / LOG).exists() else Path(self._scratch.name, LOG)
             last = log.read_text(errors="replace").strip().splitlines()[-1:]
             error = " ".join([f"the process ended abruptly (status {status or 'unknown'})", *last])
-            trace, footprint = Trace(error=error), Footprint(unstoppable=Site(request.program.name, 0, ""))
+            unknown = dict.fromkeys(request.risks, Site(request.program.name, 0, ""))
+            trace, footprint = Trace(error=error), Footprint(risks=unknown)
         if trace.error is not None and (folder / LOG).exists():
             # A child process says on this stream why it failed.
             trace.refused |= bool(REFUSAL.search((folder / LOG).read_text(errors="replace")[-300:]))

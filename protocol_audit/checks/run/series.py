@@ -55,14 +55,14 @@ class Series:
 
     def _go_online(self, plan: RunPlan) -> tuple[Trace, Footprint]:
         trace, self._online = self._runner.run(replace(self._request, plan=plan, online=True), self._deadline)
-        served, trusted = self._online.contact is not None, self._online.unstoppable is None
-        self._request = replace(self._request, served=served, trusted=trusted)
+        served, risks = self._online.contact is not None, frozenset(self._online.risks)
+        self._request = replace(self._request, served=served, risks=risks)
         return trace, self._online
 
     def _sealed(self, plan: RunPlan) -> tuple[Trace, Footprint]:
         trace, footprint = self._runner.run(replace(self._request, plan=plan), self._deadline)
         if footprint.declined:
-            raise NoRun("cannot-seal", self._online.unstoppable)
+            raise NoRun(f"unguarded-{footprint.declined}", self._online.risks[footprint.declined])
         if footprint.stale:
             raise NoRun("read-back", footprint.stale)
         return trace, footprint
