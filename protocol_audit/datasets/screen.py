@@ -210,17 +210,13 @@ def _irregularity(values: Floats) -> float | None:
     if not is_sorted and (values % 1 != 0).any():
         return None
     distinct, counts = np.unique(values, return_counts=True)
-    steps = np.diff(distinct)
-    if not len(steps):
+    # A clock gives each of many ticks about as many rows, whereas measurements crowd round their mean.
+    may_tick = len(distinct) > max(50, len(values) / 20) and counts.var() <= counts.mean() / 4
+    if len(distinct) < 2 or not (is_sorted or may_tick):
         return None
-    irregularity = float(np.mean(~np.isclose(steps, np.median(steps), rtol=0.1)))
-    # A clock gives each tick about as many rows, whereas measurements crowd round their mean.
-    ticks = (
-        irregularity <= _MOST_IRREGULAR_CLOCK
-        and len(steps) >= max(50, len(values) / 20)
-        and counts.var() <= counts.mean() / 4
-    )
-    return irregularity if is_sorted or ticks else None
+    steps = np.diff(distinct)
+    irregularity = float(np.mean(np.abs(steps / np.median(steps) - 1) > 0.1))
+    return irregularity if is_sorted or irregularity <= _MOST_IRREGULAR_CLOCK else None
 
 
 def _looks_ahead(time: Floats, splits: Sequence[Split]) -> bool:

@@ -17,6 +17,7 @@ from protocol_audit.io.files import Content, largest_sheet, open_content, read_b
 from protocol_audit.io.text import Row, as_text, excerpt, sample_rows, split_rows, with_separator
 
 _TRUTH = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
+_MOST_CELLS_SAMPLED = 100_000
 
 
 class NoHeader(AuditError):
@@ -165,7 +166,8 @@ def _read_body(
     pandas converts the clean numeric columns, which is what makes large files fast.
     """
     width = max(n_columns, *(len(row.cells) for row in sample))
-    cells = [[row.cells[i] for row in sample if i < len(row.cells)] for i in range(width)]
+    telling = sample[: max(_MOST_CELLS_SAMPLED // width, 10)]
+    cells = [{row.cells[i] for row in telling if i < len(row.cells)} for i in range(width)]
     present = [[cell for cell in column if cell.lower() not in numerals.MISSING] for column in cells]
     numeric = [i for i, column in enumerate(present) if column and all(map(numerals.is_number, column))]
     shown = numerals.marks_shown(cell for i in numeric for cell in present[i])
