@@ -174,7 +174,9 @@ def print_speed():
     tree = time.process_time() - start
     for table in (long, wide):
         seconds = cpu_seconds(table)
-        print(f"{table.shape}: {seconds:.1f} s of CPU time, {seconds / tree:.2f} of one tree on the long table")
+        print(
+            f"{table.shape}: {seconds:.1f} s of CPU time, {seconds / tree:.2f} of one tree on the long table"
+        )
 
 
 def main(half):

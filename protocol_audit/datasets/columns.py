@@ -51,7 +51,11 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         roles[name] = "groups"
     if isinstance(time, str):
         time = table[_column(table, time, "--time")]
-        roles[time.name] = "time"
+        # A bare series has nothing else to learn from.
+        if time.name not in allowed and len(roles.keys() | {time.name}) < table.shape[1]:
+            roles[time.name] = "time"
+        else:
+            roles.pop(time.name, None)
     space = None if data.space is None else _coordinates(table, data)
     if space is not None:
         roles |= {name: "space" for name in space.columns if name not in allowed}

@@ -187,6 +187,9 @@ def _from_table(dataset: Dataset, raw: Raw, data: Data, prepares: bool, split: S
     """Read the columns, set identifiers aside, keep copies together, split, and screen."""
     given = dataset.X
     allowed = {str(column) for name in data.allow for column in matching(_all_columns(raw), name)}
+    if dataset.time_column is not None and dataset.time_column.name in given.columns:
+        allowed.add(str(dataset.time_column.name))
+        dataset = replace(dataset, time_column=None)  # it is among the features already
     features = {str(name): read_feature(column) for name, column in given.items()}
     unused = {str(name): read_feature(column) for name, column in raw.unused.items()}
     table = as_table(features | unused)

@@ -79,9 +79,8 @@ class Probe:
         errors = np.array([errors, self._errors(apart)])
         if units is not None:
             # Holding out whole groups moves the training mean away from them. Even a guess pays for that.
-            errors -= [
-                self._errors(splits, columns=()) - (self.target**2).sum(axis=1) for splits in (mixed, apart)
-            ]
+            by_guess = [np.nanmean(self._errors(splits, columns=())) for splits in (mixed, apart)]
+            errors /= np.array(by_guess)[:, None]
         tested = ~np.isnan(errors).any(axis=0)
         if not tested.any():
             return Gap(0.0, 0.0, 0.0)

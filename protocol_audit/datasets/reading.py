@@ -26,7 +26,7 @@ from protocol_audit.datasets.source import Data, Raw, comma_separated
 from protocol_audit.datasets.suite import SUITE, read_builtin
 from protocol_audit.datasets.targets import several_targets
 from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
-from protocol_audit.io import as_pandas
+from protocol_audit.io import as_pandas, numerals
 from protocol_audit.io.files import Content, open_content, read_bytes
 from protocol_audit.io.frame import NoHeader, frame_of
 
@@ -181,8 +181,19 @@ def _table(name: str, content: Content, place: str, data: Data) -> Raw:
         first_cells = pd.Series([*table.index, *table.iloc[:, 0]]).astype(str)
         if (first_cells == target).sum() == 1:
             raise _in_rows(place, target)
+        if not (is_typed or header) and _titles_are_cells(table):
+            problem = (
+                f"{place} has no column {target!r}, and its first line looks like data, not like a header."
+            )
+            raise _needs_header(NoHeader(problem, table.shape[1]), target)
     table = table if is_typed else table.reset_index(drop=True)
     return Raw(name, table, wants_preparation=True, notes=tuple(notes))
+
+
+def _titles_are_cells(table: pd.DataFrame) -> bool:
+    """Whether a title recurs in its own column, or most titles are numbers."""
+    recurs = any((column.head(1000) == title).any() for title, column in table.items())
+    return recurs or 2 * sum(numerals.is_number(title) for title in table.columns) > table.shape[1]
 
 
 def _starts_a_line(word: str | None, text: str) -> bool:

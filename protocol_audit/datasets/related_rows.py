@@ -30,6 +30,8 @@ _BY_CHANCE = 0.01
 _LABELS_DIFFER = 0.25
 # Classic data sets, such as iris, hold a pair or two. Fewer copies than these barely move a score.
 _FEWEST_COPIES, _LEAST_SHARE = 3, 0.01
+# A row that makes up this share of a table, such as all zeros, is what most rows look like, and no copy.
+_COMMON_PATTERN = 0.1
 # Texts as long as this do not recur by chance, unless they are the names of a few categories.
 _DOCUMENT = 20
 
@@ -78,7 +80,7 @@ def copies(features: pd.DataFrame, y: NDArray[Any]) -> Indices | None:
         return None
     n_twins = np.bincount(content)[content] - 1
     chance = np.prod([_chance_of_cell(cells, distinct, n_twins) for cells, distinct in compared], axis=0)
-    is_copy = (n_twins > 0) & (n_rows * chance < _BY_CHANCE)
+    is_copy = (n_twins > 0) & (n_twins < _COMMON_PATTERN * n_rows) & (n_rows * chance < _BY_CHANCE)
     is_repeat = pd.Series(content).duplicated().to_numpy()
     repeats = np.flatnonzero(is_copy & is_repeat)
     if len(repeats) < max(_FEWEST_COPIES, _LEAST_SHARE * n_rows, is_repeat.sum() / 2):

@@ -31,6 +31,7 @@ from protocol_audit.findings import Finding, warning
 
 # The probe's skill from one column alone. The petals of an iris reach about 0.9.
 _ALL_BUT_DETERMINES, _DETERMINES = 0.95, 0.99
+_LEAST_ERROR = 0.02  # a row or two, which is luck
 _STRONG = 0.4
 _MOST_SINGLED_OUT = 5
 
@@ -302,7 +303,7 @@ def _single_columns(screened: Screened) -> Iterator[Finding]:
     if suspects := [name for name in telling if name not in screened.allowed]:
         skill = max(alone[name] for name in suspects)
         # Where the other columns do nearly as well, the problem is merely easy.
-        stands_out = 1 - without >= 3 * max(1 - skill, 1 - _ALL_BUT_DETERMINES)
+        stands_out = 1 - without >= 3 * max(1 - skill, _LEAST_ERROR)
         if stands_out or (skill >= _DETERMINES and len(rows) >= 100):
             raise _gives_the_target_away(suspects, skill, without, can_drop=len(suspects) < len(features))
     if len(features) > 1 and len(left_out) == 1 and alone[best] >= _STRONG:

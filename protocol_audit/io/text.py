@@ -62,6 +62,8 @@ def with_separator(text: str, n_columns: int | None = None) -> tuple[str, str]:
     if declared:
         return text, declared
     head, separator = text[:_HEAD], find_separator(text, n_columns)
+    if separator == "\t" and '"' in text and (rows := _rows_with_plain_quotes(text)):
+        return as_text(rows), separator
     if separator and _regularity(head, separator, n_columns) == 1:
         return text, separator
     # Only a perfect fit speaks for spaces against another separator, since titles and texts hold them too.
@@ -81,6 +83,17 @@ def _regularity(text: str, separator: str, n_columns: int | None) -> float:
         return 0
     share = max(counts.values()) / len(widths)
     return share if n_columns is None or n_columns in counts else share / 2
+
+
+def _rows_with_plain_quotes(text: str) -> list[list[str]]:
+    """The rows of tab-separated text in which a quote is just a character, as in a file of messages.
+
+    It is if every line has all its cells, although a quote that opens a cell is not closed on its line.
+    """
+    rows = [line.split("\t") for line in text.split("\n")]
+    is_whole = len({len(row) for row in rows if row != [""]}) == 1
+    is_open = any(cell.startswith('"') and cell.count('"') % 2 for row in rows for cell in row)
+    return rows if is_whole and is_open else []
 
 
 def _tabs_for_spaces(text: str) -> str:

@@ -91,6 +91,14 @@ def test_another_layout_is_offered_its_flag(tmp_path, write, flag, settings):
     assert np.array_equal(found.y, expected.y)
 
 
+def test_messages_without_a_header_keep_their_quotes(tmp_path):
+    texts = [f'"so it goes, number {n}' if n % 9 == 1 else f"plain words of number {n}" for n in range(ROWS)]
+    (tmp_path / "messages").write_text("".join(map("{}\t{}\n".format, TABLE["label"], texts)))
+    with pytest.raises(AuditError, match="--header label,x1"):
+        one(tmp_path / "messages", target="label")
+    assert one(tmp_path / "messages", target="label", header="label,text").X["text"].tolist() == texts
+
+
 def test_genes_in_rows_may_repeat_and_have_a_description():
     genes = pd.DataFrame(np.sin(np.arange(3 * ROWS)).reshape(3, ROWS).round(3)).add_prefix("s")
     genes.loc[3] = y

@@ -66,6 +66,14 @@ def test_a_panel_of_three_years_runs(groups):
     assert scores.query("method == 'LOGISTIC'").score.count() == 2
 
 
+def test_the_time_is_a_feature_where_it_is_allowed_or_alone():
+    series = pd.DataFrame({"day": range(30), "y": np.random.default_rng(0).normal(size=30)})
+    assert load_datasets(series, target="y", time="day")[0].feature_names == ("day",)
+    series["x"] = np.arange(30) % 7
+    assert load_datasets(series, target="y", time="day")[0].feature_names == ("x",)
+    assert load_datasets(series, target="y", time="day", allow="day")[0].feature_names == ("day", "x")
+
+
 def test_every_repeat_of_grouped_folds_is_stratified_and_differs():
     groups = np.repeat(np.arange(40), 3)
     (dataset,) = load_datasets((np.eye(120), groups < 10), groups=groups)
