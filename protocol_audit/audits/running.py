@@ -14,7 +14,7 @@ from protocol_audit.audits import lockbox
 from protocol_audit.audits.design import Design, design_of
 from protocol_audit.audits.record import record_of, result_of
 from protocol_audit.audits.settings import Settings
-from protocol_audit.datasets.reading import paths_in
+from protocol_audit.datasets.readers import paths_in
 from protocol_audit.engine.cluster import dask_workers
 from protocol_audit.engine.measurements import collect, reported_scores
 from protocol_audit.engine.parallel import worker_count

@@ -1,7 +1,7 @@
 """A data set, its splits and its preparation."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -91,6 +91,14 @@ class Dataset:
     def n_units(self) -> int:
         """How many independent things were observed: groups, or else rows."""
         return len(self.y) if self.groups is None else len(pd.unique(self.groups))
+
+    @property
+    def places(self) -> Indices:
+        """Where each row stood before the rows were sorted or sampled."""
+        return np.arange(len(self.y)) if self.row_numbers is None else self.row_numbers
+
+    def with_notes(self, *notes: str) -> "Dataset":
+        return replace(self, notes=(*self.notes, *filter(None, notes)))
 
     def in_order(self, rows: Indices) -> Indices:
         return rows if self.time is None else rows[np.argsort(self.time[rows], kind="stable")]

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.api import types
 
-from protocol_audit.datasets.dates import date_readings, in_seconds
+from protocol_audit.datasets.times import date_readings, in_seconds
 from protocol_audit.io import numerals
 
 MAX_CATEGORIES = 50

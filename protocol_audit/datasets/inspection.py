@@ -1,5 +1,7 @@
-"""How a data set was read, and what is odd about its rows and splits."""
+"""What users are told of a data set: how it was read, what is odd about its splits, and why a fit failed."""
 
+import re
+import shlex
 from collections.abc import Iterator, Sequence
 from functools import partial
 from hashlib import sha256
@@ -9,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from protocol_audit.datasets.dataset import Dataset
-from protocol_audit.datasets.features import CATEGORIES
+from protocol_audit.datasets.features import CATEGORIES, SET_ASIDE
 from protocol_audit.findings import Finding, warning
 
 _MOST_LISTED = 200
@@ -88,3 +90,20 @@ def _whole_rows(dataset: Dataset) -> pd.DataFrame:
 def _patterns(table: pd.DataFrame) -> NDArray[np.intp]:
     """A number for each row, which equal rows share."""
     return np.asarray(pd.factorize(pd.util.hash_pandas_object(table, index=False))[0])
+
+
+def advice_for(failure: str, dataset: Dataset) -> str:
+    """A sentence to append, with its leading space, or nothing."""
+    if "'groups' parameter should not be None" in failure:
+        if dataset.groups is None:
+            return " Name the column of groups with --groups."
+        return (
+            " Groups reach folds inside another estimator only under"
+            " sklearn.set_config(enable_metadata_routing=True)."
+        )
+    for name, kind in dataset.columns.items():
+        if kind == SET_ASIDE and re.search(rf"['\"]{re.escape(name)}['\"]|not a column of", failure):
+            return f" Column {name!r} was set aside as an identifier; --allow {shlex.quote(name)} keeps it."
+    if "could not convert string to float" in failure and dataset.preparation is None:
+        return " Encode the text in its pipeline, or pass --preprocess standard."
+    return ""

@@ -1,7 +1,7 @@
 """From whatever users pass as data to checked data sets with splits."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import Bunch
 
-from protocol_audit.datasets.arranging import with_splits
+from protocol_audit.datasets.arrangement import with_splits
 from protocol_audit.datasets.columns import assign_columns, matching, target_name
-from protocol_audit.datasets.dataset import Dataset, Indices
+from protocol_audit.datasets.dataset import Dataset, Indices, Split
 from protocol_audit.datasets.features import (
     NUMBERS,
     SET_ASIDE,
@@ -27,12 +27,12 @@ from protocol_audit.datasets.features import (
 )
 from protocol_audit.datasets.missing_codes import refuse_missing_codes
 from protocol_audit.datasets.preparation import standard_preparation
-from protocol_audit.datasets.reading import read_source
-from protocol_audit.datasets.related_rows import copies, is_original, joined_by_copies, share_torn
+from protocol_audit.datasets.readers import read_source
+from protocol_audit.datasets.related_rows import copies, is_original
 from protocol_audit.datasets.screen import Screened, screen, warnings_on_array
 from protocol_audit.datasets.source import COLUMN_LISTS, Data, Preprocess, Raw, Task, as_names
 from protocol_audit.datasets.space import spatial_blocks
-from protocol_audit.datasets.splitting import MAX_SPLITS, runs_forwards
+from protocol_audit.datasets.splitting import MAX_SPLITS
 from protocol_audit.datasets.suite import SUITE
 from protocol_audit.datasets.targets import (
     checked_target,
@@ -41,12 +41,7 @@ from protocol_audit.datasets.targets import (
     refuse_doubtful_classes,
 )
 from protocol_audit.errors import AuditError, Fix, NeedsFlags, suggest
-from protocol_audit.findings import warning
-
-# Fewer copies across a split than this cannot move an error rate by more than about a point.
-_NOTABLE_COPIES = 0.01
-
-Splitter = Callable[[Dataset], Dataset]
+from protocol_audit.findings import Finding
 
 
 def load_datasets(
@@ -148,19 +143,32 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
         notes=raw.notes,
         classes=classes,
         group_name=data.groups if isinstance(data.groups, str) else "",
-        time_column=raw.time if isinstance(data.time, str) else None,
+        time_column=raw.time if "time" in raw.roles.values() else None,
     )
-    dataset = _noted(dataset, coding_note(classes), _note_on_blank_group(dataset.groups))
+    dataset = dataset.with_notes(coding_note(classes), _note_on_blank_group(dataset.groups))
     if raw.space is not None:
         blocks, note = spatial_blocks(raw.space, y, regression)
-        dataset = _noted(replace(dataset, groups=blocks, group_name="spatial block"), note)
+        dataset = replace(dataset, groups=blocks, group_name="spatial block").with_notes(note)
     prepares = preprocess == "standard" or (preprocess == "auto" and raw.wants_preparation)
-    build = _from_table if isinstance(X, pd.DataFrame) else _from_array
-    dataset = build(
-        dataset, raw, data, prepares, lambda ready: with_splits(ready, data, raw.time, max_splits, seed)
-    )
+    table = None
+    if isinstance(X, pd.DataFrame):
+        dataset, table, copy_sets = _with_columns_read(dataset, raw, data, prepares)
+    else:
+        copy_sets = copies(pd.DataFrame(X), y) if _is_users_matrix(raw, X) else None
+        if prepares:
+            features, preparation = standard_preparation(X, {})
+            dataset = replace(dataset, X=features, preparation=preparation)
+
+    declared_groups = dataset.groups
+    dataset = with_splits(dataset, data, raw.time, copy_sets, max_splits, seed)
+    findings: Iterable[Finding] = ()
+    if table is not None:
+        findings = screen(_screened(dataset, table, declared_groups, copy_sets, raw, data))
+    elif _is_users_matrix(raw, X):
+        findings = warnings_on_array(dataset)
+    dataset = replace(dataset, findings=(*dataset.findings, *findings))
     if raw.kept_rows is not None:
-        dataset = replace(dataset, row_numbers=raw.kept_rows[_places(dataset)])
+        dataset = replace(dataset, row_numbers=raw.kept_rows[dataset.places])
     return dataset
 
 
@@ -183,65 +191,76 @@ def _is_declared(column: Any) -> bool:
     return isinstance(getattr(column, "dtype", None), pd.CategoricalDtype)
 
 
-def _from_table(dataset: Dataset, raw: Raw, data: Data, prepares: bool, split: Splitter) -> Dataset:
-    """Read the columns, set identifiers aside, keep copies together, split, and screen."""
-    given = dataset.X
-    allowed = {str(column) for name in data.allow for column in matching(_all_columns(raw), name)}
-    if dataset.time_column is not None and dataset.time_column.name in given.columns:
-        allowed.add(str(dataset.time_column.name))
-        dataset = replace(dataset, time_column=None)  # it is among the features already
-    features = {str(name): read_feature(column) for name, column in given.items()}
+def _is_users_matrix(raw: Raw, X: Any) -> bool:
+    """A published benchmark's rows are not the user's to mend. The report lists their share of duplicates."""
+    is_matrix = isinstance(X, np.ndarray) and X.ndim == 2 and X.dtype.kind in "fiub"
+    return is_matrix and not (raw.splits and raw.name in SUITE)
+
+
+def _with_columns_read(
+    dataset: Dataset, raw: Raw, data: Data, prepares: bool
+) -> tuple[Dataset, pd.DataFrame, Indices | None]:
+    """The data set without its identifiers; every column as the screen takes it; and the sets of copies."""
+    features = {str(name): read_feature(column) for name, column in raw.X.items()}
     unused = {str(name): read_feature(column) for name, column in raw.unused.items()}
     table = as_table(features | unused)
     copy_sets = copies(table[list(features)], dataset.y)
-    originals = is_original(copy_sets, len(table))
 
-    reasons = _identifiers(features, allowed, originals, prepares)
+    allowed = _allowed(raw, data)
+    reasons = _identifiers(features, allowed, is_original(copy_sets, len(table)), prepares)
     features = {name: feature for name, feature in features.items() if name not in reasons}
-    refuse_missing_codes(_numbers(table, features, raw), allowed)
-    as_read = given.loc[:, [str(name) in features for name in given.columns]]
-    kinds = {str(name): f"handed over as {dtype}" for name, dtype in as_read.dtypes.items()}
     notes = [f"column {name!r} is set aside, since {why}; --allow keeps it" for name, why in reasons.items()]
-    dataset = replace(dataset, X=as_read)
+    refuse_missing_codes(_numbers(table, features, raw), allowed)
+
+    as_read = raw.X.loc[:, [str(name) in features for name in raw.X.columns]]
     if prepares:
         X, preparation = standard_preparation(as_read, features)
         is_default = data.preprocess in (None, "auto")
         dataset = replace(dataset, X=X, preparation=preparation, table=as_read if is_default else None)
         kinds = {name: feature.kind for name, feature in features.items()}
         notes += [f"column {name!r} {feature.doubt}" for name, feature in features.items() if feature.doubt]
+    else:
+        dataset = replace(dataset, X=as_read)
+        kinds = {str(name): f"handed over as {dtype}" for name, dtype in as_read.dtypes.items()}
     columns = {**raw.roles, **dict.fromkeys(reasons, SET_ASIDE), **kinds}
-    dataset = _noted(replace(dataset, feature_names=tuple(features), columns=columns), *notes)
+    dataset = replace(dataset, feature_names=tuple(features), columns=columns)
+    return dataset.with_notes(*notes), table, copy_sets
 
-    declared = dataset.groups
-    dataset = _split_with_copies_together(dataset, copy_sets, raw, data, split)
-    # Copies would make any column pass for groups, so the screen sees each record once.
-    places = _places(dataset)
-    rows = np.flatnonzero(is_original(None if copy_sets is None else copy_sets[places], len(places)))
-    groups = None if declared is None else declared[places[rows]]
-    screened = Screened(
-        dataset, rows, table.iloc[places[rows]], groups, allowed, has_scheme=data.cv is not None
+
+def _screened(
+    dataset: Dataset,
+    table: pd.DataFrame,
+    groups: NDArray[Any] | None,
+    copy_sets: Indices | None,
+    raw: Raw,
+    data: Data,
+) -> Screened:
+    """What the screen sees: each record once, since copies would make any column pass for groups."""
+    own_sets = None if copy_sets is None else copy_sets[dataset.places]
+    rows = np.flatnonzero(is_original(own_sets, len(dataset.y)))
+    places = dataset.places[rows]
+    # A few splits show what all of them keep apart.
+    splits = [Split(*(np.flatnonzero(np.isin(rows, side)) for side in split)) for split in dataset.splits[:3]]
+    return Screened(
+        dataset.name,
+        table.iloc[places],
+        list(dataset.feature_names),
+        dataset.y[rows],
+        dataset.regression,
+        groups=None if groups is None else groups[places],
+        splits=splits,
+        allowed=_allowed(raw, data),
+        runs_in_time=dataset.time is not None,
+        lies_in_space=raw.space is not None,
+        has_scheme=data.cv is not None,
     )
-    findings = screen(screened, is_split_freely=dataset.time is None and raw.space is None)
-    return replace(dataset, findings=(*dataset.findings, *findings))
 
 
-def _from_array(dataset: Dataset, raw: Raw, data: Data, prepares: bool, split: Splitter) -> Dataset:
-    """An array has no names for a flag to use, so nothing in it is set aside or stops the audit."""
-    given = dataset.X
-    if prepares:
-        X, preparation = standard_preparation(given, {})
-        dataset = replace(dataset, X=X, preparation=preparation)
-    # A published benchmark's rows are not the user's to mend. The report lists their share of duplicates.
-    is_plain = isinstance(given, np.ndarray) and given.ndim == 2 and given.dtype.kind in "fiub"
-    if not is_plain or (raw.splits and raw.name in SUITE):
-        return split(dataset)
-    copy_sets = copies(pd.DataFrame(given), dataset.y)
-    dataset = _split_with_copies_together(dataset, copy_sets, raw, data, split)
-    return replace(dataset, findings=(*dataset.findings, *warnings_on_array(dataset)))
-
-
-def _all_columns(raw: Raw) -> list[Any]:
-    return [*raw.X.columns, *raw.roles, target_name(raw.y)]
+def _allowed(raw: Raw, data: Data) -> set[str]:
+    """The columns that the user vouches for. The time is one, where it has stayed among the features."""
+    columns = [*raw.X.columns, *raw.roles, target_name(raw.y)]
+    names = [*data.allow, data.time] if isinstance(data.time, str) else data.allow
+    return {str(column) for name in names for column in matching(columns, name)}
 
 
 def _identifiers(
@@ -267,35 +286,6 @@ def _numbers(table: pd.DataFrame, features: Mapping[str, Feature], raw: Raw) -> 
     if y.dtype.kind not in "fiu" or _is_declared(raw.y):
         return numbers
     return pd.concat([pd.Series(y, name=target_name(raw.y)), numbers], axis=1)
-
-
-def _split_with_copies_together(
-    dataset: Dataset, copy_sets: Indices | None, raw: Raw, data: Data, split: Splitter
-) -> Dataset:
-    """Where the splits are ours to draw, copies become groups. Other splits stand, with a warning."""
-    if copy_sets is None:
-        return split(dataset)
-    is_scheme = isinstance(data.cv, str | int | np.integer) and not runs_forwards(data.cv)
-    if raw.time is None and (is_scheme or (data.cv is None and not raw.splits)):
-        n_copies = len(copy_sets) - copy_sets.max() - 1
-        note = f"{n_copies:,} of its rows repeat others beyond chance, and stay with them in each split"
-        if dataset.groups is None:
-            dataset = _noted(replace(dataset, groups=copy_sets, group_name="distinct record"), note)
-        elif (joined := joined_by_copies(dataset.groups, copy_sets)) is not None:
-            dataset = _noted(replace(dataset, groups=joined), f"{note}, which joins some groups")
-    dataset = split(dataset)
-    if (share := share_torn(copy_sets[_places(dataset)], dataset.splits)) >= _NOTABLE_COPIES:
-        dataset = replace(dataset, findings=(warning("duplicate-rows", dataset=dataset.name, share=share),))
-    return dataset
-
-
-def _places(dataset: Dataset) -> Indices:
-    """Where each row stood before the rows were sorted or sampled."""
-    return np.arange(len(dataset.y)) if dataset.row_numbers is None else dataset.row_numbers
-
-
-def _noted(dataset: Dataset, *notes: str) -> Dataset:
-    return replace(dataset, notes=(*dataset.notes, *filter(None, notes)))
 
 
 def _note_on_blank_group(groups: NDArray[Any] | None) -> str:

@@ -11,8 +11,7 @@ import numpy as np
 import pandas as pd
 
 from protocol_audit.datasets.dataset import Dataset, Indices, Rows, Split
-from protocol_audit.datasets.forward import forward_splits
-from protocol_audit.datasets.splitting import random_folds, random_splitter
+from protocol_audit.datasets.splitting import forward_splits, random_folds, random_splitter
 from protocol_audit.seeds import derive_seed
 
 HIDDEN_PARTS = 5

@@ -5,6 +5,7 @@ column gives the target away. Only the user knows whether what it finds is inten
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from numpy.typing import NDArray
 
 from protocol_audit.datasets.dataset import Dataset, Indices, Split
 from protocol_audit.datasets.features import are_stamps, is_free_text
-from protocol_audit.datasets.forward import forward_splits
 from protocol_audit.datasets.probe import (
     FEWEST_ROWS,
     FOLDS,
@@ -26,6 +26,7 @@ from protocol_audit.datasets.probe import (
     target_matrix,
 )
 from protocol_audit.datasets.related_rows import Grouping, hidden_groups, share_torn
+from protocol_audit.datasets.splitting import forward_splits
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.findings import Finding, warning
 
@@ -48,34 +49,26 @@ _PROBE = "A quick probe (a small forest, not your learner)"
 _SCALE = "where 1 is perfect and 0 is guessing"
 
 
+@dataclass(frozen=True, eq=False)
 class Screened:
-    """The `rows` of a data set that the screen looks at.
+    """The rows that the screen looks at, and what the user has said about them.
 
-    For these rows, `table` has every column without a role, dropped ones too, and `groups` are the declared
-    ones. `allowed` are the columns that the user vouches for. With `has_scheme`, the user chose the splits.
+    `table` has every column without a role, dropped ones too, and `features` names those that learners get.
+    `groups` are the declared ones, `allowed` are the columns that the user vouches for, and `has_scheme`
+    holds if the user chose the splits.
     """
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        rows: Indices,
-        table: pd.DataFrame,
-        groups: NDArray[Any] | None,
-        allowed: Collection[str],
-        has_scheme: bool,
-    ) -> None:
-        self.name, self.features, self.regression = (
-            dataset.name,
-            list(dataset.feature_names),
-            dataset.regression,
-        )
-        self.has_scheme = has_scheme
-        self.runs_in_time = dataset.time is not None
-        self.y, self.table, self.groups, self.allowed = dataset.y[rows], table, groups, allowed
-        # A few splits show what all of them keep apart.
-        self.splits = [
-            Split(*(np.flatnonzero(np.isin(rows, side)) for side in split)) for split in dataset.splits[:3]
-        ]
+    name: str
+    table: pd.DataFrame
+    features: list[str]
+    y: NDArray[Any]
+    regression: bool
+    groups: NDArray[Any] | None
+    splits: list[Split]
+    allowed: Collection[str]
+    runs_in_time: bool
+    lies_in_space: bool
+    has_scheme: bool
 
     def probe(self, rows: Indices) -> Probe:
         return Probe(self.table[self.features].iloc[rows], self.y[rows], self.regression)
@@ -92,31 +85,28 @@ class Doubt(NamedTuple):
     fixes: list[Fix]
 
 
-def screen(screened: Screened, *, is_split_freely: bool) -> list[Finding]:
-    """Raise `NeedsFlags` for what may be a leak, and return what a reader of the score should be told.
-
-    Unless the rows are `split freely`, the user has said how they are related, by time or by place.
-    """
+def screen(screened: Screened) -> list[Finding]:
+    """Raise `NeedsFlags` for what may be a leak, and return what a reader of the score should be told."""
     if len(screened.y) < FEWEST_ROWS:
         return []
-    if is_split_freely:
-        found = hidden_groups(
-            screened.table,
-            screened.y,
-            screened.regression,
-            screened.features,
-            screened.splits,
-            screened.groups,
-        )
-        doubts = [_undeclared_groups(screened, *found)] if found else []
-        if of_time := _undeclared_time(screened, found[0].codes if found else None):
-            doubts.append(of_time)
-        # A column of years passes for both, and whoever vouches for one structure has answered for both.
-        if doubts and not any(doubt.column in screened.allowed for doubt in doubts):
-            allow = Fix("new rows will be mixed in among these", ("--allow", doubts[0].column))
-            problems = " Also, ".join(doubt.problem for doubt in doubts)
-            raise NeedsFlags(problems, *(fix for doubt in doubts for fix in doubt.fixes), allow)
+    # A forecast is rightly made for the same subjects, and a block of the map holds its neighbours.
+    if not (screened.runs_in_time or screened.lies_in_space):
+        _refuse_related_rows(screened)
     return list(_single_columns(screened))
+
+
+def _refuse_related_rows(screened: Screened) -> None:
+    found = hidden_groups(
+        screened.table, screened.y, screened.regression, screened.features, screened.splits, screened.groups
+    )
+    doubts = [_undeclared_groups(screened, *found)] if found else []
+    if of_time := _undeclared_time(screened, found[0].codes if found else None):
+        doubts.append(of_time)
+    # A column of years passes for both, and whoever vouches for one structure has answered for both.
+    if doubts and not any(doubt.column in screened.allowed for doubt in doubts):
+        allow = Fix("new rows will be mixed in among these", ("--allow", doubts[0].column))
+        problems = " Also, ".join(doubt.problem for doubt in doubts)
+        raise NeedsFlags(problems, *(fix for doubt in doubts for fix in doubt.fixes), allow)
 
 
 def warnings_on_array(dataset: Dataset) -> Iterator[Finding]:

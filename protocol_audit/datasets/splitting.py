@@ -1,4 +1,4 @@
-"""Splits for data that brings none."""
+"""Splits: the schemes that `--cv` names, as folds, random splits or forward splits."""
 
 import re
 import warnings
@@ -13,8 +13,7 @@ from numpy.typing import NDArray
 from sklearn import model_selection
 from sklearn.metrics import adjusted_rand_score
 
-from protocol_audit.datasets.dataset import Dataset, Rows, Split
-from protocol_audit.datasets.forward import forward_splits
+from protocol_audit.datasets.dataset import Dataset, Indices, Rows, Split
 from protocol_audit.errors import AuditError
 from protocol_audit.seeds import derive_seed
 
@@ -33,6 +32,9 @@ SCHEMES = (
 _FOLDS = re.compile(r"(?:kfold:)?(?:([1-9]\d*)[x×])?(\d+)")
 _SHUFFLE = re.compile(r"shuffle:([1-9]\d*)(?::(0?\.\d+))?")
 _TIME = re.compile(r"timeseries:(\d+)")
+
+# A group that spans a split can serve only one side of it. Most are more use in training.
+TESTED_SHARE = 1 / 3
 
 
 def draw_splits(cv: Any, rows: Rows, *, stratify: bool, seed: int) -> tuple[tuple[Split, ...], str]:
@@ -239,3 +241,40 @@ def random_splitter(rows: Rows, count: int, test_share: float, stratify: bool, s
     else:
         kind = model_selection.StratifiedShuffleSplit if stratify else model_selection.ShuffleSplit
     return kind(count, test_size=test_share, random_state=seed)
+
+
+# Forward splits
+
+
+def forward_splits(time: NDArray[np.float64], count: int, gap: float = 0, groups: Any = None) -> list[Split]:
+    """Each split tests on the next stretch of time, and trains on all that came more than `gap` before it.
+
+    Equal times stay together, and no group is on both sides.
+    """
+    moments, in_order = np.unique(time), np.argsort(time, kind="stable").astype(np.int32)
+    if len(moments) <= count:
+        raise AuditError(
+            f"{count} forward splits need more than {len(moments)} different times. Choose fewer with --cv,"
+            " or give a finer --time."
+        )
+    splits = []
+    length = len(moments) // (count + 1)  # as in scikit-learn's TimeSeriesSplit, which makes no single split
+    for number, stretch in enumerate(np.split(moments[-count * length :], count), start=1):
+        start, end = stretch[0], stretch[-1]
+        train = in_order[time[in_order] < start - gap]
+        test = in_order[(start <= time[in_order]) & (time[in_order] <= end)]
+        if groups is not None:
+            train, test = _with_groups_apart(train, test, pd.factorize(groups)[0], seed=number)
+        if not len(train):
+            fix = "Choose a shorter --gap, or fewer" if gap else "Give more groups, or choose fewer"
+            raise AuditError(
+                f"forward split {number} has no earlier rows to train on. {fix} splits with --cv."
+            )
+        splits.append(Split(train, test))
+    return splits
+
+
+def _with_groups_apart(train: Indices, test: Indices, group: NDArray[Any], seed: int) -> Split:
+    spanning = np.random.RandomState(seed).permutation(np.intersect1d(group[train], group[test]))
+    tested, trained = np.split(spanning, [int(np.ceil(TESTED_SHARE * len(spanning)))])
+    return Split(train[~np.isin(group[train], tested)], test[~np.isin(group[test], trained)])

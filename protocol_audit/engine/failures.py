@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from protocol_audit.datasets import Dataset
-from protocol_audit.datasets.advice import advice_for
+from protocol_audit.datasets.inspection import advice_for
 from protocol_audit.engine.cells import Cell
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, warning

@@ -1,23 +1,27 @@
-"""A rectangular file as a DataFrame."""
+"""A rectangular file as a DataFrame, with its numbers converted."""
 
 import io
 import os
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import dropwhile, zip_longest
 from statistics import mode
 
+import numpy as np
 import pandas as pd
 
 from protocol_audit.errors import AuditError
 from protocol_audit.io import numerals
-from protocol_audit.io.columns import convert_numbers, is_text
 from protocol_audit.io.files import Content, largest_sheet, open_content, read_bytes
 from protocol_audit.io.text import Row, as_text, excerpt, sample_rows, split_rows, with_separator
 
 _TRUTH = {"True": True, "TRUE": True, "true": True, "False": False, "FALSE": False, "false": False}
 _MOST_CELLS_SAMPLED = 100_000
+
+_UNIT = re.compile(r"(?:^|(?<=^[-+−]))[$€£¥]\s*|\s*[%$€£¥]$")
+_INFINITE = {"inf", "+inf", "-inf", "infinity", "-infinity"}
 
 
 class NoHeader(AuditError):
@@ -66,7 +70,7 @@ def frame_of(
     if isinstance(content, pd.DataFrame):
         if not transpose:
             return content, notes
-        has_names = not isinstance(content.index, pd.RangeIndex) or not is_text(content.iloc[:, 0])
+        has_names = not isinstance(content.index, pd.RangeIndex) or not _is_text(content.iloc[:, 0])
         content = content.to_csv(sep="\t", index=has_names)
     if isinstance(content, list):
         content, notes = largest_sheet(content, name)
@@ -93,9 +97,9 @@ def frame_of(
     frame = _data_rows(frame, header, name, notes)
     notes += _check_row_lengths(frame, len(header), text, separator, name)
     frame = _name_columns(frame, header, name, notes, row_names)
-    notes += convert_numbers(frame, name, separator, shown, may_mix)
+    notes += _convert_numbers(frame, name, separator, shown, may_mix)
     for title in frame.columns:
-        if is_text(frame[title]) and frame[title].isin(_TRUTH).all():
+        if _is_text(frame[title]) and frame[title].isin(_TRUTH).all():
             frame[title] = frame[title].map(_TRUTH).astype(bool)
     return frame, notes
 
@@ -206,7 +210,7 @@ def _read_body(
     else:
         frame.index = [first_line - 1 + row.line for row in split_rows(body, separator, name)]
     for i in frame.columns:
-        if is_text(frame[i]):
+        if _is_text(frame[i]):
             stripped = frame[i].astype("string").str.strip()
             frame[i] = stripped.astype(object).where(stripped.fillna("") != "", float("nan")).infer_objects()
     return frame.rename_axis("line"), shown
@@ -217,7 +221,7 @@ def _data_rows(frame: pd.DataFrame, header: list[str], name: str, notes: list[st
     frame = frame.dropna(how="all")
     titled = [i for i, title in enumerate(header) if title]
     aside = {}
-    if titled and all(is_text(frame[i]) for i in titled):
+    if titled and all(_is_text(frame[i]) for i in titled):
         repeats = (frame[titled] == [header[i] for i in titled]).all(axis=1)
         aside = dict.fromkeys(frame.index[repeats], "a repeat of the header")
     for line in frame.index[:0:-1]:
@@ -262,7 +266,7 @@ def _name_columns(
         if column.isna().all() and not title:
             continue
         may_go = not (title or columns or row_names)
-        if may_go and column.is_unique and (is_text(column) or (column % 1 == 0).all()):
+        if may_go and column.is_unique and (_is_text(column) or (column % 1 == 0).all()):
             notes.append(f"{name}: set aside the first column, which has no title and names the rows.")
         elif title not in columns:
             columns[title or f"Unnamed: {i}"] = column
@@ -274,3 +278,70 @@ def _name_columns(
                 "Rename one."
             )
     return pd.DataFrame(columns)
+
+
+# Columns of text that are really numbers
+
+
+def _is_text(column: pd.Series) -> bool:
+    return bool(column.dtype.kind == "O")
+
+
+def _convert_numbers(
+    frame: pd.DataFrame, name: str, separator: str, shown: set[str], may_mix: Callable[[str], bool]
+) -> list[str]:
+    """Convert in place, and return notes. `shown` holds the decimal marks that are already proven."""
+    notes: list[str] = []
+    numeric = {}
+    for title in frame.columns:
+        if _is_text(frame[title]) and (numbers := _numbers_of(frame[title], name, may_mix(title), notes)):
+            numeric[title] = numbers
+            shown = shown | numerals.marks_shown(numbers.values())
+    for title, numbers in numeric.items():
+        own = numerals.marks_shown(numbers.values()) if len(shown) > 1 else shown
+        mark = numerals.assumed_mark(own or shown, separator)
+        values = {}
+        for cell, number in numbers.items():
+            text = number if number.lower() in _INFINITE else numerals.plain(number, mark)
+            if text is None:
+                raise AuditError(
+                    f"{_place(frame[title], cell, name)}: {numerals.doubt(number)}. Save the file with "
+                    "commas between cells, decimal points and no thousands separators."
+                )
+            values[cell] = float(text)
+        column = frame[title].map(values).astype(float)
+        whole = ((column % 1 == 0) & (column.abs() < 2**53)).all()
+        frame[title] = column.astype(np.int64) if whole else column
+    return notes
+
+
+def _numbers_of(column: pd.Series, name: str, may_mix: bool, notes: list[str]) -> dict[str, str]:
+    """Each distinct cell of a numeric column, without its unit. Empty for a column of text."""
+    counts = column.value_counts(sort=False)
+    cells = {cell: count for cell, count in counts.items() if cell.lower() not in numerals.MISSING}
+    if not any(numerals.is_number(_UNIT.sub("", cell)) for cell in list(cells)[:1000]):
+        return {}
+    units = {"".join(_UNIT.findall(cell)).strip() for cell in cells}
+    unit = units.pop() if len(units) == 1 else ""
+    numbers = {cell: _UNIT.sub("", cell) if unit else cell for cell in cells}
+    words = [
+        cell for cell, text in numbers.items() if not (numerals.is_number(text) or text.lower() in _INFINITE)
+    ]
+    if not words:
+        if unit:
+            notes.append(f"{name}: column {column.name!r} is read without its unit {unit!r}.")
+        return numbers
+    if may_mix:
+        return {}
+    n_words, n_cells = sum(cells[word] for word in words), sum(cells.values())
+    rare = n_words <= n_cells / 10 or (n_words == 1 and n_cells > 3)
+    if rare or (len(words) <= 3 and len(cells) > 20):
+        raise AuditError(
+            f"{_place(column, words[0], name)}: {words[0]!r} stands among numbers. "
+            "Correct it, or leave the cell empty if the value is missing."
+        )
+    return {}
+
+
+def _place(column: pd.Series, cell: str, name: str) -> str:
+    return f"{name}, line {column.index[column == cell][0]}, column {column.name!r}"

@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, PredefinedSplit, StratifiedGroupKFold, check_cv
 from sklearn.utils.metadata_routing import get_routing_for_object
 
-from protocol_audit.datasets.forward import forward_splits
+from protocol_audit.datasets.splitting import forward_splits
 from protocol_audit.errors import AuditError
 
 DEFAULT_FOLDS = 5

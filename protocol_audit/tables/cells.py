@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.io import numerals
-from protocol_audit.io.grid import Grid
+from protocol_audit.io.text import Grid
 from protocol_audit.tables.latex import to_text
 from protocol_audit.tables.options import ReadingLog
 from protocol_audit.tables.titles import word_set

@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from protocol_audit.errors import AuditError
-from protocol_audit.io.grid import Grid
-from protocol_audit.io.text import Row
+from protocol_audit.io.text import Grid, Row
 from protocol_audit.tables.options import ReadingLog, check_size, quoted, some
 from protocol_audit.tables.table import Table
 from protocol_audit.tables.titles import fold, word_set

@@ -9,8 +9,7 @@ from pylatexenc import latex2text, latexwalker
 from pylatexenc.macrospec import std_macro
 
 from protocol_audit.errors import AuditError
-from protocol_audit.io.grid import Grid
-from protocol_audit.io.text import Row
+from protocol_audit.io.text import Grid, Row
 
 _INSIDE = r"(?:\\.|[^{}\\])*+"
 for _ in range(6):

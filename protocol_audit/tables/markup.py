@@ -6,8 +6,7 @@ from typing import Any
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
-from protocol_audit.io.grid import Grid
-from protocol_audit.io.text import Row
+from protocol_audit.io.text import Grid, Row
 from protocol_audit.tables.options import check_size
 
 _HTML_TABLE = re.compile(r"<table[\s>]", re.IGNORECASE)

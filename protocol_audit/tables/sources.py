@@ -11,8 +11,7 @@ import pandas as pd
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.io.files import as_pandas, open_content, read_bytes
-from protocol_audit.io.grid import Grid
-from protocol_audit.io.text import Row, declared_separator, excerpt, find_separator, split_rows
+from protocol_audit.io.text import Grid, Row, declared_separator, excerpt, find_separator, split_rows
 from protocol_audit.metrics import is_metric
 from protocol_audit.tables import cells, exports, latex, markup, pasted
 from protocol_audit.tables.options import MOST, ReadingLog, check_size

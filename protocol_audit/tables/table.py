@@ -7,8 +7,7 @@ from operator import not_
 from typing import Literal
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
-from protocol_audit.io.grid import Grid
-from protocol_audit.io.text import Row, excerpt
+from protocol_audit.io.text import Grid, Row, excerpt
 from protocol_audit.metrics import is_metric
 from protocol_audit.tables import cells
 from protocol_audit.tables.options import ReadingLog, check_size, some

@@ -12,9 +12,8 @@ from protocol_audit.audits.methods import methods_of
 from protocol_audit.audits.running import choose_executor
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset, load_datasets
-from protocol_audit.datasets.advice import advice_for
-from protocol_audit.datasets.inspection import split_findings
-from protocol_audit.datasets.reading import paths_in
+from protocol_audit.datasets.inspection import advice_for, split_findings
+from protocol_audit.datasets.readers import paths_in
 from protocol_audit.datasets.source import Preprocess, Task
 from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.runner import Runner

@@ -238,7 +238,7 @@ def test_a_sparse_openml_set(monkeypatch, target):
         rows = {"data": sparse.csr_matrix(np.eye(24)), "target": TABLE["y"].to_numpy(), "frame": None}
         return SimpleNamespace(details={"name": "sparse"}, target_names=["class"], **rows)
 
-    monkeypatch.setattr("protocol_audit.datasets.reading.fetch_openml", fetch)
+    monkeypatch.setattr("protocol_audit.datasets.readers.fetch_openml", fetch)
     assert features(one("openml:1", target=target)).shape == (24, 24)
 
 

@@ -227,7 +227,7 @@ def test_openml_goes_through_scikit_learn(monkeypatch):
             target_names=[target_column],
         )
 
-    monkeypatch.setattr("protocol_audit.datasets.reading.fetch_openml", fetch)
+    monkeypatch.setattr("protocol_audit.datasets.readers.fetch_openml", fetch)
     dataset = one("openml:31")
     assert (dataset.name, dataset.feature_names) == ("set31", ("size", "colour"))
     assert np.array_equal(dataset.y, y)

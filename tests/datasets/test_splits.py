@@ -5,9 +5,10 @@ from sklearn.model_selection import TimeSeriesSplit
 
 from protocol_audit import AuditError, audit
 from protocol_audit.datasets import load_datasets
-from protocol_audit.datasets.forward import forward_splits, read_time
 from protocol_audit.datasets.inspection import split_findings
 from protocol_audit.datasets.space import correlation_range
+from protocol_audit.datasets.splitting import forward_splits
+from protocol_audit.datasets.times import read_time
 
 DAYS = pd.date_range("2024-01-10", periods=30)
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from protocol_audit.datasets import generated, load_datasets
+from protocol_audit.datasets import load_datasets, suite
 
 # Training rows, test rows, features and splits, as Rätsch, Onoda and Müller (2001) give them.
 SIZES = {
@@ -50,5 +50,5 @@ def test_features_are_standardised_on_the_training_rows():
 
 
 def test_twonorm_has_its_known_bayes_error():
-    X, y = generated.twonorm(100_000, 0)
+    X, y = suite.twonorm(100_000, 0)
     assert np.mean((X.sum(axis=1) > 0) != y) == pytest.approx(norm.cdf(-2), abs=0.002)

@@ -19,9 +19,8 @@ from scipy.io.matlab import MatReadError
 from sklearn.datasets import fetch_openml
 from sklearn.utils import Bunch
 
-from protocol_audit.datasets.arff_files import is_arff, read_arff
-from protocol_audit.datasets.array_files import read_mat, read_npz
 from protocol_audit.datasets.columns import matching
+from protocol_audit.datasets.formats import is_arff, read_arff, read_mat, read_npz
 from protocol_audit.datasets.source import Data, Raw, comma_separated
 from protocol_audit.datasets.suite import SUITE, read_builtin
 from protocol_audit.datasets.targets import several_targets

@@ -1,4 +1,4 @@
-"""The last steps of loading: put the rows in order of time, sample them, and split them."""
+"""The arrangement of a data set's rows: in order of time, sampled, and split with their copies."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import resample
 
 from protocol_audit.datasets.dataset import Dataset, Indices, Split
-from protocol_audit.datasets.forward import read_time
+from protocol_audit.datasets.related_rows import joined_by_copies, share_torn
 from protocol_audit.datasets.source import Data
 from protocol_audit.datasets.splitting import (
     DEFAULT_FORWARD_SPLITS,
@@ -18,13 +18,23 @@ from protocol_audit.datasets.splitting import (
     draw_splits,
     runs_forwards,
 )
+from protocol_audit.datasets.times import read_time
 from protocol_audit.errors import AuditError
+from protocol_audit.findings import warning
 from protocol_audit.seeds import derive_seed
 
+# Fewer copies across a split than this cannot move an error rate by more than about a point.
+_NOTABLE_COPIES = 0.01
 
-def with_splits(dataset: Dataset, data: Data, time: Any, max_splits: int | None, seed: int) -> Dataset:
+
+def with_splits(
+    dataset: Dataset, data: Data, time: Any, copy_sets: Indices | None, max_splits: int | None, seed: int
+) -> Dataset:
     """`dataset` comes with the source's own splits, if it has any."""
     had_splits, lists_rows = bool(dataset.splits), isinstance(data.cv, list | tuple | Iterator)
+    is_scheme = isinstance(data.cv, str | int | np.integer) and not runs_forwards(data.cv)
+    if copy_sets is not None and time is None and (is_scheme or (data.cv is None and not had_splits)):
+        dataset = _with_copies_as_groups(dataset, copy_sets)
     if time is not None:
         dataset = _sorted_by_time(dataset, time, data.gap)
     elif data.gap is not None:
@@ -42,7 +52,7 @@ def with_splits(dataset: Dataset, data: Data, time: Any, max_splits: int | None,
             note += ", in place of its own splits"
         if data.cv is None:
             note += " (the default; --cv changes it)"
-        dataset = replace(dataset, notes=(*dataset.notes, note))
+        dataset = dataset.with_notes(note)
         if max_splits is not None and max_splits < len(dataset.splits):
             dataset = replace(dataset, splitting=f"the first of {dataset.splitting}")
     if lists_rows and dataset.row_numbers is not None:
@@ -51,7 +61,22 @@ def with_splits(dataset: Dataset, data: Data, time: Any, max_splits: int | None,
         dataset = replace(dataset, splits=tuple(splits))
     dataset = replace(dataset, splits=dataset.splits[:max_splits])
     _check_splits(dataset)
+    # Splits that are the user's own, or run forwards, stand even if they part copies.
+    share = 0.0 if copy_sets is None else share_torn(copy_sets[dataset.places], dataset.splits)
+    if share >= _NOTABLE_COPIES:
+        dataset = replace(dataset, findings=(warning("duplicate-rows", dataset=dataset.name, share=share),))
     return dataset
+
+
+def _with_copies_as_groups(dataset: Dataset, copy_sets: Indices) -> Dataset:
+    n_copies = len(copy_sets) - copy_sets.max() - 1
+    note = f"{n_copies:,} of its rows repeat others beyond chance, and stay with them in each split"
+    if dataset.groups is None:
+        return replace(dataset, groups=copy_sets, group_name="distinct record").with_notes(note)
+    joined = joined_by_copies(dataset.groups, copy_sets)
+    if joined is None:
+        return dataset
+    return replace(dataset, groups=joined).with_notes(f"{note}, which joins some groups")
 
 
 def _sorted_by_time(dataset: Dataset, given: Any, gap: float | str | None) -> Dataset:
@@ -74,7 +99,7 @@ def _sampled(dataset: Dataset, size: int, seed: int) -> Dataset:
     notes = [f"a seeded sample of {size} of its {len(rows)} rows is used"]
     if classes is not None and (lost := len(pd.unique(classes)) - len(pd.unique(sample.y))):
         notes.append(f"that sample misses {lost} of its classes, which have too few rows")
-    return replace(sample, notes=(*dataset.notes, *notes))
+    return sample.with_notes(*notes)
 
 
 def _subset(dataset: Dataset, chosen: Indices) -> Dataset:
@@ -88,7 +113,7 @@ def _subset(dataset: Dataset, chosen: Indices) -> Dataset:
         time=None if dataset.time is None else dataset.time[chosen],
         table=None if dataset.table is None else dataset.table.iloc[chosen],
         time_column=None if dataset.time_column is None else dataset.time_column.iloc[chosen],
-        row_numbers=chosen if dataset.row_numbers is None else dataset.row_numbers[chosen],
+        row_numbers=dataset.places[chosen],
     )
 
 

@@ -1,52 +1,62 @@
-"""Time: reading a column of it, and splits that train on the past and test on what follows."""
+"""Times: dates that are written as text, and the column that `--time` names."""
 
+import re
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.tseries.api import guess_datetime_format
 
-from protocol_audit.datasets.dataset import Indices, Split
-from protocol_audit.datasets.dates import date_readings
 from protocol_audit.errors import AuditError
 
-# A group that spans a split can serve only one side of it. Most are more use in training.
-TESTED_SHARE = 1 / 3
+_MOST_EXAMPLES = 20
+_YEAR_DAY_MONTH = re.compile(r"%Y\W*%d")
 
 
-def forward_splits(time: NDArray[np.float64], count: int, gap: float = 0, groups: Any = None) -> list[Split]:
-    """Each split tests on the next stretch of time, and trains on all that came more than `gap` before it.
+def date_readings(texts: pd.Series) -> list[pd.Series]:
+    """The different ways to read the most of these texts as dates of one format, with NaT for the others.
 
-    Equal times stay together, and no group is on both sides.
+    There are two where 01/02/2024 could be either way round, and none where no text is a date.
     """
-    moments, in_order = np.unique(time), np.argsort(time, kind="stable").astype(np.int32)
-    if len(moments) <= count:
-        raise AuditError(
-            f"{count} forward splits need more than {len(moments)} different times. Choose fewer with --cv,"
-            " or give a finer --time."
-        )
-    splits = []
-    length = len(moments) // (count + 1)  # as in scikit-learn's TimeSeriesSplit, which makes no single split
-    for number, stretch in enumerate(np.split(moments[-count * length :], count), start=1):
-        start, end = stretch[0], stretch[-1]
-        train = in_order[time[in_order] < start - gap]
-        test = in_order[(start <= time[in_order]) & (time[in_order] <= end)]
-        if groups is not None:
-            train, test = _with_groups_apart(train, test, pd.factorize(groups)[0], seed=number)
-        if not len(train):
-            fix = "Choose a shorter --gap, or fewer" if gap else "Give more groups, or choose fewer"
-            raise AuditError(
-                f"forward split {number} has no earlier rows to train on. {fix} splits with --cv."
-            )
-        splits.append(Split(train, test))
-    return splits
+    readings: list[pd.Series] = []
+    for layout in _formats(texts):
+        dates = pd.to_datetime(texts, format=layout, utc=True, errors="coerce")
+        if layout == "ISO8601" and dates.notna().all():
+            return [dates]
+        if dates.notna().any() and not any(dates.equals(known) for known in readings):
+            readings.append(dates)
+    most = max((dates.count() for dates in readings), default=0)
+    return [dates for dates in readings if dates.count() == most]
 
 
-def _with_groups_apart(train: Indices, test: Indices, group: NDArray[Any], seed: int) -> Split:
-    spanning = np.random.RandomState(seed).permutation(np.intersect1d(group[train], group[test]))
-    tested, trained = np.split(spanning, [int(np.ceil(TESTED_SHARE * len(spanning)))])
-    return Split(train[~np.isin(group[train], tested)], test[~np.isin(group[test], trained)])
+def in_seconds(dates: pd.Series) -> pd.Series:
+    """Since 1970. They are not taken through nanoseconds, which end in the year 2262."""
+    moments = (dates if dates.dt.tz is None else dates.dt.tz_convert(None)).to_numpy()
+    return pd.Series((moments - np.datetime64(0, "s")) / np.timedelta64(1, "s"), index=dates.index)
+
+
+def _formats(texts: pd.Series) -> list[str]:
+    """What pandas makes of several texts, since the first may be no date, or a May that hides its format."""
+    distinct = texts.drop_duplicates()
+    distinct = distinct[distinct.str.contains(r"\d{4}")]
+    examples = distinct.iloc[:: len(distinct) // _MOST_EXAMPLES + 1]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pandas remarks on the order of day and month, which is settled here
+        guesses = [
+            guess_datetime_format(text, dayfirst=first) for text in examples for first in (False, True)
+        ]
+    # A year alone is a number, a month alone is a category, and nobody writes the day between them.
+    formats = [
+        guess
+        for guess in dict.fromkeys(guesses)
+        if guess and "%Y" in guess and re.search("%[mbB]", guess) and not _YEAR_DAY_MONTH.match(guess)
+    ]
+    return ["ISO8601", *formats] if examples.str.match(r"\d{4}-\d\d-\d\d").any() else formats
+
+
+# The column of times
 
 
 def read_time(given: Any, gap: float | str | None, n_rows: int) -> tuple[NDArray[np.float64], float]:
