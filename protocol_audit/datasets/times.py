@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pandas.tseries.api import guess_datetime_format
 from protocol_audit.errors import AuditError
 
 _MOST_EXAMPLES = 20
+_PLAIN_ISO = r"\d{4}-\d\d-\d\d(?:[ T][\d:]+)?"
 _YEAR_DAY_MONTH = re.compile(r"%Y\W*%d")
 
 
@@ -23,6 +25,9 @@ def date_readings(texts: pd.Series) -> list[pd.Series]:
     readings: list[pd.Series] = []
     for layout in _formats(texts):
         dates = pd.to_datetime(texts, format=layout, utc=True, errors="coerce")
+        if layout == "ISO8601" and dates.isna().any() and texts.str.fullmatch(_PLAIN_ISO).all():
+            with suppress(ValueError):  # pandas 2 reads no year after 2262, such as the placeholder 9999
+                dates = pd.Series(np.array(texts.tolist(), dtype="datetime64[s]"), index=texts.index)
         if layout == "ISO8601" and dates.notna().all():
             return [dates]
         if dates.notna().any() and not any(dates.equals(known) for known in readings):

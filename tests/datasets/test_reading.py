@@ -145,7 +145,7 @@ def test_a_doubtful_column_is_pointed_out(column, note):
 
 
 def test_neither_an_index_nor_the_target_becomes_a_feature(tmp_path):
-    TABLE.set_index([pd.Index(range(ROWS), name="id"), "label"]).to_parquet(tmp_path / "indexed.parquet")
+    TABLE.set_index([pd.Index(np.arange(ROWS), name="id"), "label"]).to_parquet(tmp_path / "indexed.parquet")
     indexed = one(tmp_path / "indexed.parquet", target="label")
     assert list(indexed.X) == list(one((TABLE, TABLE["label"]), target="label").X) == ["size", "colour"]
     assert any("index 'id' is not used" in note for note in indexed.notes)

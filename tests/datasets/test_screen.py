@@ -272,5 +272,6 @@ def test_every_command_of_a_stop_works_as_typed(tmp_path, monkeypatch):
     commands = [
         shlex.split(line) for line in stopped.output.splitlines() if line.startswith("  protocol-audit")
     ]
-    assert (stopped.exit_code, len(commands)) == (2, 2)
-    assert [CliRunner().invoke(main, command[1:]).output for command in commands] == ["It runs.\n"] * 2
+    assert stopped.exit_code == 2
+    assert {"--missing-code", "--groups", "--allow"} <= {word for command in commands for word in command}
+    assert {CliRunner().invoke(main, command[1:]).output for command in commands} == {"It runs.\n"}
