@@ -4,6 +4,7 @@ import io
 import os
 import sys
 import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ from protocol_audit.checks.watch.state import State
 
 _CODE = (".py", ".pyc", ".ipynb")
 _LONGEST_PATH = 300
+# A call that has named no file this often in a row is working on text, and looking on would slow it.
+_MOST_FRUITLESS = 100
 
 
 def script_lines(state: State) -> Iterator[Site]:
@@ -46,6 +49,7 @@ class Files:
             place.hide(path)
         self._absent = {path for path in self._hidden if not path.exists()}
         self._directory = Path.cwd()
+        self._fruitless: Counter[int] = Counter()
         self._seen: set[Path] = set()
         self._inputs: dict[Path, Use] = {}
         self._read: set[Path] = set()
@@ -68,13 +72,17 @@ class Files:
     def mentioned(self, op: Op) -> None:
         """Compiled readers and tests of existence raise no audit event, but the script names their files."""
         missed, self._footprint.downloading = self._footprint.missed, False
-        for value in op.operands if op.package != "builtins" else ():
-            if isinstance(value, Path) or (type(value) is str and _may_be_path(value)):
-                self._footprint.downloading |= missed is not None and Path(missed).name in str(value)
-                self._place.provide(absolute(value))
-                self._using(absolute(value))
-                if not self.guarded:
-                    self._note_if_outside(absolute(value))
+        if op.package == "builtins" or self._fruitless[op.site] > _MOST_FRUITLESS:
+            return
+        self._fruitless[op.site] += 1
+        for path in map(absolute, filter(_may_be_path, op.operands)):
+            self._footprint.downloading |= missed is not None and Path(missed).name in str(path)
+            self._place.provide(path)
+            self._using(path)
+            if not self.guarded:
+                self._note_if_outside(path)
+            if os.path.exists(path):  # noqa: PTH110
+                self._fruitless[op.site] = 0
 
     def _note_if_outside(self, path: Path) -> None:
         real = Path(os.path.realpath(path))
@@ -175,8 +183,10 @@ def is_importing(state: State) -> bool:
     return False
 
 
-def _may_be_path(text: str) -> bool:
-    return 0 < len(text) < _LONGEST_PATH and "\0" not in text
+def _may_be_path(value: Any) -> bool:
+    if type(value) is str:
+        return 0 < len(value) < _LONGEST_PATH and "\0" not in value
+    return isinstance(value, Path)
 
 
 def _time_of(path: Path) -> int | None:
