@@ -7,6 +7,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import f_classif, f_regression
 from sklearn.pipeline import Pipeline
 
+from protocol_audit.learners.steps import f_test
 from protocol_audit.searches.kinds import read_search
 
 # By the name of the class, less "Classifier" or "Regressor". Any other goes by that name.
@@ -69,7 +70,7 @@ def _steps(part: Any, tuned: Collection[str]) -> Iterator[str]:
 def _words_for(part: Any, tuned: Collection[str]) -> str:
     name = type(part).__name__
     if name == "SelectKBest":
-        test = " by an F-test" if part.score_func in (f_classif, f_regression) else ""
+        test = " by an F-test" if part.score_func in (f_classif, f_regression, f_test) else ""
         return f"selection of the {'' if 'k' in tuned else f'{part.k} '}best features{test}"
     if name == "PCA":
         is_count = isinstance(part.n_components, int) and "n_components" not in tuned

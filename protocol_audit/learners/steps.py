@@ -1,5 +1,6 @@
 """The steps that ``--step`` puts in front of a learner, so that a paper's pipeline needs no Python."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
@@ -29,12 +30,21 @@ class Step(NamedTuple):
 
     def estimator(self, regression: bool) -> Any:
         if self.name == "select":
-            return SelectKBest(f_regression if regression else f_classif, k=self.size)
+            return SelectKBest(f_regression if regression else f_test, k=self.size)
         if self.name == "pca":
             return PCA(self.size)
         if regression:
             raise AuditError("--step oversample evens out classes, and the target is a quantity. Drop it.")
         return Oversample()
+
+
+def f_test(X: Any, y: Any) -> Any:
+    """scikit-learn's `f_classif`, without its warnings of constant features, which are ranked last.
+
+    A rare word or category is constant in many a fold, and that is nothing to mend.
+    """
+    with warnings.catch_warnings(action="ignore"):
+        return f_classif(X, y)
 
 
 def read_steps(texts: str | Sequence[str]) -> list[Step]:

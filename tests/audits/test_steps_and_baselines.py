@@ -58,6 +58,12 @@ def test_a_search_behind_steps_still_gets_the_groups(name):
     assert selection.model[-1].n_features_in_ == 2
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_constant_feature_is_passed_over_in_silence():
+    (step,) = read_steps("select:60")
+    assert not step.estimator(False).fit(np.c_[np.ones(72), X], y).get_support()[0]
+
+
 def test_the_dummy_gets_no_steps():
     dummy = builtin_learner("dummy")
     assert with_steps(dummy, read_steps("oversample"), False) is dummy

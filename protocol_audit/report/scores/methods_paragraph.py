@@ -78,8 +78,9 @@ def _steps(report: Report) -> Iterator[str]:
         if steps := tuple(facts.pipeline[:-1]):
             by_steps.setdefault(steps, []).append(name)
     for steps, names in by_steps.items():
-        whom = "Each model" if len(names) == len(methods) > 1 else listed(names, most=len(names))
-        yield f"{whom} came after {listed(steps, most=len(steps))}."
+        is_shared = len(names) == len(methods)
+        which = "The pipeline" if is_shared else f"The pipeline of {listed(names, most=len(names))}"
+        yield f"{which} began with {listed(steps, most=len(steps))}."
     if all(facts.is_prepared for facts in report.context.data_facts.values()):
         yield "All preprocessing was fitted on the training rows alone."
     elif by_steps:
@@ -166,7 +167,7 @@ def _comparisons(report: Report) -> Iterator[str]:
     if facts.n_splits > 1 and not one.by_repeat:
         forwards = facts.in_time and one.reference[0].pooled is not None
         tests.append(
-            "a t-test over the forward splits, with its variance raised by a quarter"
+            "a t-test over the forward splits (with its variance raised by a quarter)"
             if forwards
             else "the corrected resampled t-test on the variance of a single repeat"
         )

@@ -92,8 +92,8 @@ def _latex_tables(report: Report) -> Iterator[str]:
         yield latex.booktabs(estimates_table(report, report.first), "scores")
     for number, (table, n_flawed) in enumerate(paper_tables(report) if report.context.from_run else ()):
         yield latex.booktabs(table, f"scores-of-{number + 1}" if number else "scores", footer_rows=n_flawed)
-    if report.reference:
-        yield latex.booktabs(differences_table(report, report.first), "differences")
+    if (differences := differences_table(report, report.first)).rows:
+        yield latex.booktabs(differences, "differences")
 
 
 def preview_of(figures: list[str]) -> str:

@@ -10,13 +10,14 @@ from sklearn.compose import make_column_selector
 from sklearn.feature_selection import chi2, f_classif, f_regression, r_regression
 from sklearn.utils import Tags, get_tags
 
+from protocol_audit.learners.steps import f_test
 from protocol_audit.searches.parts import is_estimator
 
 _LIBRARIES = ("sklearn.", "imblearn.", "xgboost.sklearn", "lightgbm.sklearn")
 # Isomap draws from the global generator, and has no seed to say so.
 _UNSEEDED = ("sklearn.manifold",)
 # Mutual information is not among them, since it adds noise.
-_PURE_FUNCTIONS = (chi2, f_classif, f_regression, r_regression)
+_PURE_FUNCTIONS = (chi2, f_classif, f_regression, f_test, r_regression)
 _PLAIN_VALUES = (str, Number, np.generic, np.ufunc, np.dtype, slice, range, make_column_selector)
 
 
