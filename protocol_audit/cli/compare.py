@@ -68,7 +68,7 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
         "Layout, where the titles do not tell": "--wide --transpose --long --per-method --dataset-column "
         "--method-column --score-column",
         "What to read": "--table --exclude --keep --to-percent --alias --header "
-        "--part --sd-of --decimal --encoding",
+        "--missing-code --part --sd-of --decimal --encoding",
     },
 )
 @click.argument("tables", nargs=-1, required=True, metavar="TABLE...")
@@ -135,6 +135,9 @@ def _one_of(settings: dict[str, Any], names: list[str]) -> str | None:
 @click.option("--keep", multiple=True, metavar="NAME", help="This row or column holds scores. Repeatable.")
 @click.option(
     "--to-percent", multiple=True, metavar="NAME", help="Multiply this row or column by 100. Repeatable."
+)
+@click.option(
+    "--missing-code", multiple=True, metavar="VALUE", help="Marks a cell without a score. Repeatable."
 )
 @click.option(
     "--table",

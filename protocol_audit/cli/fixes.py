@@ -14,6 +14,12 @@ sentence that says how the input was read."""
 
 MOST_OFFERS, MOST_ATTEMPTS = 8, 60
 
+_AS_LIKELY = ("--lower-is-better", "--keep")
+"""Second answers that are always offered: taking the first for granted would often give a wrong ranking."""
+
+_ONE_WILL_DO = ("--missing", "--test")
+"""Answers that are a matter of choice, so that the first will do where they only complete a command."""
+
 
 def with_commands(refusal: NeedsFlags, attempt: Attempt) -> AuditError:
     """The refusal with a command for each of its fixes. Only commands that were tried, and work, are printed.
@@ -64,8 +70,9 @@ class _Search:
     def _answer(self, question: NeedsFlags, fixes: list[Fix], arguments: list[str], room: int) -> None:
         n_before = len(self.offers)
         for fix in (fix for fix in question.fixes if fix not in fixes):
-            # Neither direction is the likelier, and the wrong one would turn the ranking upside down.
-            has_room = len(self.offers) - n_before < max(room, 1) or fix.flags == ("--lower-is-better",)
+            n_offered = len(self.offers) - n_before
+            flag = fix.flags[0] if fix.flags else ""
+            has_room = not n_offered or flag in _AS_LIKELY or (n_offered < room and flag not in _ONE_WILL_DO)
             if has_room and self.n_attempts < MOST_ATTEMPTS:
                 self.follow([*fixes, fix], arguments, room // len(question.fixes))
             else:

@@ -42,6 +42,7 @@ def compare(
     exclude: Names = (),
     keep: Names = (),
     to_percent: Names = (),
+    missing_code: Names = (),
     table: int | str | Sequence[int | str] = (),
     header: Sequence[str] = (),
     part: int | None = None,
@@ -89,6 +90,7 @@ def compare(
         exclude: Rows and columns to leave out, by name.
         keep: Rows and columns that hold scores, though they look like summaries or descriptions.
         to_percent: Methods or data sets whose scores are fractions, where the others are percentages.
+        missing_code: What else marks a cell without a score, such as "N" or "-1".
         table: Which of a file's tables to read: a number from 1, a sheet, a heading, a LaTeX label or "all".
         header: Names for the columns, in place of the table's own.
         part: Which score to read from cells such as ``90.2/83.2``, from 1, where no title names them.
@@ -114,6 +116,7 @@ def compare(
         exclude=_names(exclude),
         keep=_names(keep),
         to_percent=_names(to_percent),
+        missing_code=_names(missing_code),
         table=_names(table),
         header=_names(header),
         part=part,

@@ -74,12 +74,11 @@ def count(axes: Sequence[Axis]) -> int:
 
 
 def are_crossed(first: Sequence[Axis], second: Sequence[Axis]) -> bool:
-    """Whether the labels of two sets of axes make a grid, of which more than half is filled.
+    """Whether the labels of two sets of axes make a grid, though it may have gaps.
 
     Methods and data sets do. A family and its members do not, since each member has one family.
     """
-    sizes = count(first), count(second)
-    return min(sizes) > 1 and 2 * count([*first, *second]) > sizes[0] * sizes[1]
+    return 2 * count([*first, *second]) >= 3 * max(count(first), count(second))
 
 
 @dataclass(eq=False)
@@ -444,7 +443,7 @@ def _join_spreads(cross: Crosstab, log: ReadingLog) -> None:
         if log.keep.get(title) or ("se" in titles.words(title) and not _is_smaller(spreads, scores)):
             continue  # SE-ResNet is a method.
         scores[:] = list(map(_with_spread, scores, spreads))
-        if any(names := _stem(labels[owner], titles.CENTRE)):
+        if any(names := _stem(labels[owner], titles.CENTRE)) and not _is_wanted(labels[owner][-1], log):
             for axis, name in zip(side.axes, names, strict=True):
                 axis.labels[owner] = name
         joined.append(position)

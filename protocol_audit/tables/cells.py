@@ -15,7 +15,7 @@ from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.io import numerals
 from protocol_audit.io.text import Grid
 from protocol_audit.tables.latex import to_text
-from protocol_audit.tables.options import ReadingLog
+from protocol_audit.tables.options import ReadingLog, each, quoted, some
 from protocol_audit.tables.titles import word_set
 
 Floats = NDArray[np.float64]
@@ -28,7 +28,7 @@ NARROW = str.maketrans("０１２３４５６７８９．％（）", "0123456789
 _UNSIGNED = r"(?:\d+(?:[.,'’ ]\d+)*\.?|[.,]\d+)(?:[eE][-+−]?\d+)?"
 _MARKS = r"(?:[ *†‡§¶•◦∘○●⋆★∗↑↓▲▼△▽✓🥇🥈🥉ᵃᵇᶜᵈᵉ⁺⁻]|\^[^\d\s±(]{1,4}(?![^ ±(]))*+"
 _SCORE = re.compile(
-    rf"[ *_†•]*(?P<value>[-+−–]?{_UNSIGNED}) ?(?P<percent>%)?_*{_MARKS}"
+    rf"[ *_†•~≈]*(?P<value>[-+−–]?{_UNSIGNED}) ?(?P<percent>%)?_*{_MARKS}"
     rf"(?:(?P<joint>_ ?±?|\^?±) ?(?P<spread>{_UNSIGNED}) ?(?P<late_percent>%)?_*{_MARKS})?"
     rf"(?P<brackets>(?:[(\[][^()\[\]]*[)\]]_*{_MARKS})*)"
     r"(?:(?<=[ )])[-+−=≈~v])?",
@@ -49,6 +49,7 @@ _NOT_THERE = word_set(
 )
 _TRAILING_ZERO = re.compile(r"[.,]\d+0$")
 _MACRO = re.compile(r"(?<=[\d.])\\(?!pm\b)[a-zA-Z]+(?= )")
+_MOST_LISTED = 200
 _UNROUNDED = 1e-9
 """A number whose last digit is less than this share of it was not rounded for print."""
 
@@ -122,7 +123,7 @@ def spread_alone(text: str) -> str:
 
 
 def is_missing(text: str) -> bool:
-    text = text.rstrip("^*†‡") or text
+    text = re.sub(r"^(-+)(?: ?/ ?-+)+$", r"\1", text.rstrip("^*†‡")) or text
     return text.lower() in numerals.MISSING or text.casefold() in _NOT_THERE or text.startswith("#DIV/0")
 
 
@@ -193,18 +194,22 @@ def read_values(texts: Texts, place: Callable[[int, int], Place], grid: Grid, lo
 
 
 def _no_score(unread: NDArray[np.bool_], texts: Texts, place: Callable[[int, int], Place]) -> AuditError:
-    row, column = np.argwhere(unread)[0]
-    text, at = texts[row][column], place(row, column)
-    if macro := _MACRO.search(text):
+    places = [place(row, column) for row, column in np.argwhere(unread)[:_MOST_LISTED]]
+    distinct = list(dict.fromkeys(texts[unread]))
+    if macro := _MACRO.search(distinct[0]):
         return AuditError(
-            f"{at.words}: the macro {macro[0]} is not defined. Copy its \\newcommand into the file."
+            f"{places[0].words}: the macro {macro[0]} is not defined. Copy its \\newcommand into the file."
         )
-    lines = [("column", at.column), ("row", at.row)]
-    if unread[row].mean() > unread[:, column].mean():
-        lines.reverse()
+    rows, columns = [*dict.fromkeys(at.row for at in places)], [*dict.fromkeys(at.column for at in places)]
+    fixes = [
+        Fix(f"you can do without {some(quoted(names), 3)}", each("--exclude", names))
+        for names in sorted((columns, rows), key=len)
+        if all(names)
+    ]
+    if len(distinct) == 1 and not looks_numeric(distinct[0]):
+        fixes.insert(0, Fix(f"{distinct[0]!r} marks a missing score", ("--missing-code", distinct[0])))
     return NeedsFlags(
-        f"{at.words}: {text[:60]!r} is not a score. Correct it, or write -- if the score is missing.",
-        *(Fix(f"its {line} is not needed", ("--exclude", name)) for line, name in lines if name),
+        f"{places[0].words}: {distinct[0][:60]!r} is not a score. Correct it if it is a slip.", *fixes
     )
 
 

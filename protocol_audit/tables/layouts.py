@@ -46,9 +46,9 @@ def mark_evident_axes(cross: Crosstab, log: ReadingLog) -> None:
 
 def is_stated_as_names(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
     """Whether a flag says that this axis names methods or data sets, whatever its labels look like."""
-    if cross.side_of(axis).free != [axis]:
-        return False
-    return log.options.rows == "datasets" or (log.options.layout == "wide" and axis.kind == "header")
+    others = [other for other in cross.side_of(axis).having("", "method") if other.kind != "table"]
+    wide = log.options.layout == "wide" and axis.kind == "header"
+    return others == [axis] and (wide or log.options.rows == "datasets")
 
 
 def _keep_the_mean(axis: Axis, cross: Crosstab, log: ReadingLog) -> None:
@@ -257,9 +257,10 @@ def _offers(method: Axis, cross: Crosstab, log: ReadingLog) -> list[Fix]:
 
 def described(axis: Axis) -> str:
     """The axis in a sentence."""
-    if axis.kind in ("names", "numbers"):
-        return f"column {axis.name!r}" if axis.title else f"column {axis.name}"
-    return {"headings": "each heading", "table": "the table's name"}.get(axis.kind, f"the {axis.name}")
+    if axis.title:
+        return f"column {axis.name!r}"
+    noun = {"header": "row", "headings": "series", "table": "series"}.get(axis.kind, "column")
+    return f"the {noun} of {some(quoted(axis.distinct), 2)}"
 
 
 def _names(axis: Axis) -> str:

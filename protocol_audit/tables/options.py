@@ -42,6 +42,7 @@ class Options:
     exclude: Sequence[str] = ()
     keep: Sequence[str] = ()
     to_percent: Sequence[str] = ()
+    missing_code: Sequence[str] = ()
     table: Sequence[str] = ()
     header: Sequence[str] = ()
     part: int | None = None
@@ -99,6 +100,7 @@ class ReadingLog:
         self.exclude = NamedInFlag("--exclude", dict.fromkeys(options.exclude, "yes"))
         self.keep = NamedInFlag("--keep", dict.fromkeys(options.keep, "yes"))
         self.to_percent = NamedInFlag("--to-percent", dict.fromkeys(options.to_percent, "yes"))
+        self.missing_codes = NamedInFlag("--missing-code", dict.fromkeys(options.missing_code, "yes"))
         self.aliases = NamedInFlag("--alias", options.aliases)
         self.protocols = NamedInFlag("--protocol", {k: v for k, v in options.protocols.items() if k != "*"})
 
@@ -109,7 +111,7 @@ class ReadingLog:
             self.notes.append(f"{source}: set aside {what}{plural} {some(items)}{why}.")
 
     def refuse_unused_names(self) -> None:
-        flags = (self.exclude, self.keep, self.to_percent, self.aliases, self.protocols)
+        flags = (self.exclude, self.keep, self.to_percent, self.missing_codes, self.aliases, self.protocols)
         if slips := [slip for flag in flags for slip in flag.slips()]:
             raise AuditError("\n".join(slips))
 

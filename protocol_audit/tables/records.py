@@ -11,7 +11,7 @@ from protocol_audit.io.text import excerpt
 from protocol_audit.tables import cells, exports
 from protocol_audit.tables.axes import CARRIED, IGNORED, KEYS, Axis, Crosstab, Side, count, cross_tabulate
 from protocol_audit.tables.cells import Texts
-from protocol_audit.tables.layouts import choose_layout, described, mark_evident_axes
+from protocol_audit.tables.layouts import choose_layout, mark_evident_axes
 from protocol_audit.tables.metric_choice import choose_metric, metric_in
 from protocol_audit.tables.options import ReadingLog, check_size, quoted, some
 from protocol_audit.tables.repeats import settle_repeats
@@ -167,7 +167,7 @@ def _describe(cross: Crosstab, log: ReadingLog) -> None:
         )
     for axis in cross.having("part"):
         log.assumptions.append(
-            f"{source}: {some(quoted(axis.distinct), 4)}, in {described(axis)}, are read as parts of each "
+            f"{source}: {some(quoted(axis.distinct), 4)} are read as parts of each "
             "data set. They are averaged within it, so that it counts once."
         )
 

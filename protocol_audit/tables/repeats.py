@@ -173,6 +173,7 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
         )
         as_datasets = Fix(f"{what} names the data sets", each("--dataset-column", names))
         fixes.append(as_parts if _has_several_datasets(cross, log) else as_datasets)
+    fixes += _the_other_way_round(extra, cross)
     methods = [axis.name for axis in cross.having("method")]
     fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
     if extra[0].kind == "header" and not cross.columns.having("metric"):
@@ -181,14 +182,23 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
         *by_validation, by_score = _ways_to_pick(cross)
         fixes = [*by_validation, *fixes, by_score] if is_sweep else [*fixes, *by_validation, by_score]
     if not is_sweep:
-        labels = some(quoted(extra[0].distinct), 4)
-        problem = f"They differ in {what}, which holds {labels}."
+        labels = f", which holds {some(quoted(extra[0].distinct), 4)}" if extra[0].title else ""
+        problem = f"They differ in {what}{labels}."
         return NeedsFlags(f"{cross.source} has several scores for one method and data set. {problem}", *fixes)
     return NeedsFlags(
         f"{cross.source} holds a sweep: runs of one method differ in {some(quoted(names))}, so they are not "
         "averaged. If they are repeats all the same, leave that column out with --exclude.",
         *fixes,
     )
+
+
+def _the_other_way_round(extra: list[Axis], cross: Crosstab) -> list[Fix]:
+    """Where no title says which of two crossed axes names the data sets, it may be either."""
+    chosen = cross.side_of(extra[0]).having("dataset")[:1]
+    if len(extra) > 1 or any(axis.title or axis.stated for axis in chosen) or not are_crossed(chosen, extra):
+        return []
+    flags = ("--dataset-column", extra[0].name, "--split-column", chosen[0].name)
+    return [Fix(f"{described(extra[0])} names the data sets, and {described(chosen[0])} their parts", flags)]
 
 
 def _ways_to_pick(cross: Crosstab) -> list[Fix]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from protocol_audit.errors import Fix, NeedsFlags
 from protocol_audit.metrics import meaning_of
 from protocol_audit.tables.cells import Floats
-from protocol_audit.tables.options import ReadingLog, each
+from protocol_audit.tables.options import ReadingLog, each, quoted, some
 from protocol_audit.tables.titles import CENTRE, words
 
 FAR = {True: 2, False: 5}
@@ -103,7 +103,7 @@ def _settle(doubts: dict[tuple[str, str], Doubt], log: ReadingLog) -> None:
         else:
             open_doubts[name] = f"{name!r} was read as a {kind}, but {what}."
     if open_doubts:
-        subject = "they hold" if len(open_doubts) > 1 else "it holds"
+        subject = f"{some(quoted(open_doubts), 3)} {'hold' if len(open_doubts) > 1 else 'holds'}"
         raise NeedsFlags(
             "\n".join(open_doubts.values()),
             Fix(f"{subject} something else", each("--exclude", open_doubts)),
@@ -114,10 +114,8 @@ def _settle(doubts: dict[tuple[str, str], Doubt], log: ReadingLog) -> None:
 def _refuse_fractions(lines: pd.DataFrame, kind: str, kept: set[str]) -> None:
     """Fractions would lose to percentages by a factor of a hundred, whichever are the better."""
     highest, typical = lines.max(axis=1), lines.median(axis=1)
-    fractions, percentages = (
-        (highest <= 1) & (lines.min(axis=1) >= 0),
-        highest.between(1, 100, inclusive="right"),
-    )
+    fractions = (highest <= 1) & (lines.min(axis=1) >= 0) & (lines % 1 > 0).any(axis=1)
+    percentages = highest.between(1, 100, inclusive="right")
     # Counts and costs also lie between 1 and 100, but do not come near the fractions once divided.
     ratios = typical[percentages] / typical[fractions].median()
     alike = ratios.between(100 / FAR[True], 100 * FAR[True])
@@ -129,7 +127,11 @@ def _refuse_fractions(lines: pd.DataFrame, kind: str, kept: set[str]) -> None:
     raise NeedsFlags(
         f"The {kind} {names[0]!r} has scores of at most 1, but {larger[0]!r} has scores about a hundred "
         "times as large.",
-        Fix("they are fractions beside percentages", each("--to-percent", names), effect="converts them"),
+        Fix(
+            f"{names[0]!r} has fractions beside percentages",
+            each("--to-percent", names),
+            effect="converts them",
+        ),
         Fix(f"{fewer[0]!r} holds something else", each("--exclude", fewer)),
         *([Fix("all are on one scale", each("--keep", names))] if kind != "method" else []),
     )
@@ -253,11 +255,10 @@ def _stray_methods(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Dou
     outside = _far_outside(relative, _with_decimals(lines), FAR[higher])
     if outside[_with_decimals(lines)].mean() > 0.5:
         return  # The methods share no range, as the residuals of optimisers do not.
-    for position, line in enumerate(lines):
-        ahead = (line > typical) if higher else (line < typical)
-        if _BASELINE.search(table.index[position]) and ahead.mean() < 0.25:
-            continue
-        if what := _oddity(position, lines, outside, higher) or _constant(line, lines):
+    reasons = dict(_constants(lines)) | dict(_oddities(lines, outside, higher))
+    for position, what in sorted(reasons.items()):
+        ahead = (lines[position] > typical) if higher else (lines[position] < typical)
+        if not (_BASELINE.search(table.index[position]) and ahead.mean() < 0.25):
             yield position, Doubt(what)
 
 
@@ -268,9 +269,7 @@ def _stray_datasets(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Do
     outside = _far_outside(lines, _with_decimals(lines), FAR[higher])
     if outside.sum() > max(1, len(lines) / 5):
         outside[:] = False  # Each data set has a level of its own.
-    for position in range(len(lines)) if len(lines) <= MOST_LINES else np.flatnonzero(outside):
-        if what := _oddity(int(position), lines, outside, higher):
-            yield int(position), Doubt(what)
+    yield from ((position, Doubt(what)) for position, what in _oddities(lines, outside, higher))
 
 
 def _with_decimals(lines: Floats) -> NDArray[np.bool_]:
@@ -299,28 +298,33 @@ def _far_outside(lines: Floats, trusted: NDArray[np.bool_], factor: float) -> ND
         inside = grown
 
 
-def _oddity(position: int, lines: Floats, outside: NDArray[np.bool_], higher: bool) -> str:
-    """Why this line does not look like the others, as the end of a sentence. Empty if it does."""
-    line, others = lines[position], lines[~outside & (np.arange(len(lines)) != position)]
-    values = line[np.isfinite(line)]
-    if not len(others) or len(values) < 2:
-        return ""
-    low, high = np.nanmin(others), np.nanmax(others)
-    bound = 1 if high <= 1 else 100
-    beyond_bound = higher and bound / 2 < high <= bound and (values > 1.2 * bound).mean() >= 0.25
-    # Factors say nothing of scores that may be negative.
-    if (outside[position] and low >= 0) or beyond_bound:
-        return (
-            f"runs from {values.min():g} to {values.max():g}, where the others run from {low:g} to {high:g}"
-        )
-    return "falls where the others rise, as an error does beside accuracies" if _opposes(line, others) else ""
+def _oddities(lines: Floats, outside: NDArray[np.bool_], higher: bool) -> Iterator[tuple[int, str]]:
+    """The lines that do not look like the others, each with the reason as the end of a sentence."""
+    # Where most lines stay within 1 or 100 and come near it, that is the scale of a share.
+    top = np.nanmedian(np.nanmax(lines, axis=1))
+    bound = next((bound for bound in (1, 100) if higher and bound / 4 < top <= bound), np.inf)
+    outside = outside | ((lines > 1.2 * bound).mean(axis=1) >= 0.25)
+    if outside.all():
+        return
+    low, high = np.nanmin(lines[~outside]), np.nanmax(lines[~outside])
+    for position, line in enumerate(lines):
+        # Factors say nothing of scores that may be negative.
+        if outside[position] and low >= 0:
+            own = f"{np.nanmin(line):g} to {np.nanmax(line):g}"
+            yield position, f"runs from {own}, where the others run from {low:g} to {high:g}"
+        elif len(lines) <= MOST_LINES and _opposes(
+            line, np.delete(lines, [position, *np.flatnonzero(outside)], 0)
+        ):
+            yield position, "falls where the others rise, as an error does beside accuracies"
 
 
-def _constant(line: Floats, lines: Floats) -> str:
-    values = line[np.isfinite(line)]
-    n_varying = (np.nanmax(lines, axis=1) > np.nanmin(lines, axis=1)).sum()
-    alone = len(values) > 3 and np.ptp(values) == 0 and 1 < n_varying == len(lines) - 1
-    return f"is {values[0]:g} throughout" if alone and (lines % 1 > 0).any() else ""
+def _constants(lines: Floats) -> Iterator[tuple[int, str]]:
+    """The lines of one value, or of zeros and ones, among lines that vary."""
+    values = [np.unique(line[np.isfinite(line)]) for line in lines]
+    if lines.shape[1] > 3 and len(lines) > 2 and np.median([*map(len, values)]) > 3 and (lines % 1 > 0).any():
+        for position, own in enumerate(values):
+            if np.isfinite(lines[position]).sum() > 3 and (len(own) == 1 or {*own} == {0, 1}):
+                yield position, f"is {' or '.join(f'{value:g}' for value in own)} throughout"
 
 
 def _opposes(line: Floats, others: Floats) -> bool:

@@ -119,7 +119,8 @@ def _continues_header(row: Row, table: Table) -> bool:
     if not table.header:
         return unnamed or whole or table.origin == "page"
     above = table.header[-1]
-    if not numbers:
+    # A title such as 0513 may stand among others that are words.
+    if not numbers or (whole and not row.cells[0] and 3 * len(numbers) < sum(map(bool, row.cells))):
         if _lacks_scores(row):
             return is_corner(row.cells[0])
         return unnamed or _spans(above, row) or not is_corner(above.cells[0])
@@ -145,7 +146,7 @@ def _spans(above: Row, row: Row) -> bool:
 def _starts_header(row: Row, table: Table, after_gap: bool) -> bool:
     """Whether this row, below scores, begins another table or repeats the header."""
     first = row.cells[0]
-    if table.header and _same(row, table.header[0]):
+    if table.header and _titles(row) == _titles(table.header[0]):
         return True
     if _numbers(row):
         return after_gap and is_corner(first)
@@ -155,8 +156,8 @@ def _starts_header(row: Row, table: Table, after_gap: bool) -> bool:
     return is_corner(first) or not table.header or (after_gap and table.origin != "page")
 
 
-def _same(first: Row, second: Row) -> bool:
-    return first.cells[0] == second.cells[0] and [*filter(None, first.cells)] == [*filter(None, second.cells)]
+def _titles(row: Row) -> list[str]:
+    return [cell for cell in row.cells[1:] if cell]
 
 
 def _joined_across_pages(tables: list[Table]) -> list[Table]:
@@ -167,7 +168,7 @@ def _joined_across_pages(tables: list[Table]) -> list[Table]:
         names = [row.cells[0] for row in table.body]
         further_rows = names != [row.cells[0] for row in last.body] or len({*names}) < len(names)
         is_long = sum(map(is_corner, table.header[-1].cells)) > 1
-        same_header = len(table.header) == len(last.header) and all(map(_same, table.header, last.header))
+        same_header = [row.cells for row in table.header] == [row.cells for row in last.header]
         continued = not table.caption or re.search(r"(?i)\bcont(inued|['.])|^(page )?\d+$", table.caption)
         if same_header and continued and (further_rows or is_long):
             last.body += table.body
@@ -192,6 +193,8 @@ def rectangular(table: Table, log: ReadingLog) -> Table:
     _check_lengths(table, width, max(map(_extent, header)), log)
     header = [Row(row.line, list(map(tidied, _padded(row, width).cells))) for row in header]
     table = replace(table, header=header, body=[_padded(row, width) for row in table.body])
+    for row in table.body if log.missing_codes else ():
+        row.cells[:] = ["" if log.missing_codes.get(cell) else cell for cell in row.cells]
     _join_spread_rows(table)
     _join_spread_columns(table)
     return _with_one_part(table, log)

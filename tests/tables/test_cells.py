@@ -25,6 +25,7 @@ from protocol_audit.tables.cells import is_missing, parse
         ("10.41(5)", 10.41, None),
         ("0.763 (2.5)", 0.763, None),
         ("93.1%", 93.1, None),
+        ("~3800", 3800, None),
         ("$93.1_{2}$", 93.1, None),
         ("$93.1_{0.2}$", 93.1, 0.2),
         ("93.1 % ± 0.2 %", 93.1, 0.2),
@@ -74,9 +75,16 @@ def test_anything_else_is_no_score(text):
     assert not is_missing(text)
 
 
-@pytest.mark.parametrize("text", ["", "--", "—", "N/A", "nan", "OOM", "timeout", "#N/A"])
+@pytest.mark.parametrize("text", ["", "--", "—", "N/A", "nan", "OOM", "timeout", "#N/A", "-/-"])
 def test_a_missing_cell_has_no_row(read, cells, text):
     assert ("x", "B") not in cells(read(f"dataset,A,B\nx,0.5,{text}\ny,0.5,0.6\n"))
+
+
+def test_any_other_mark_is_offered_as_a_missing_score(read, cells):
+    table = "dataset,A,B\nx,0.5,N\ny,0.5,0.6\n"
+    with pytest.raises(AuditError, match="--missing-code N"):
+        read(table)
+    assert cells(read(table, missing_code=["N"])) == {("x", "A"): 0.5, ("y", "A"): 0.5, ("y", "B"): 0.6}
 
 
 def test_resolution_is_the_last_printed_digit_with_dropped_zeros_restored(read, cells):

@@ -92,6 +92,10 @@ BY_MEAN = {
     "training and test scores": (pd.concat({"Train": WIDE / 2, "Test": WIDE}, axis=1), {"metric": "test"}),
     "runs without numbers": (LONG.drop(columns="fold"), {}),
     "mean and std": (FOLDS.groupby(["dataset", "method"]).agg(["mean", "std"]).to_csv(), {}),
+    "a title that was asked for": (
+        FOLDS.groupby(["dataset", "method"]).agg(mean_gain="mean", std_gain="std").assign(steps=1.5).to_csv(),
+        {"metric": "mean_gain"},
+    ),
     "one score in each file": ({f"{m}.csv": WIDE[m].rename("accuracy").to_csv() for m in WIDE}, {}),
     "files side by side": ({"a.csv": WIDE[["SVM"]].to_csv(), "b.csv": WIDE[["RF"]][::-1].to_csv()}, {}),
     "files one below the other": ({"a.csv": WIDE[:1].to_csv(), "b.csv": WIDE.iloc[1:, ::-1].to_csv()}, {}),

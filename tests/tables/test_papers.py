@@ -107,6 +107,12 @@ def test_titles_over_columns_are_also_offered_as_the_data_sets(read, cells):
     assert found == {("alder", "A"): 2, ("alder", "B"): 3, ("birch", "A"): 3.5, ("birch", "B"): 3}
 
 
+def test_a_header_that_comes_again_under_another_metric_starts_a_table(read, cells):
+    stacked = MSE.T.rename_axis("MSE").to_csv() + MAE.T.rename_axis("MAE").to_csv()
+    reading = read(stacked, table=["2"], layout="transposed", higher_is_better=None)
+    assert cells(reading) == MAE.stack().to_dict()
+
+
 def test_horizons_count_as_data_sets_only_on_request(read):
     reading = read(HORIZONS["titled"], dataset_column=["Data", "H"])
     assert list(reading.as_table().index) == ["alder 96", "alder 192", "birch 96", "birch 192"]

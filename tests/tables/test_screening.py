@@ -58,6 +58,7 @@ DOUBTED = {
         "where the others run from",
     ),
     "a count": (with_column([10, 26, 6, 10, 2, 3, 7, 19]), "where the others run from"),
+    "a flag": (with_column([0, 1, 1, 0, 1, 1, 1, 0]), "where the others run from"),
     "a constant": (with_column([75.0] * 8), "75 throughout"),
     "an error": (with_column(150 - SCORES["B"]), "falls where the others rise"),
     "the best of the rest": (RIVALS.assign(Xy=RIVALS.max(axis=1)), "the maximum"),
@@ -123,6 +124,17 @@ def test_metrics_are_no_data_sets(read):
     with pytest.raises(NeedsFlags, match="several metrics"):
         read(table)
     assert len(read(table, rows="datasets").scores) == 15
+
+
+def test_descriptions_do_not_shelter_each_other(read):
+    table = (
+        (SCORES / 100)
+        .round(3)
+        .assign(X=[1, 2, 1, 3, 2, 1, 4, 2.5], Y=[5, 3, 9, 7, 4.5, 8, 3, 6], Z=[0, 1] * 4)
+    )
+    with pytest.raises(NeedsFlags) as refusal:
+        read(table)
+    assert refusal.value.fixes[0].flags[1::2] == ("X", "Y", "Z")
 
 
 def test_all_doubts_come_at_once(read):
