@@ -1,4 +1,4 @@
-"""Writes the two synthetic tables beside this file. They describe no real loans or patients."""
+"""Writes the synthetic tables beside this file. They describe no real loans or patients."""
 
 from pathlib import Path
 
@@ -44,6 +44,17 @@ def visits(patients=60, each=3):
     }
 
 
+def biopsies(patients=40, each=3, genes=150):
+    """Relapse shifts the first five genes a little. The rest only tell one patient from another."""
+    patient = np.repeat(np.arange(patients), each)
+    relapse = (np.arange(patients) % 2)[patient]
+    levels = random.normal(size=(patients, genes))[patient] + random.normal(size=(len(patient), genes))
+    levels[:, :5] += 0.5 * relapse[:, None]
+    table = pd.DataFrame(levels.round(1)).add_prefix("gene_")
+    return table.assign(patient=patient + 1, relapse=relapse)
+
+
 if __name__ == "__main__":
     loans().to_csv(HERE / "loans.csv", index=False)
     (HERE / "visits.arff").write_text(arff.dumps(visits()))
+    biopsies().to_csv(HERE / "biopsies.csv", index=False)

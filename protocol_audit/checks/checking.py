@@ -71,7 +71,8 @@ def check_program(
     if settings.size and not settings.trace_only and any(RULES[i.rule] == "leak" for i in inquiry.issues):
         on_sizing()
         sizing = _sized(inquiry, settings)
-        inquiry.issues += [leak.issue for leak in sizing.leaks]
+        inquiry.issues[:0] = [leak.issue for leak in sizing.leaks]
+    mended = () if sizing is None else _mended(sizing, program)
     trace, findings = inquiry.trace, _findings(program, inquiry, settings, baseline)
     passed = all(finding.kind == "warning" for finding in findings)
 
@@ -87,7 +88,7 @@ def check_program(
         blind_spots=placed(inquiry.blind_spots) if passed else (),
         runs=runs,
         seconds=time.monotonic() - start,
-        mended=() if sizing is None else _mended(sizing, program),
+        mended=mended,
         score=None if sizing is None else _score(sizing, program),
         sizing=() if sizing is None else tuple(sizing.notes()),
     )
@@ -117,7 +118,11 @@ def _mended(sizing: "Sizing", program: Program) -> tuple[Edit, ...]:
     if sizing.honest is None:
         return ()
     file = sizing.inquiry.trace.sites[sizing.leaks[0].issue.site].file or program.name
-    found = edits(sizing.script, [leak.repairs[0] for leak in sizing.leaks], file, _lines(file, program))
+    found, covered = edits(
+        sizing.script, [leak.repairs[0] for leak in sizing.leaks], file, _lines(file, program)
+    )
+    for leak in sizing.leaks:
+        leak.issue.facts["mended"] = leak.repairs[0] in covered
     return tuple(Edit(_place(Site(file, line, "")), line, old, new) for line, old, new in found)
 
 

@@ -7,16 +7,16 @@ suspect is held as well, so that one leak does not hide another. If none closes 
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from protocol_audit.checks.judge.comparison import Comparison, Status, reports_same_model
+from protocol_audit.checks.judge.experiments import CutOff, Run
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.leaks import overlap, stops_on
 from protocol_audit.checks.judge.probes import rivals
 from protocol_audit.checks.judge.reported import Reading, Reported, share
 from protocol_audit.checks.judge.splits import splits_by_result, splitting_site
 from protocol_audit.checks.judge.trial import Hit
-from protocol_audit.checks.records import Evaluation, Fit, Recording, RunPlan, Step, Trace, known
+from protocol_audit.checks.records import Evaluation, Fit, Step, Trace, bits, known
 
 _MOST_SUSPECTS = 6
 
@@ -34,13 +34,13 @@ def unknown_line(entry: Reported) -> Issue:
     return Issue("depends-on-scored-labels", "line-unknown", entry=entry)
 
 
-def blame(reading: Reading, hit: Hit, run: Callable[[RunPlan], Trace], plan: RunPlan) -> list[Issue]:
+def blame(reading: Reading, hit: Hit, run: Run) -> list[Issue]:
     """One issue for each way in which the labels reach the predictions."""
     causes = _Causes(reading, hit)
     if (issue := causes.in_the_rows()) is not None:
         return [issue]
     proposed = list(causes.suspects(hit.trace))
-    experiment = _Experiment(reading, hit, run, plan, proposed)
+    experiment = _Experiment(reading, hit, run, proposed)
     if proved := experiment.convict(causes):
         return [replace(issue, facts=issue.facts | {"proved": True}) for issue in causes.distinct(proved)]
     return [suspect.issue for suspect in proposed if suspect.is_witnessed][:1] or [unknown_line(hit.entry)]
@@ -56,8 +56,7 @@ class _Experiment:
 
     reading: Reading
     hit: Hit
-    run: Callable[[RunPlan], Trace]
-    plan: RunPlan
+    run: Run
     proposed: list[Suspect]
 
     def convict(self, causes: "_Causes") -> list[Suspect]:
@@ -84,13 +83,6 @@ class _Experiment:
                 needed = others
         return needed
 
-    @cached_property
-    def _recording(self) -> Recording:
-        """That of the traced run, with what the suspects gave on the true labels."""
-        recording = self.reading.trace.recording
-        control = self.run(replace(self.plan, recording=recording, held=_sites(self.proposed)))
-        return replace(recording, results=control.recording.results)
-
     def _repeat(self, suspects: list[Suspect]) -> tuple[Status, Trace]:
         held, own = _sites(suspects), self.hit.probe.exaggerate
         status, trace = self._probe(held, own)
@@ -104,8 +96,8 @@ class _Experiment:
         return status, trace
 
     def _probe(self, held: frozenset[int], exaggerate: int) -> tuple[Status, Trace]:
-        hit, plan = self.hit, replace(self.plan, recording=self._recording, held=held)
-        trace = self.run(replace(plan, changes=hit.changes, exaggerate=exaggerate, pin_selections=hit.pin))
+        hit, cut_off = self.hit, CutOff(held, _sites(self.proposed))
+        trace = self.run(hit.changes, exaggerate=exaggerate, pin=hit.pin, cut_off=cut_off)
         status = Comparison(self.reading, hit.entry, trace, hit.probe.rows, hit.probe).outcome().status
         # Forecasts rightly move with their lags, so there the question is which model was reported.
         if hit.other_model and status == "changed":
@@ -119,12 +111,20 @@ def moved_steps(trace: Trace, probed: Trace, own: Evaluation) -> list[Step]:
     return [step for step in trace.steps if step.time < own.time and (step.site, step.digest) not in there]
 
 
-def leading_step(trace: Trace, probed: Trace, own: Evaluation, fallback: bool = False) -> Step | None:
-    """The first moved step that reads later rows on its way to the predictions, or else the likeliest."""
-    upstream = [step for step in moved_steps(trace, probed, own) if own.steps >> step.site & 1]
-    leads = [step for step in upstream if step.kind == "lead"]
-    others = [step for step in upstream if step.kind == "statistic"][-1:] + upstream if fallback else []
-    return next(iter(leads + others), None)
+def moved_inputs(trace: Trace, probed: Trace, own: Evaluation) -> list[Step]:
+    """Those of the moved steps that have a part in the predictions."""
+    return [step for step in moved_steps(trace, probed, own) if own.steps >> step.site & 1]
+
+
+def guilty_site(trace: Trace, probed: Trace, own: Evaluation, closes: Callable[[CutOff], bool]) -> int | None:
+    """The first moved step on the way to the model that `closes` a leak when it is held."""
+    steps, models = moved_inputs(trace, probed, own), {trace.fits[number].site for number in bits(own.models)}
+    leads = [step.site for step in steps if step.kind == "lead"]
+    others = [step.site for step in steps if step.kind != "evaluation" and step.site not in models]
+    sites = list(dict.fromkeys(leads + others))[:_MOST_SUSPECTS]
+    proved = (site for site in sites if closes(CutOff(frozenset({site}), frozenset(sites))))
+    # A step that reads later rows is at fault even where it is not the only one.
+    return next(proved, leads[0] if leads else None)
 
 
 class _Causes:
@@ -146,14 +146,14 @@ class _Causes:
             return None
         if (seen := self.reading.seen(self.entry.number, inferred=True)).any():
             return overlap(self.reading, self.entry, seen)
-        if leading_step(self.trace, self.probed, self.own) is not None or self.choices:
+        if self.choices or any(s.kind == "lead" for s in moved_inputs(self.trace, self.probed, self.own)):
             return None
         return self._shuffled_lags() or self._blend()
 
     def suspects(self, probed: Trace) -> Iterator[Suspect]:
         """The likeliest first."""
         moved = moved_steps(self.trace, probed, self.own)
-        upstream = [step for step in moved if self.own.steps >> step.site & 1]
+        upstream = moved_inputs(self.trace, probed, self.own)
         if not self.is_choice:
             yield from (self._stopping(fit, True) for fit in self.models if stops_on(fit, self.rows))
             for step in (step for step in upstream if step.kind == "lead"):
@@ -172,7 +172,7 @@ class _Causes:
     def distinct(self, suspects: list[Suspect]) -> list[Issue]:
         """Statistics that work together, such as the means of two classes, are one leak."""
         moved = moved_steps(self.trace, self.probed, self.own)
-        features = [step.time for step in moved if step.kind == "column" and self.own.steps >> step.site & 1]
+        features = [step.time for step in moved if step.kind == "column"]
 
         def stage(suspect: Suspect) -> object:
             times = [step.time for step in moved if step.site in suspect.sites]

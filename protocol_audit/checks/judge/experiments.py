@@ -1,6 +1,6 @@
 """How the judge asks for another run, and the simplest questions that one can answer."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,11 +24,24 @@ LATER_PART = 0.57
 feature that looks ahead only within them would not show there."""
 
 
+class CutOff(NamedTuple):
+    """The sites that a run holds, out of all that are `suspected`, whose results are recorded together."""
+
+    held: frozenset[int]
+    suspected: frozenset[int]
+
+
 class Run(Protocol):
     """Runs the code again with these changes. The keywords are those of `RunPlan`."""
 
     def __call__(
-        self, changes: tuple[Change, ...], *, exaggerate: int = 0, pin: bool = False, hold: bool = False
+        self,
+        changes: tuple[Change, ...],
+        *,
+        exaggerate: int = 0,
+        pin: bool = False,
+        hold: bool = False,
+        cut_off: CutOff | None = None,
     ) -> Trace: ...
 
 

@@ -17,11 +17,12 @@ from protocol_audit.checks.judge import (
 )
 from protocol_audit.checks.judge.blame import blame, unknown_line
 from protocol_audit.checks.judge.blind_spots import blind_spots
+from protocol_audit.checks.judge.experiments import CutOff
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.probing import LEAST_PROBED, Probing, later_tests
 from protocol_audit.checks.judge.reported import Reading, Reported, share
 from protocol_audit.checks.judge.results import find_results, has_unseen_test, is_held_out
-from protocol_audit.checks.judge.splits import Split, narrowed, splits_by_result
+from protocol_audit.checks.judge.splits import Split, splits_by_result, without
 from protocol_audit.checks.judge.trial import Hit, Trials
 from protocol_audit.checks.records import Change, Rows, RunPlan, Trace
 from protocol_audit.checks.rules import RULES
@@ -42,8 +43,9 @@ class Inquiry:
     results: list[Reported] = field(default_factory=list)
     verified: list[Note] = field(default_factory=list)
     blind_spots: list[Note] = field(default_factory=list)
-    _control: Trace | None = None
+    _controls: dict[frozenset[int], Trace] = field(default_factory=dict)
     _within: Rows | None = None
+    _unscored: Rows | None = None
 
     def conduct(self) -> None:
         self.trace = self.run(self.plan)
@@ -72,9 +74,12 @@ class Inquiry:
                 if (sites[warning.site].file, sites[warning.site].line) not in leaking:
                     self._note(warning)
 
-    def look_again(self, trace: Trace, results: list[Reported], within: Rows | None) -> None:
-        """Look for leaks alone, in a repaired run. A repair may hold only `within` some scored rows."""
-        self.trace, self._within = trace, within
+    def look_again(self, trace: Trace, results: list[Reported], within: Rows | None, unscored: Rows) -> None:
+        """Look for leaks alone, in a repaired run.
+
+        A repair may hold only `within` some scored rows. Those that are `unscored` may have kin in training.
+        """
+        self.trace, self._within, self._unscored = trace, within, unscored
         self._find_leaks(results)
 
     def _find_leaks(self, results: list[Reported]) -> list[Reported]:
@@ -99,13 +104,29 @@ class Inquiry:
             self.verified.append(outcome)
 
     def _rerun(
-        self, changes: tuple[Change, ...], *, exaggerate: int = 0, pin: bool = False, hold: bool = False
+        self,
+        changes: tuple[Change, ...],
+        *,
+        exaggerate: int = 0,
+        pin: bool = False,
+        hold: bool = False,
+        cut_off: CutOff | None = None,
     ) -> Trace:
+        if not changes:
+            return self._control(frozenset())
         plan = replace(self.plan, changes=changes, recording=self.trace.recording)
-        if changes:
-            return self.run(replace(plan, exaggerate=exaggerate, pin_selections=pin, hold_training=hold))
-        self._control = self._control or self.run(plan)
-        return self._control
+        if cut_off is not None:
+            results = self._control(cut_off.suspected).recording.results
+            plan = replace(plan, held=cut_off.held, recording=replace(self.trace.recording, results=results))
+        return self.run(replace(plan, exaggerate=exaggerate, pin_selections=pin, hold_training=hold))
+
+    def _control(self, recorded: frozenset[int]) -> Trace:
+        """A run without changes, which keeps the results of these sites."""
+        if recorded not in self._controls:
+            self._controls[recorded] = self.run(
+                replace(self.plan, recording=self.trace.recording, held=recorded)
+            )
+        return self._controls[recorded]
 
     def _read_trace(self) -> list[Reported]:
         """Note what the trace proves, and return the results that it leaves open."""
@@ -131,7 +152,7 @@ class Inquiry:
         # The best of many candidates may have kin in training too.
         chosen = [issue.entry for issue in self.issues if issue.entry and issue.cause.startswith("best-of")]
         for splits in splits_by_result(self.reading, pending + chosen):
-            if self._within is not None and not (splits := narrowed(splits, self._within)):
+            if self._unscored is not None and not (splits := without(splits, self._unscored)):
                 continue
             # A validation score beside a test score may be split as it likes.
             if any(later_tests(self.reading, self.results, splits[-1].entry)):
@@ -174,7 +195,7 @@ class Inquiry:
         }
         # Noted at once, so that the leak is reported even if the time runs out in the search for its line.
         self._note(replace(unknown_line(hit.entry), facts=facts))
-        issues = blame(self.reading, hit, self.run, self.plan)
+        issues = blame(self.reading, hit, self._rerun)
         issues[0].facts |= facts
         self.issues[-1:] = issues
 

@@ -9,7 +9,7 @@ from protocol_audit.checks.judge.comparison import is_one_fold, is_part_of_a_sum
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.probes import rivals
 from protocol_audit.checks.judge.reported import Reading, Reported, share, union
-from protocol_audit.checks.records import Array, Cut, Fit, Rows, Trace, bits, known
+from protocol_audit.checks.records import UNKNOWN, Array, Cut, Fit, Rows, Trace, among, bits, known
 
 
 def from_trace(reading: Reading, entry: Reported) -> list[Issue]:
@@ -18,9 +18,9 @@ def from_trace(reading: Reading, entry: Reported) -> list[Issue]:
     if reading[number].predictions is None:
         return list(filter(None, [_search_score(reading, entry)]))
     for fit in reading.fits(reading[number].fits):
-        if fit.kind in ("sampler", "supervised") and (count := _labels_used(fit, reading, number)):
+        if fit.kind in ("sampler", "supervised") and _was_given_labels(fit, reading, number):
             rule = "resampled-before-split" if fit.kind == "sampler" else "features-from-scored-labels"
-            facts = {"name": fit.name, "rows": count, "scored": len(reading.rows(number))}
+            facts = {"name": fit.name, **_counts(fit, reading, entry)}
             steps.append(Issue(rule, "fitted-on-labels", fit.site, entry, facts))
     return steps or list(filter(None, [_of_the_model(reading, entry)]))
 
@@ -39,13 +39,18 @@ def _of_the_model(reading: Reading, entry: Reported) -> Issue | None:
     return Issue("chosen-on-scored-rows", "best-of-many", entry.claim.picked_at, entry, facts)
 
 
-def _labels_used(fit: Fit, reading: Reading, number: int) -> int:
-    """How many scored rows a step saw, unless different steps served different rows, as in folds."""
-    if fit.labels is None or (
-        reading[number].parts is not None and share(reading.rows(number), fit.labels.rows) < 1
-    ):
-        return 0
-    return int(np.isin(reading.rows(number), fit.labels.rows).sum())
+def _was_given_labels(fit: Fit, reading: Reading, number: int) -> bool:
+    """Whether a step saw scored rows. Among pooled folds, each fold's own step sees those of the others."""
+    seen = share(reading.rows(number), fit.label_rows)
+    return seen > 0 if reading[number].parts is None else seen == 1
+
+
+def _counts(fit: Fit, reading: Reading, entry: Reported) -> dict[str, int]:
+    """Over all the folds of the reported number. Rows that a sampler made up count as scored."""
+    folds = {reading[n].labels.rows.tobytes(): reading[n].labels.rows for n in bits(entry.claim.scores)}
+    rows = union(folds.values())
+    made_up = sum(int((fold == UNKNOWN).sum()) for fold in folds.values())
+    return {"rows": int(among(rows, fit.label_rows).sum()), "scored": len(rows) + made_up}
 
 
 def _filter_by_errors(reading: Reading, number: int) -> Cut | None:

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from protocol_audit.checks.judge.blame import leading_step
+from protocol_audit.checks.judge.blame import guilty_site
 from protocol_audit.checks.judge.comparison import prediction_changes
-from protocol_audit.checks.judge.experiments import LATER_PART, Run, counterpart, is_present, repeats
+from protocol_audit.checks.judge.experiments import LATER_PART, CutOff, Run, counterpart, is_present, repeats
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.leaks import preparation_warnings
 from protocol_audit.checks.judge.reported import Reading
@@ -78,11 +78,21 @@ def probe(
         return None
 
     def change(columns: list[Column], cut: float) -> Issue | Note | None:
-        trace = run(tuple(_scrambled(column, order, cut) for column in columns))
-        others = [other for split in splits if (other := counterpart(split.evaluation, trace)) is not None]
-        if len(others) < len(splits):
-            return None
-        return _compare(reading, list(zip(splits, others, strict=True)), order, cut, trace, run)
+        changes = tuple(_scrambled(column, order, cut) for column in columns)
+        trace = run(changes)
+        found = _compare(reading, splits, order, cut, trace)
+        if not isinstance(found, Issue) or found.entry is None:
+            return found
+        own = reading[found.entry.number]
+        if not repeats(run, own):
+            return Issue("not-repeatable", "unrepeatable", own.site, found.entry)
+
+        def closes(cut_off: CutOff) -> bool:
+            return isinstance(_compare(reading, splits, order, cut, run(changes, cut_off=cut_off)), Note)
+
+        if (site := guilty_site(reading.trace, trace, own, closes)) is None:
+            return replace(found, facts=found.facts | {"name": "A line that could not be found"})
+        return replace(found, site=site)
 
     outcome = change(target + measured, at_gap)
     if not (target and measured) or isinstance(outcome, Note):
@@ -103,26 +113,21 @@ def probe(
 
 
 def _compare(
-    reading: Reading,
-    pairs: list[tuple[Split, Evaluation]],
-    order: RowValues,
-    cut: float,
-    trace: Trace,
-    run: Run,
+    reading: Reading, splits: list[Split], order: RowValues, cut: float, trace: Trace
 ) -> Issue | Note | None:
+    others = [other for split in splits if (other := counterpart(split.evaluation, trace)) is not None]
+    if len(others) < len(splits):
+        return None
     unchanged = set[int]()
-    for split, other in pairs:
+    for split, other in zip(splits, others, strict=True):
         own = split.evaluation
         assert own.anchors is not None
         times = order.at(own.anchors)
         earlier = (times <= cut) & np.isin(own.anchors, split.scored.rows)
         changed = prediction_changes(own, other) & earlier
         if changed.any() and not _is_preparation(reading, split, other, np.where(earlier, times, np.nan)):
-            if not repeats(run, own):
-                return Issue("not-repeatable", "unrepeatable", own.site, split.entry)
-            step = leading_step(reading.trace, trace, own, fallback=True)
             facts = {"predictions_changed": int(changed.sum())}
-            return Issue("look-ahead", "later-values", (step or own).site, split.entry, facts)
+            return Issue("look-ahead", "later-values", entry=split.entry, facts=facts)
         unchanged.update(own.anchors[earlier & ~changed].tolist())
     return Note("no-look-ahead", {"rows": len(unchanged)}) if unchanged else None
 

@@ -1,6 +1,6 @@
 """Runs in which all labels are shuffled, so that nothing can be learned honestly."""
 
-from protocol_audit.checks.judge.blame import moved_steps
+from protocol_audit.checks.judge.blame import guilty_site, unknown_line
 from protocol_audit.checks.judge.experiments import Run, shuffle
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.reported import Reading, Reported
@@ -22,11 +22,16 @@ def of_search_table(reading: Reading, entry: Reported, run: Run) -> Issue | Note
     def inputs(trace: Trace) -> list[tuple[bytes, int]]:
         return [(f.label_rows.tobytes(), f.feature_digest) for f in trace.fits if f.site == search.site]
 
-    probed = run(tuple(shuffle(column) for column in search.labels.columns))
+    changes = tuple(shuffle(column) for column in search.labels.columns)
+    probed = run(changes)
     if inputs(probed) == inputs(trace):
         return Note("search-table", {"rows": len(search.label_rows)})
     same_rows = [rows for rows, _ in inputs(probed)] == [rows for rows, _ in inputs(trace)]
-    steps = [step for step in moved_steps(trace, probed, own) if own.steps >> step.site & 1]
-    if not same_rows or not steps or inputs(run(())) != inputs(trace):
+    if not same_rows or inputs(run(())) != inputs(trace):
         return None
-    return Issue("features-from-scored-labels", "step-uses-labels", steps[0].site, entry)
+    site = guilty_site(
+        trace, probed, own, lambda cut_off: inputs(run(changes, cut_off=cut_off)) == inputs(trace)
+    )
+    if site is None:
+        return unknown_line(entry)
+    return Issue("features-from-scored-labels", "step-uses-labels", site, entry)

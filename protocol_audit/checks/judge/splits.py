@@ -117,9 +117,9 @@ def splits_by_result(reading: Reading, results: list[Reported]) -> list[list[Spl
     return [splits for splits in found if splits]
 
 
-def narrowed(splits: list[Split], rows: Rows) -> list[Split]:
-    """The splits as if they scored these rows alone."""
-    wanted = [among(split.scored.label_rows, rows) for split in splits]
+def without(splits: list[Split], rows: Rows) -> list[Split]:
+    """The splits as if they did not score these rows."""
+    wanted = [~among(split.scored.label_rows, rows) for split in splits]
     return [
         replace(split, scored=Side(split.scored.rows[at], split.scored.label_rows[at]))
         for split, at in zip(splits, wanted, strict=True)

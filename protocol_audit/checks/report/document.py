@@ -61,8 +61,20 @@ def document(scripts: Sequence[ScriptCheck], exit_status: int, sarif_suppressed:
         table=_table(scripts),
         code=_as_diff(scripts[0].mended) if len(scripts) == 1 and scripts[0].status == "leak" else "",
         warnings=[f"{_place(finding)}: {finding.message}" for finding in warnings],
-        next_step=open_findings[0].evidence["fix"] if open_findings else "",
+        next_step=_next_step(scripts, open_findings),
     )
+
+
+def _next_step(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> str:
+    """The remedy for the first finding that the changes shown above it leave open."""
+    if not findings:
+        return ""
+    if len(scripts) > 1 or not findings[0].evidence.get("mended"):
+        return str(findings[0].evidence["fix"])
+    left = [finding for finding in findings if finding.kind == "leak" and not finding.evidence.get("mended")]
+    if left:
+        return f"Make these changes. Then, for {_place(left[0])}: {left[0].evidence['fix']}"
+    return "Make these changes, and check again."
 
 
 def _as_data(script: ScriptCheck) -> dict[str, Any]:
@@ -120,7 +132,8 @@ def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> It
         code = " ".join(finding.evidence["code"].split())
         if len(code) > _CODE_WIDTH:
             code = f"{code[: _CODE_WIDTH - 1]}…"  # not at a space, since code may have none
-        if len(gating) > 1 or len(scripts) > 1 or (code and "cell" in finding.evidence):
+        is_elsewhere = finding.file != scripts[0].name or "cell" in finding.evidence
+        if len(scripts) > 1 or (code and is_elsewhere):
             yield f"{_place(finding)}: {code}"
         elif code:
             yield f"Line {finding.line}: {code}"

@@ -30,9 +30,9 @@ CAUSES = {
     "stopping": "{name} keeps the round that is best on the rows that are then scored.",
     "search": "{name} chooses settings with the labels of rows that are scored later.",
     "later-labels": "This line reads later rows, and so hands the model the value that it is to predict.",
-    "later-values": "This line reads later rows. Changing only later values changed "
+    "later-values": "{name} reads later rows. Changing only later values changed "
     "{predictions_changed:,} of the earlier forecasts; an unchanged run did not.",
-    "later-covariates": "This line reads later rows of a column other than the target, and earlier "
+    "later-covariates": "{name} reads later rows of a column other than the target, and earlier "
     "forecasts change with them. With --time, that is a leak.",
     "shuffled-lags": "The rows are shuffled, so scored labels are among the lags of training rows.",
     "duplicate-rows": f"{_SHARE} have an identical row in training, far more than chance explains. The "

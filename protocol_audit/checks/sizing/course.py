@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import groupby
 
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue, Note
@@ -63,9 +64,9 @@ class Sizing:
             assert self.obstacle is not None
             yield Note(self.obstacle.reason, self.obstacle.facts)
             return
-        for leak in self.leaks:
-            facts = {"name": leak.issue.facts.get("name") or "the sampler", "parts": self.measurement.parts}
-            yield Note(leak.repairs[0].kind, facts)
+        for kind, leaks in groupby(self.leaks, key=lambda leak: leak.repairs[0].kind):
+            names = " and ".join(dict.fromkeys(leak.issue.facts.get("name", "the sampler") for leak in leaks))
+            yield Note(kind, {"name": names, "parts": self.measurement.parts})
 
     def _name_metric(self, formula: Formula | None) -> None:
         if formula is not None:
@@ -92,15 +93,16 @@ class Sizing:
     def _look_again(self, mending: Mending) -> None:
         script, part = self.script, None
         trace, plan = script.base(mending), script.plan_for(mending)
+        mingled = script.mingled(trace, mending)
         if mending.withheld or mending.nested:
             # One run withholds one fold's rows, so only that fold can be judged in it.
             part = script.parts(trace, mending)[-1]
             plan = script.plan_for(mending, part=part)
             trace = script.run(plan)
-        elif len(script.mingled(trace, mending)):
+        elif len(mingled):
             part = union(script.folds(trace, mending))
         inquiry = Inquiry(script.run, plan)
-        inquiry.look_again(trace, script.results(trace, mending), part)
+        inquiry.look_again(trace, script.results(trace, mending), part, mingled)
         found = [issue for issue in inquiry.issues if RULES[issue.rule] == "leak"]
         again = [leak for leak in self.leaks if any(_is_same(leak.issue, issue) for issue in found)]
         still_open = [leak for leak in again if leak.repairs and leak.repairs[0].kind != "blind"]
@@ -109,7 +111,7 @@ class Sizing:
             all(len(leak.repairs) > 1 for leak in still_open) and self._fall_back(still_open)
         ):
             raise NoNumber("repair-ineffective")
-        is_in_doubt = any(RULES[issue.rule] == "unverified" for issue in inquiry.issues)
+        is_in_doubt = bool(trace.faults) or any(RULES[issue.rule] == "unverified" for issue in inquiry.issues)
         if is_in_doubt and not found and not mending.blinded:
             raise NoNumber("repaired-unverified")
 

@@ -37,22 +37,25 @@ class _HoldOut:
         return [ast.unparse(argument) for argument in self.call.args]
 
 
-def edits(script: Script, repairs: list[Repair], file: str, lines: list[str]) -> list[Change]:
-    """The changes to a file's lines that do what these repairs did from outside."""
+def edits(
+    script: Script, repairs: list[Repair], file: str, lines: list[str]
+) -> tuple[list[Change], list[Repair]]:
+    """The changes to a file's lines that do what these repairs did from outside, and the repairs covered."""
     code = ["" if line.lstrip().startswith(("%", "!")) else line.rstrip("\r\n") for line in lines]
     try:
         source = _Source(script, file, code)
     except SyntaxError:
-        return []
-    for repair in sorted(repairs, key=lambda repair: source.line_of(repair.site)):
-        source.mend(repair)
+        return [], []
+    in_order = sorted(repairs, key=lambda repair: source.line_of(repair.site))
+    covered = [repair for repair in in_order if source.mend(repair)]
     mended = source.rewritten()
-    changes = SequenceMatcher(None, code, mended, autojunk=False).get_opcodes()
-    return [
+    blocks = SequenceMatcher(None, code, mended, autojunk=False).get_opcodes()
+    changes = [
         (start + 1, tuple(code[start:end]), tuple(mended[new_start:new_end]))
-        for action, start, end, new_start, new_end in changes
+        for action, start, end, new_start, new_end in blocks
         if action != "equal"
     ]
+    return changes, covered if changes else []
 
 
 class _Source:
@@ -78,7 +81,13 @@ class _Source:
         where = self.script.reading.trace.sites[site]
         return where.line if where.file == self.file else 0
 
-    def mend(self, repair: Repair) -> None:
+    def mend(self, repair: Repair) -> bool:
+        """Returns whether a fix was found."""
+        before = len(self.changes), self.model
+        self._mend(repair)
+        return before != (len(self.changes), self.model)
+
+    def _mend(self, repair: Repair) -> None:
         fits = [
             c for c in self._calls_of("fit", "fit_transform", "fit_resample") if self._is_at(c, repair.site)
         ]
