@@ -249,13 +249,13 @@ class Settings:
         "How many times to hide a fifth of a data set, to test each protocol on it alone; 0 turns that off.",
         VERDICT,
         "N",
-        "20; 0 with enough data sets to test across them",
+        "20, where it can tell something; 0 with many data sets",
         least=0,
     )
     margin: float | None = setting(
         None,
         "The largest difference that does not matter, in the units of the scores. Pairs are then also "
-        "tested for equivalence.",
+        "tested for equivalence, and a smaller bias is negligible.",
         VERDICT,
         "X",
     )

@@ -87,7 +87,10 @@ class Table:
         # Within a factor of ten, no one data set decides a mean.
         if not sizes.size or sizes.max() <= 10 * sizes.min():
             return True
-        return bool(sizes.max() <= 100) and not meaning_of(self.metric).has_units
+        # A known metric without an upper bound is in the units of the target, or of time.
+        meaning = meaning_of(self.metric)
+        has_units = meaning.definition is not None and np.isinf(meaning.definition.bounds[1])
+        return bool(sizes.max() <= 100 and not has_units)
 
     @cached_property
     def standard_errors(self) -> Floats:
