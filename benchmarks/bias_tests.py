@@ -13,8 +13,8 @@ import numpy as np
 from scipy.stats import norm
 from tabulate import tabulate
 
+from protocol_audit.simulations.error_rates import PUBLISHED_BIAS, PUBLISHED_SE
 from protocol_audit.stats.signed_rank import signed_rank
-from protocol_audit.stats.simulation import PUBLISHED_BIAS, PUBLISHED_SE
 
 AUDITS, DATASETS, ALPHA = 10_000, 13, 0.05
 LEARNERS = (1, 3, 6)

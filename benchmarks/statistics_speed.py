@@ -13,8 +13,7 @@ import pandas as pd
 import scikit_posthocs
 
 from protocol_audit.stats import analyse
-from protocol_audit.stats.pair_tests import wilcoxon
-from protocol_audit.stats.posthoc import nemenyi_p
+from protocol_audit.stats.pair_tests import nemenyi_p, wilcoxon
 from protocol_audit.stats.ranking import Noise, rank
 
 DATASETS, METHODS = 121, 179  # as in Fernández-Delgado et al. (2014)

@@ -8,11 +8,10 @@ from operator import attrgetter
 
 from protocol_audit.engine.parallel import Mapper
 from protocol_audit.report.document import Bullets, Code, Details, Document, Figure, Paragraph, Section, Table
-from protocol_audit.report.figures.error_rates import false_alarm_panels, power_panels
 from protocol_audit.report.wording import count
-from protocol_audit.stats import error_rates, simulation
-from protocol_audit.stats.error_rates import ErrorRates, Rates, measure_rates, measure_split_coverage
-from protocol_audit.stats.simulation import (
+from protocol_audit.simulations import error_rates
+from protocol_audit.simulations.error_rate_figures import false_alarm_panels, power_panels
+from protocol_audit.simulations.error_rates import (
     AVERAGED_MEDIAN,
     BIASED,
     DIFFERENT_LEARNERS,
@@ -23,7 +22,11 @@ from protocol_audit.stats.simulation import (
     ONE_FLATTERED,
     SCENARIOS,
     UNBIASED,
+    ErrorRates,
+    Rates,
     Scenario,
+    measure_rates,
+    measure_split_coverage,
 )
 
 ALPHA = 0.05
@@ -46,7 +49,7 @@ def report(name: str, trials: int, seed: int, mapper: Mapper) -> Document:
     return calibration_document(calibrate(trials, seed, mapper))
 
 
-_PUBLISHED_MEAN = sum(simulation.PUBLISHED_BIAS) / len(simulation.PUBLISHED_BIAS)
+_PUBLISHED_MEAN = sum(error_rates.PUBLISHED_BIAS) / len(error_rates.PUBLISHED_BIAS)
 _NONE_TESTED = "Audits with a false alarm. Where it is 0%, there are too few data sets to test."
 
 
@@ -63,7 +66,7 @@ def calibration_document(measured: ErrorRates) -> Document:
             f"{_span(measured.of(*HIDDEN_SKEW), 'false_alarm')}."
         ],
         sections=[part(measured) for part in (_false_alarms, _power, _coverage, _limits, _method)],
-        data=asdict(measured) | {"scenarios": [asdict(scenario) for scenario in simulation.SCENARIOS]},
+        data=asdict(measured) | {"scenarios": [asdict(scenario) for scenario in error_rates.SCENARIOS]},
     )
 
 
@@ -195,8 +198,8 @@ def _coverage(measured: ErrorRates) -> Section:
             Table(
                 ["Noise that belongs to the rows", "Paired interval", "Conservative interval"],
                 rows,
-                f"Coverage on one data set of {error_rates.ROWS} rows, with {error_rates.SPLITS} random "
-                f"splits that each test {error_rates.TEST_ROWS}.",
+                f"Coverage on one data set of {error_rates.ROWS} rows, with {error_rates.RANDOM_SPLITS} "
+                f"random splits that each test {error_rates.TEST_ROWS}.",
             ),
         ],
     )
@@ -225,12 +228,12 @@ def _method(measured: ErrorRates) -> Section:
         "Simulated tables of mean scores pass through the code that decides every verdict and interval.",
         "Each data set is drawn like one of the 13 for which Cawley (2012) gives the bias of kernel ridge "
         "regression under the median protocol, and takes that bias and its standard error as its scale.",
-        f"Learners vary on each data set with a standard deviation of {simulation.LEARNER_SPREAD} points. "
-        f"Where they really differ, each is {simulation.LEARNER_STEP} points better than the last.",
+        f"Learners vary on each data set with a standard deviation of {error_rates.LEARNER_SPREAD} points. "
+        f"Where they really differ, each is {error_rates.LEARNER_STEP} points better than the last.",
         "Symmetric noise: the measured bias is the true one plus normal noise with that standard error.",
         "One selection: a selection loses in proportion to the square of a normal error. The reference has "
-        f"the mean loss of {simulation.SPLITS} selections, and the protocol the loss of the first. Averaged, "
-        "it has one draw for each split, as first-split has in a run, or five.",
+        f"the mean loss of {error_rates.SPLITS} selections, and the protocol the loss of the first. "
+        "Averaged, it has one draw for each split, as first-split has in a run, or five.",
         "Median: the same losses, with the noise of the published standard error added. Each split takes the "
         "median of the first five selections or, averaged, of the group that a run would draw for it.",
     ]

@@ -164,63 +164,76 @@ def analyse(
     scores = tidy(scores, "scores", "higher_is_better")
     if test_share is not None:
         scores = scores.assign(n_train=1 - test_share, n_test=test_share)
-    averaged = (
-        None if averaged is None or averaged.empty or replicates == "splits" else tidy(averaged, "averaged")
+    averaged = None if replicates == "splits" else _optional(averaged, "averaged")
+    table, gaps = resolve_missing(
+        read_scores(scores, averaged, protocols, averaged_draws or {}), missing, rule
     )
-    table = read_scores(scores, averaged, protocols, averaged_draws or {})
-    table, gaps = resolve_missing(table, missing, rule)
     layout = Layout.of(table, rule.margin)
-    n_datasets = len(table.datasets)
 
     replicates = replicates or _replicates(table, layout, rule, is_run=splits is not None)
     if splits is None and replicates == "splits":
         splits = _splits_of(scores, table)
     by_splits = evidence_of(splits, table.protocols, rule) if splits else []
-    n_methods = len(layout.base) + (len(by_splits[0].baselines) if by_splits else 0)
+    n_methods, n_datasets = len(layout.base), len(table.datasets)
+    n_compared = n_methods + len({name for evidence in by_splits for name in evidence.baselines})
     check_effect(
-        test, correction, margin, n_methods=n_methods, n_datasets=n_datasets, audits=bool(layout.twins)
+        test, correction, margin, n_methods=n_compared, n_datasets=n_datasets, audits=bool(layout.twins)
     )
-    check_control(control, len(layout.base))
+    check_control(control, n_methods)
+
     position = None if control is None else find_control(control, layout)
     questions = pose(claims, layout)
     earlier = [for_other_datasets(measured, n_datasets, alpha) for measured in bias_from or ()]
-    redrawn: Redrawn = {}
-    if redraws is not None and not redraws.empty:
-        redrawn = redrawn_biases(scores, tidy(redraws, "redraws", "draw"), table.sign)
-
-    kept = set(table.datasets)
-    datasets = tuple(name for name in scores["dataset"].unique() if name in kept)
-    analysis = Analysis(
-        replicates=replicates,
-        metric=table.metric,
-        unit=table.unit,
-        higher_is_better=table.higher_is_better,
-        alpha=alpha,
-        test=rule.test,
-        commensurable=table.commensurable,
-        datasets=datasets,
-        columns=_columns(table, scores, datasets),
+    redrawn = redrawn_biases(scores, _optional(redraws, "redraws", "draw"), table.sign)
+    analysis = replace(
+        _described(scores, table, rule, replicates),
         correction=correction,
-        margin=rule.margin,
         control=None if position is None else table.labels[layout.base[position]],
         highlighted=find_highlighted(highlight, layout),
         missing=gaps,
     )
     if replicates == "splits":
-        leading = [evidence for evidence in by_splits if evidence.leading]
-        for evidence in leading:
-            pose(claims, evidence.layout)
-        analysis = _on_splits(
-            analysis, SplitSummary(table, layout, leading, position, redrawn), earlier, test
-        )
-        by_dataset = [evidence.result for evidence in by_splits]
+        summary = SplitSummary(table, layout, _leading(by_splits, claims), position, redrawn)
+        analysis = _on_splits(analysis, summary, earlier, test)
     else:
         check_table(table, layout, rule, control)
         comparer = Comparer(table, DatasetEvidence(layout, observed(table), rule), position)
         analysis = _across_datasets(analysis, comparer, earlier, redrawn, seed, firmness=firmness)
-        by_dataset = [_as_detail(evidence) for evidence in by_splits]
-    answers = tuple(answer(question, analysis.comparisons) for question in questions)
-    return replace(analysis, by_dataset=tuple(by_dataset), answers=answers)
+    return replace(
+        analysis,
+        by_dataset=tuple(_result_of(evidence, replicates) for evidence in by_splits),
+        answers=tuple(answer(question, analysis.comparisons) for question in questions),
+    )
+
+
+def _optional(frame: pd.DataFrame | None, name: str, *extra: str) -> pd.DataFrame | None:
+    return None if frame is None or frame.empty else tidy(frame, name, *extra)
+
+
+def _described(scores: pd.DataFrame, table: Table, rule: Rule, replicates: Replicates) -> Analysis:
+    """The analysis before anything is decided."""
+    kept = set(table.datasets)
+    datasets = tuple(name for name in scores["dataset"].unique() if name in kept)
+    return Analysis(
+        replicates=replicates,
+        metric=table.metric,
+        unit=table.unit,
+        higher_is_better=table.higher_is_better,
+        alpha=rule.alpha,
+        test=rule.test,
+        margin=rule.margin,
+        commensurable=table.commensurable,
+        datasets=datasets,
+        columns=_columns(table, scores, datasets),
+    )
+
+
+def _leading(by_splits: Sequence[SplitEvidence], claims: Sequence[Claim]) -> list[SplitEvidence]:
+    """The evidence in the first metric, with the comparisons that the claims need."""
+    leading = [evidence for evidence in by_splits if evidence.leading]
+    for evidence in leading:
+        pose(claims, evidence.layout)
+    return leading
 
 
 def _replicates(table: Table, layout: Layout, rule: Rule, *, is_run: bool) -> Replicates:
@@ -313,9 +326,11 @@ def _across_datasets(
     return replace(analysis, findings=(*found, *findings.cut_findings(unlisted, n_unpriced, firm.skipped)))
 
 
-def _as_detail(evidence: SplitEvidence) -> OneDataset:
+def _result_of(evidence: SplitEvidence, replicates: Replicates) -> OneDataset:
     """Where the data sets together judge the protocols, only a lockbox that was asked for has more to say."""
     result = evidence.result
+    if replicates == "splits":
+        return result
     return replace(
         result,
         optimism=tuple(each for each in result.optimism if each.repeats),

@@ -52,7 +52,9 @@ def estimate(values: Floats, alpha: float, few_draws: int | None = None) -> Esti
     return Estimate(float(mean_difference(values)), Interval(float(low), float(high)))
 
 
-def redrawn_biases(scores: pd.DataFrame, redraws: pd.DataFrame, sign: int) -> Redrawn:
+def redrawn_biases(scores: pd.DataFrame, redraws: pd.DataFrame | None, sign: int) -> Redrawn:
+    if redraws is None:
+        return {}
     identity = ["dataset", "method", "split"]
     reference = scores.loc[scores["protocol"] == REFERENCE, [*identity, "score"]]
     both = redraws.merge(reference, on=identity, suffixes=("", "_reference"))

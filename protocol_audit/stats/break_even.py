@@ -15,7 +15,7 @@ from protocol_audit.stats.comparisons import Comparer
 from protocol_audit.stats.corrections import holm
 from protocol_audit.stats.effect_sizes import MOST_SORTED
 from protocol_audit.stats.layout import Layout, is_suspect
-from protocol_audit.stats.posthoc import critical_difference
+from protocol_audit.stats.pair_tests import critical_difference
 from protocol_audit.stats.ranking import (
     Bools,
     Floats,

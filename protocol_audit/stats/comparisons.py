@@ -15,8 +15,7 @@ from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.estimates import Bayes
 from protocol_audit.stats.firmness import Cell
 from protocol_audit.stats.layout import ComparisonPlan
-from protocol_audit.stats.pair_tests import wilcoxon
-from protocol_audit.stats.posthoc import against_control, critical_difference, nemenyi_p
+from protocol_audit.stats.pair_tests import against_control, critical_difference, nemenyi_p, wilcoxon
 from protocol_audit.stats.ranking import (
     Bools,
     Floats,

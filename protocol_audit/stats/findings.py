@@ -15,7 +15,7 @@ from protocol_audit.findings import FLAGS, Finding, gravity, warning
 from protocol_audit.scores import label
 from protocol_audit.stats.dataset_evidence import DatasetEvidence
 from protocol_audit.stats.estimates import Estimate
-from protocol_audit.stats.layout import Layout, is_suspect
+from protocol_audit.stats.layout import ComparisonPlan, Layout, is_suspect
 from protocol_audit.stats.ranking import typical_sizes
 from protocol_audit.stats.results import Bias, BreakEven, Comparison, Pair, as_dict
 from protocol_audit.stats.split_evidence import SplitEvidence
@@ -196,33 +196,37 @@ def cut_findings(unlisted: Mapping[str, int], unpriced: int, skipped: Sequence[s
 
 
 def split_findings(evidence: SplitEvidence) -> Iterator[Finding]:
-    """The verdicts on one data set. A method against the others' honest scores adds only what is flagged."""
-    layout, result = evidence.layout, evidence.result
-    with_all = {plan.protocol for plan in layout.plans if plan.role == "all"}
-    for plan in sorted(layout.plans, key=lambda plan: (plan.role != "self", plan.role != "all")):
+    """The verdicts on one data set, those of a method against itself first."""
+    for plan in sorted(evidence.layout.plans, key=lambda plan: (plan.role != "self", plan.role != "all")):
         codes = evidence.codes(plan)[0][0]
         for row, column in np.argwhere(codes > Code.SIGNIFICANT).tolist():
             kind = VERDICTS[codes[row, column]]
-            better, worse = (layout.keys[plan.columns[place]] for place in (row, column))
-            methods = {better.method, worse.method}
-            if plan.role == "one":
-                is_news = kind in FLAGS and methods.isdisjoint(result.baselines)
-                if plan.method not in methods or (plan.protocol in with_all and not is_news):
-                    continue
-            if plan.role == "self":
-                facts = as_dict(evidence.optimism[plan.columns[0]])
-            else:
-                honest = (layout.keys[layout.base[place]].label for place in (row, column))
-                facts = {
-                    "audited": as_dict(result.pair(plan.id, better.label, worse.label)),
-                    "honest": as_dict(result.pair("reference", *honest)),
-                }
-            yield Finding(
-                kind,
-                comparison="reference" if plan.role == "reference" else None,
-                protocol=plan.protocol or better.protocol or None,
-                better=better.label,
-                worse=worse.label,
-                evidence=facts,
-                dataset=result.dataset,
-            )
+            better, worse = (evidence.layout.keys[plan.columns[place]] for place in (row, column))
+            if plan.role != "one" or _is_news(evidence, plan, kind, {better.method, worse.method}):
+                yield Finding(
+                    kind,
+                    comparison="reference" if plan.role == "reference" else None,
+                    protocol=plan.protocol or better.protocol or None,
+                    better=better.label,
+                    worse=worse.label,
+                    evidence=_facts_of_pair(evidence, plan, row, column),
+                    dataset=evidence.dataset,
+                )
+
+
+def _is_news(evidence: SplitEvidence, plan: ComparisonPlan, kind: str, methods: set[str]) -> bool:
+    """Beside a comparison with all under the protocol, one with a single method adds only its flags."""
+    if plan.method not in methods:
+        return False
+    has_all = any(other.role == "all" and other.protocol == plan.protocol for other in evidence.layout.plans)
+    return not has_all or (kind in FLAGS and methods.isdisjoint(evidence.baselines))
+
+
+def _facts_of_pair(evidence: SplitEvidence, plan: ComparisonPlan, row: int, column: int) -> dict[str, Any]:
+    if plan.role == "self":
+        return as_dict(evidence.optimism[plan.columns[0]])
+    keys, facts = evidence.layout.keys, {}
+    for name, own in {"audited": plan, "honest": evidence.layout.plan("reference")}.items():
+        labels = keys[own.columns[row]].label, keys[own.columns[column]].label
+        facts[name] = as_dict(evidence.result.pair(own.id, *labels))
+    return facts

@@ -118,31 +118,39 @@ class Layout:
         return datasets_needed(n_tests, alpha, positive_share(twin.few_draws) if twin.few_draws else 0.5)
 
     def _standard_plans(self) -> Iterable[ComparisonPlan]:
-        protocols = {self.keys[index].protocol for index in self.base}
-        shared = next(iter(protocols)) if len(protocols) == 1 else ""
         if len(self.base) > 1:
-            name = f"All methods under {shared}" if shared and shared not in UNVERIFIABLE else "All methods"
-            yield ComparisonPlan("reference", name, "reference", self.base, shared or None)
-        for protocol in dict.fromkeys(self.keys[twin.column].protocol for twin in self.twins):
-            twins = [twin for twin in self.twins if self.keys[twin.column].protocol == protocol]
-            methods = [self.keys[twin.column].method for twin in twins]
+            yield self._reference_plan()
+        by_protocol: dict[str, list[Twin]] = {}
+        for twin in self.twins:
+            by_protocol.setdefault(self.keys[twin.column].protocol, []).append(twin)
+        for protocol, twins in by_protocol.items():
             if len(self.base) > 1:
-                for twin, method in zip(twins, methods, strict=True):
-                    name = f"Only {method} under {protocol}"
-                    yield ComparisonPlan(
-                        f"{protocol}/{method}", name, "one", self._swap([twin]), protocol, method
-                    )
+                yield from map(self._plan_of_one, twins)
             if len(twins) > 1:
-                who = "All methods" if len(twins) == len(self.base) else f"{len(twins)} methods"
-                identifier = "reference/all" if protocol == "reference" else protocol
-                yield ComparisonPlan(
-                    identifier, f"{who} under {protocol}", "all", self._swap(twins), protocol
-                )
-            for twin, method in zip(twins, methods, strict=True):
-                how = f"{protocol}, averaged over draws," if twin.tested != twin.column else protocol
-                name = f"{method} under {how} against itself"
-                columns = (twin.column, twin.reference)
-                yield ComparisonPlan(f"{protocol}/{method}/self", name, "self", columns, protocol, method)
+                yield self._plan_of_all(protocol, twins)
+            yield from map(self._plan_against_itself, twins)
+
+    def _reference_plan(self) -> ComparisonPlan:
+        protocols = {self.keys[index].protocol for index in self.base}
+        shared = protocols.pop() if len(protocols) == 1 else ""
+        name = f"All methods under {shared}" if shared and shared not in UNVERIFIABLE else "All methods"
+        return ComparisonPlan("reference", name, "reference", self.base, shared or None)
+
+    def _plan_of_one(self, twin: Twin) -> ComparisonPlan:
+        method, protocol, _ = self.keys[twin.column]
+        name = f"Only {method} under {protocol}"
+        return ComparisonPlan(f"{protocol}/{method}", name, "one", self._swap([twin]), protocol, method)
+
+    def _plan_of_all(self, protocol: str, twins: Sequence[Twin]) -> ComparisonPlan:
+        who = "All methods" if len(twins) == len(self.base) else f"{len(twins)} methods"
+        identifier = "reference/all" if protocol == "reference" else protocol
+        return ComparisonPlan(identifier, f"{who} under {protocol}", "all", self._swap(twins), protocol)
+
+    def _plan_against_itself(self, twin: Twin) -> ComparisonPlan:
+        method, protocol, _ = self.keys[twin.column]
+        how = f"{protocol}, averaged over draws," if twin.tested != twin.column else protocol
+        name, columns = f"{method} under {how} against itself", (twin.column, twin.reference)
+        return ComparisonPlan(f"{protocol}/{method}/self", name, "self", columns, protocol, method)
 
     def _swap(self, twins: Iterable[Twin]) -> tuple[int, ...]:
         audited = {twin.reference: twin.column for twin in twins}

@@ -11,6 +11,7 @@ from protocol_audit.protocols import Protocol, parts_of
 from protocol_audit.scores import REFERENCE
 from protocol_audit.stats.corrections import holm
 from protocol_audit.stats.correlated_t import Posterior, correlated_t, independent_sum
+from protocol_audit.stats.estimates import Interval
 from protocol_audit.stats.results import BiasOutcome, Optimism, Step, Waterfall
 from protocol_audit.stats.series import Series, lead_of
 from protocol_audit.stats.table import NEGLIGIBLE_SHARE
@@ -156,25 +157,37 @@ def _optimism(flaw: Flaw, adjusted_p: float | None, alpha: float) -> Optimism:
     return replace(found, outcome=outcome, flatters=outcome == "flatters")
 
 
-def _outcome(flaw: Flaw, tested: Optimism, alpha: float) -> BiasOutcome:
+def _outcome(flaw: Flaw, found: Optimism, alpha: float) -> BiasOutcome:
     if flaw.is_unchanged:
         return "no change"
-    if tested.mean is None or tested.interval is None or tested.adjusted_p is None:
-        if flaw.by_construction and flaw.shift >= -flaw.floor:
-            return "negligible" if flaw.is_small else "flatters"
-        return "small" if flaw.is_small else "untested"
+    if found.mean is None or found.interval is None or found.adjusted_p is None:
+        return _without_a_test(flaw)
+    if found.adjusted_p <= alpha:
+        return _of_a_shown_effect(flaw, found.mean)
+    return "untested" if _had_too_few_repeats(flaw, found.interval) else "no evidence"
 
-    if tested.adjusted_p <= alpha:
-        direction = 1 if tested.mean > 0 else -1
-        if max(direction * tested.mean, direction * flaw.shift) <= flaw.floor:
-            return "negligible"
-        return "flatters" if direction > 0 else "hurts"
 
-    # A test that could not have found a shift of this size is no evidence against it.
-    few_repeats = tested.repeats < USUAL_REPEATS
+def _without_a_test(flaw: Flaw) -> BiasOutcome:
+    if flaw.is_small:
+        return "negligible" if flaw.by_construction else "small"
+    return "flatters" if flaw.by_construction and flaw.shift > 0 else "untested"
+
+
+def _of_a_shown_effect(flaw: Flaw, mean: float) -> BiasOutcome:
+    direction = 1 if mean > 0 else -1
+    if max(direction * mean, direction * flaw.shift) <= flaw.floor:
+        return "negligible"
+    return "flatters" if direction > 0 else "hurts"
+
+
+def _had_too_few_repeats(flaw: Flaw, interval: Interval) -> bool:
+    """A test that could not have found a shift of this size is no evidence against it."""
+    if flaw.is_small:
+        return False
+    if flaw.gains.repeats < USUAL_REPEATS:
+        return True
     is_large = abs(flaw.shift) > flaw.honest.standard_error
-    left_open = is_large and tested.interval.low <= flaw.shift <= tested.interval.high
-    return "untested" if not flaw.is_small and (few_repeats or left_open) else "no evidence"
+    return is_large and interval.low <= flaw.shift <= interval.high
 
 
 def waterfall_of(honest: Series, scores: Mapping[str, float], protocols: Sequence[Protocol]) -> Waterfall:

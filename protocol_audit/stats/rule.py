@@ -10,8 +10,7 @@ import numpy as np
 
 from protocol_audit.known_tests import TESTS, Correction, KnownTest, Test
 from protocol_audit.stats.corrections import ADJUST
-from protocol_audit.stats.pair_tests import COMPUTATIONS, Settings, Tested
-from protocol_audit.stats.posthoc import critical_difference
+from protocol_audit.stats.pair_tests import COMPUTATIONS, Settings, Tested, critical_difference
 from protocol_audit.stats.ranking import Bools, Floats, Noise
 from protocol_audit.stats.results import Omnibus
 from protocol_audit.stats.signed_rank import datasets_needed

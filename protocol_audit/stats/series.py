@@ -170,42 +170,53 @@ def lead_of(first: Series, second: Series) -> Posterior | None:
     Where several tests apply, each guards against something that the others miss, so the one with the
     largest p-value decides.
     """
-    tests = [test for test in _tests_of_lead(first, second) if test is not None]
-    return max(tests, key=lambda test: (test.p, test.scale), default=None)
-
-
-def _tests_of_lead(first: Series, second: Series) -> Iterator[Posterior | None]:
     if first.ignores != second.ignores:
-        one, other = first.uncertainty, second.uncertainty
-        if one and other:
-            yield independent_sum(
-                replace(one, mean=first.sign * one.mean), replace(other, mean=-first.sign * other.mean)
-            )
-        return
+        return _unpaired(first, second)
+    if not (tests := [test for test in _paired(first, second) if test]):
+        return None
+    if constant := _against_a_constant(first, second):
+        tests.append(constant)
+    return max(tests, key=lambda test: (test.p, test.scale))
 
+
+def _unpaired(first: Series, second: Series) -> Posterior | None:
+    one, other = first.uncertainty, second.uncertainty
+    if one is None or other is None:
+        return None
+    return independent_sum(
+        replace(one, mean=first.sign * one.mean), replace(other, mean=-first.sign * other.mean)
+    )
+
+
+def _paired(first: Series, second: Series) -> Iterator[Posterior | None]:
     gaps = first.sign * (first.scores - second.scores)
     gaps = gaps[~np.isnan(gaps)]
     if not len(gaps):
         return
     gaps[np.abs(gaps) <= max(first.noise, second.noise)] = 0.0
-    has_jackknife = len(first.jackknife) == len(second.jackknife) > 1
     over_splits = first.over_splits(gaps)
-    if over_splits and first.structure == "time" and has_jackknife:
+    if not len(first.jackknife) == len(second.jackknife) > 1:
+        yield over_splits
+        return
+
+    if over_splits and first.structure == "time":
         # Forward splits test on different periods, so Nadeau and Bengio's correction wastes power.
         variance = FORWARD_INFLATION * float(gaps.var(ddof=1)) / len(gaps)
         over_splits = Posterior(over_splits.mean, math.sqrt(variance), len(gaps) - 1)
     yield over_splits
-
     dependent = first.structure != "rows"
-    if has_jackknife and (dependent or over_splits is None):
+    if dependent or over_splits is None:
         doubled = dependent or first.by_repeat
         yield _over_blocks(float(gaps.mean()), first.jackknife - second.jackknife, doubled=doubled)
 
-    # Against a constant, such as an AUC of 0.5, a win must not contradict the other's own interval.
+
+def _against_a_constant(first: Series, second: Series) -> Posterior | None:
+    """A win over a constant, such as an AUC of 0.5, must not contradict the winner's own interval."""
     if second.is_constant:
-        yield first.lead_over(second.mean)
-    elif first.is_constant and (behind := second.lead_over(first.mean)):
-        yield replace(behind, mean=-behind.mean)
+        return first.lead_over(second.mean)
+    if first.is_constant and (behind := second.lead_over(first.mean)):
+        return replace(behind, mean=-behind.mean)
+    return None
 
 
 def _over_blocks(mean: float, jackknife: Floats, *, doubled: bool) -> Posterior | None:

@@ -17,11 +17,11 @@ from protocol_audit.stats.correlated_t import Posterior, mass_above_zero
 from protocol_audit.stats.layout import ComparisonPlan, Layout
 from protocol_audit.stats.optimism import Flaw, Gains, gains_of, optimism_of, waterfall_of
 from protocol_audit.stats.ranking import Bools, Floats
-from protocol_audit.stats.results import Difference, OneDataset, Optimism, Score, Waterfall
+from protocol_audit.stats.results import Difference, OneDataset, Optimism, Score, Verdict, Waterfall
 from protocol_audit.stats.rule import Rule
 from protocol_audit.stats.series import Series, Splits, lead_of, series_of
 from protocol_audit.stats.table import Key
-from protocol_audit.stats.verdicts import VERDICTS, Code, Evidence
+from protocol_audit.stats.verdicts import VERDICTS, Evidence
 
 HALVINGS = 20
 """In the search for a break-even bias."""
@@ -215,37 +215,44 @@ class SplitEvidence(Evidence):
 
     def differences(self, plan: ComparisonPlan) -> Iterator[Difference]:
         """The pairs of a comparison, those of the best columns first."""
-        tests, codes = self.tests(plan.columns), self.codes(plan)[0][0]
+        codes = self.codes(plan)[0][0]
         series = [self.series[column] for column in plan.columns]
         order = sorted(range(len(series)), key=lambda place: -series[place].sign * series[place].mean)
         for row, column in combinations(order, 2):
+            methods = {series[row].key.method, series[column].key.method}
+            # With one method under the protocol, the other pairs only repeat the reference.
+            if methods <= self.baselines or (plan.role == "one" and plan.method not in methods):
+                continue
             if self.leads.mean[plan.columns[row], plan.columns[column]] < 0:  # on the splits that both have
                 row, column = column, row
-            better, worse = series[row].key, series[column].key
-            methods = better.method, worse.method
-            # With one method under the protocol, the other pairs only repeat the reference.
-            if {*methods} <= self.baselines or (plan.role == "one" and plan.method not in methods):
-                continue
-            lead = self.posterior(plan.columns[row], plan.columns[column])
-            adjusted_p, is_bayesian = float(tests.adjusted_p[row, column]), self.rule.test == "bayes"
-            yield Difference(
-                dataset=self.dataset,
-                metric=self.metric,
-                protocol=worse.protocol if better.protocol == REFERENCE else better.protocol,
-                better=better.label,
-                worse=worse.label,
-                mean=float(self.leads.mean[plan.columns[row], plan.columns[column]]),
-                interval=lead.interval(self.rule.alpha, adjusted_p) if lead else None,
-                p=lead.p if lead else None,
-                adjusted_p=adjusted_p if lead else None,
-                significant=bool(tests.beats[row, column]),
-                equivalent=bool(tests.equivalent[row, column]) if self.rule.margin else None,
-                bayes=lead.probabilities(self.rule.margin or 0.0) if lead and is_bayesian else None,
-                methods=methods,
-                comparison=plan.id,
-                verdict=VERDICTS.get(max(codes[row, column], codes[column, row], Code.NOTHING)),
-                posterior=lead,
-            )
+            verdict = VERDICTS.get(max(codes[row, column], codes[column, row]))
+            yield self._difference(plan, row, column, verdict)
+
+    def _difference(self, plan: ComparisonPlan, row: int, column: int, verdict: Verdict | None) -> Difference:
+        tests, rule = self.tests(plan.columns), self.rule
+        better, worse = self.series[plan.columns[row]].key, self.series[plan.columns[column]].key
+        lead, adjusted_p = (
+            self.posterior(plan.columns[row], plan.columns[column]),
+            float(tests.adjusted_p[row, column]),
+        )
+        return Difference(
+            dataset=self.dataset,
+            metric=self.metric,
+            protocol=worse.protocol if better.protocol == REFERENCE else better.protocol,
+            better=better.label,
+            worse=worse.label,
+            mean=float(self.leads.mean[plan.columns[row], plan.columns[column]]),
+            interval=lead.interval(rule.alpha, adjusted_p) if lead else None,
+            p=lead.p if lead else None,
+            adjusted_p=adjusted_p if lead else None,
+            significant=bool(tests.beats[row, column]),
+            equivalent=bool(tests.equivalent[row, column]) if rule.margin else None,
+            bayes=lead.probabilities(rule.margin or 0.0) if lead and rule.test == "bayes" else None,
+            methods=(better.method, worse.method),
+            comparison=plan.id,
+            verdict=verdict,
+            posterior=lead,
+        )
 
     @cached_property
     def result(self) -> OneDataset:

@@ -142,7 +142,7 @@ SHAPES = {
     ),
     "no-winner": lambda: compare(PUBLISHED / "regularised_ard_error.csv", higher_is_better=False),
     "mixed-protocols": lambda: compare(
-        ROOT / "examples/compare/submission.txt",
+        (ROOT / "examples/compare/submission.txt").read_text("utf-8"),
         metric="error (%)",
         protocols={"KRR": "median", "*": "copied"},
     ),
@@ -150,7 +150,7 @@ SHAPES = {
     "bayes-with-margin": lambda: compare(
         table(15, {"Heron": 1.5, "Ibis": 0, "Jay": 0}), metric="accuracy (%)", test="bayes", margin=0.5
     ),
-    "folds": lambda: compare(ROOT / "examples/compare/folds.csv"),
+    "folds": lambda: compare((ROOT / "examples/compare/folds.csv").read_text("utf-8")),
     "stored-two-data-sets": lambda: stored("made"),
     "stored-one-data-set": lambda: stored("one-dataset"),
     "run-without-flaws": lambda: run({"SVM": (20, {}), "Tree": (28, {})}, margin=2.0),

@@ -5,16 +5,19 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from protocol_audit.stats import analyse, simulation
-from protocol_audit.stats.error_rates import measure_rates, measure_split_coverage, outcomes
-from protocol_audit.stats.simulation import (
+from protocol_audit.simulations import error_rates
+from protocol_audit.simulations.error_rates import (
     BIASED,
     FIRST_FIVE,
     HIDDEN_SKEW,
     SCENARIOS,
     UNBIASED,
+    measure_rates,
+    measure_split_coverage,
+    outcomes,
     simulate_audits,
 )
+from protocol_audit.stats import analyse
 
 
 def named(scenario):
@@ -89,4 +92,4 @@ def test_only_the_conservative_interval_covers_when_splits_share_rows():
 def test_the_scales_are_the_published_ones():
     cells = pd.read_csv(Path(__file__).parents[2] / "data/published/krr_median_bias.csv")["bias"]
     bias, se = cells.str.split(" ± ", expand=True).astype(float).T.to_numpy()
-    assert (tuple(bias), tuple(se)) == (simulation.PUBLISHED_BIAS, simulation.PUBLISHED_SE)
+    assert (tuple(bias), tuple(se)) == (error_rates.PUBLISHED_BIAS, error_rates.PUBLISHED_SE)

@@ -10,7 +10,7 @@ from statsmodels.stats.multitest import multipletests
 
 from protocol_audit.stats import analyse
 from protocol_audit.stats.corrections import holm
-from protocol_audit.stats.posthoc import critical_difference
+from protocol_audit.stats.pair_tests import critical_difference
 from protocol_audit.stats.signed_rank import datasets_needed, signed_rank, skewed_p
 
 

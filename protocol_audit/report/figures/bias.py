@@ -35,17 +35,22 @@ def forest(report: Report, biases: Sequence[Bias]) -> Figure:
             ax, {levels[name]: cell for name, cell in by_dataset.items()}, BLUE, 4 if named else 2
         )
         ax.axhline(len(names), color=FAINT, linewidth=0.6)
-        absolute = [Estimate(bias.mean, bias.interval), bias.expected]
-        means = [mean for mean in ([bias.relative, bias.relative_averaged] if relative else absolute) if mean]
-        for row, mean in enumerate(means, start=len(names) + 1):
-            color, fill = (RED, RED) if bias.flatters and mean is means[-1] else (INK, "white")
-            # The interval over two or three data sets is so wide that it would hide everything else.
-            shown = mean if bias.testable else Estimate(mean.mean, None)
-            _draw_estimates(ax, {row: shown}, color, 5.5, marker="D", markerfacecolor=fill)
+        _draw_means(ax, bias, len(names) + 1, relative=relative)
     limits = [limit for ax in axes for limit in ax.get_xlim()]
     for ax in axes:
         ax.set_xlim(min(limits), max(limits))
     return finish(figure, _axis_label(f" ({RELATIVE})" if relative else report.unit_note))
+
+
+def _draw_means(ax: Axes, bias: Bias, first_row: int, *, relative: bool) -> None:
+    """As published and, below that, as expected. The last was tested, and is filled if it flatters."""
+    absolute = [Estimate(bias.mean, bias.interval), bias.expected]
+    means = [mean for mean in ([bias.relative, bias.relative_averaged] if relative else absolute) if mean]
+    for row, mean in enumerate(means, start=first_row):
+        color, fill = (RED, RED) if bias.flatters and mean is means[-1] else (INK, "white")
+        # The interval over two or three data sets is so wide that it would hide everything else.
+        shown = mean if bias.testable else Estimate(mean.mean, None)
+        _draw_estimates(ax, {row: shown}, color, 5.5, marker="D", markerfacecolor=fill)
 
 
 def luck(lucks: Mapping[str, DrawSpread], unit: str) -> Figure:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from protocol_audit import __version__
 from protocol_audit.protocols import Protocol
+from protocol_audit.protocols.protocol import MOST_REPEATS
 from protocol_audit.report import phrases
 from protocol_audit.report.context import DataFacts
 from protocol_audit.report.document import Block, Bullets, Code, Details, Paragraph, Section, Table
@@ -73,9 +74,7 @@ def next_steps(report: Report) -> list[str]:
 
 
 def _step_on_splits(report: Report) -> str:
-    context, one = report.context, report.first
     rules = {finding.evidence.get("rule"): finding.evidence for finding in report.findings}
-    flaw = one.largest_flaw
     if not rules.keys().isdisjoint(_FLATTER_EVERY_PROTOCOL):
         return "Keep related rows on one side, as the warning says. Until then, any score may be flattered."
     if facts := rules.get("rests-on-column"):
@@ -85,27 +84,30 @@ def _step_on_splits(report: Report) -> str:
         )
     if "mixed-protocols" in report.kinds:
         return _SAME_PROTOCOL
-    if not context.from_run:
-        if flaw and flaw.outcome in ("flatters", "untested"):
-            return (
-                f"Report the scores under {REFERENCE}. A table cannot test a shift; protocol-audit run can."
-            )
-        if any(pair.significant for pair in one.pairs.get("reference", ())):
-            return (
-                "Report the wins for this data set, once you know that no method was tuned on these splits."
-            )
-        return _on_the_comparison(report).replace("more data sets", "more data")
+    return _step_after_run(report) if report.context.from_run else _step_after_folds(report)
+
+
+def _step_after_folds(report: Report) -> str:
+    flaw = report.first.largest_flaw
+    if flaw and flaw.flatters:
+        return f"Report the scores under {REFERENCE}, and base any claim on those."
+    if flaw and flaw.outcome == "untested":
+        return f"Report the scores under {REFERENCE}. A table cannot test a shift; protocol-audit run can."
+    if any(pair.significant for pair in report.first.pairs.get("reference", ())):
+        return "Report the wins for this data set, once you know that no method was tuned on these splits."
+    return _on_the_comparison(report)
+
+
+def _step_after_run(report: Report) -> str:
+    context, one, flaw = report.context, report.first, report.first.largest_flaw
     if flaw and flaw.flatters:
         remedy = _remedy(context.protocols[flaw.protocol], context.data_facts[one.dataset])
         return f"Report the honest score and, in your own code, {remedy}."
+    if flaw and flaw.outcome == "untested" and flaw.repeats:
+        repeats = max(USUAL_REPEATS, min(3 * flaw.repeats, MOST_REPEATS))
+        return f"Report the honest score. To test the shift, pass --lockbox {repeats}."
     if flaw and flaw.outcome == "untested":
-        repeats = max(USUAL_REPEATS, 3 * flaw.repeats)
-        advice = (
-            f"use more repeats: --lockbox {repeats}"
-            if flaw.repeats
-            else f"use --lockbox {repeats}, with enough rows to hide"
-        )
-        return f"Report the honest score. To test the shift, {advice}."
+        return f"Report the honest score. A test takes --lockbox {USUAL_REPEATS}, and enough rows to hide."
     if not context.tried_all:
         return "Report the honest score. To see what other shortcuts would report, add --protocol all."
     if not one.optimism:
@@ -161,7 +163,8 @@ def _on_the_comparison(report: Report) -> str:
             "Report the methods as equivalent within the margin, and choose on other grounds, such as cost."
         )
     if not any(pair.significant for pair in report.reference.pairs):
-        return "Name no winner: that takes a larger difference, or more data sets."
+        more = "more data" if report.on_splits else "more data sets"
+        return f"Name no winner: that takes a larger difference, or {more}."
     if {column.protocol for column in report.analysis.columns} == {""}:
         return "Check how each method was tuned, and declare it in the header, as in “KRR (median)”."
     return "Report the wins that the test supports. The section “For a paper” words them."

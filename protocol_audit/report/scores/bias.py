@@ -147,32 +147,39 @@ Columns = dict[str, list[str]]
 def brief_table(report: Report) -> Table:
     """The gravest few biases as they were tested, and a row that counts the rest."""
     biases, rest = report.moved_bias[:MOST_IN_BRIEF], report.moved_bias[MOST_IN_BRIEF:]
-    has_expected = any(map(report.differs_as_published, biases))
-
-    def sized(bias: Bias, value: float) -> str:
-        return f"{number(value)}%" if report.is_relative(bias) else number(value)
-
-    columns = {
-        "Method": _labels(biases),
-        "Expected bias" if has_expected else "Bias": [sized(b, report.quoted(b).mean) for b in biases],
-        _interval_title(report): [phrases.limits(report.quoted(bias).interval) for bias in biases],
-    }
-    if has_expected:
-        columns["As published"] = [sized(bias, report.as_published(bias)) for bias in biases]
-    if any(bias.testable for bias in biases):
-        title = "p" if all(bias.holm_p == bias.p for bias in biases) else "Holm p"
-        columns[title] = [_p(report, bias, bias.holm_p) for bias in biases]
-        columns["Verdict"] = [_OUTCOMES.get(bias.outcome, bias.outcome) for bias in biases]
+    columns = {"Method": _labels(biases), **_brief_sizes(report, biases), **_brief_tests(report, biases)}
     rows = _rows(columns)
     if rest:
         flattered = sum(bias.flatters for bias in rest)
         more = f"{len(rest):,} more, {flattered:,} flattered" if flattered else f"{len(rest):,} more"
-        rows.append([more, *("" for _ in range(len(columns) - 1))])
+        rows.append([more, *[""] * (len(columns) - 1)])
     caption = f"Bias is how much better a method scores than under {REFERENCE}, on the same splits."
     if any(_only_holm_doubts(report, bias) for bias in biases):
         caption += " Holm's p allows for the number of tests, and the intervals do not."
     strong = {(row, 1) for row, bias in enumerate(biases) if bias.flatters}
     return Table(list(columns), rows, caption, strong)
+
+
+def _brief_sizes(report: Report, biases: Sequence[Bias]) -> Columns:
+    def sized(bias: Bias, value: float) -> str:
+        return f"{number(value)}%" if report.is_relative(bias) else number(value)
+
+    means = [sized(bias, report.quoted(bias).mean) for bias in biases]
+    intervals = [phrases.limits(report.quoted(bias).interval) for bias in biases]
+    if not any(map(report.differs_as_published, biases)):
+        return {"Bias": means, _interval_title(report): intervals}
+    published = [sized(bias, report.as_published(bias)) for bias in biases]
+    return {"Expected bias": means, _interval_title(report): intervals, "As published": published}
+
+
+def _brief_tests(report: Report, biases: Sequence[Bias]) -> Columns:
+    if not any(bias.testable for bias in biases):
+        return {}
+    title = "p" if all(bias.holm_p == bias.p for bias in biases) else "Holm p"
+    return {
+        title: [_p(report, bias, bias.holm_p) for bias in biases],
+        "Verdict": [_OUTCOMES.get(bias.outcome, bias.outcome) for bias in biases],
+    }
 
 
 def full_table(report: Report, biases: Sequence[Bias]) -> Table:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from protocol_audit.report import phrases
@@ -20,18 +20,23 @@ def drawn_comparisons(report: Report) -> dict[str, Comparison]:
     """By the name of its figure, the most important first. Large diagrams are slow, so they are fewer."""
     if report.on_splits:  # ranks on a few data sets only repeat the order of the means
         return {}
-    idle = {(b.method, b.protocol) for b in report.analysis.bias if b not in report.measured_bias}
-    worth_it = [c for c in report.by_importance if (c.method, c.protocol) not in idle]
-    if len(report.analysis.datasets) == 1:
-        worth_it = [c for c in worth_it if c.role in ("reference", "self")]
-    elif report.reference:
-        # Without a verdict, a method against itself only repeats the forest plot.
-        worth_it = [c for c in worth_it if c.role != "self" or c.pairs[0].verdict]
+    measured = {(bias.method, bias.protocol) for bias in report.measured_bias}
+    worth_it = [each for each in report.by_importance if _is_worth_drawing(report, each, measured)]
     chosen = worth_it[: 10 if len(report.methods) <= 12 else 4]
     if report.reference and all(comparison.role != "reference" for comparison in chosen):
         chosen.append(report.reference)
     names = file_names("diagram", (comparison.id for comparison in chosen))
     return {names[comparison.id]: comparison for comparison in chosen}
+
+
+def _is_worth_drawing(report: Report, comparison: Comparison, measured: Collection[tuple[str, str]]) -> bool:
+    if comparison.method and (comparison.method, comparison.protocol) not in measured:
+        return False
+    if len(report.analysis.datasets) == 1:
+        return comparison.role in ("reference", "self")
+    # Without a verdict, a method against itself only repeats the forest plot.
+    repeats_forest = comparison.role == "self" and not comparison.pairs[0].verdict
+    return not (report.reference and repeats_forest)
 
 
 def diagrams_section(report: Report) -> Section:

@@ -40,7 +40,7 @@ def standing(report: Report, one: OneDataset) -> str:
 
 def _against_methods(report: Report, one: OneDataset, best: Score, others: Sequence[Score]) -> str:
     closest, *further = (one.pair("reference", best.label, other.label) for other in others)
-    leader, rival = report.called(closest.better), report.called(closest.worse)
+    leader, rival = report.short_label(closest.better), report.called(closest.worse)
     if closest.p is None:
         return f"{leader} has a better mean than {rival}, but they share too few splits for a test."
     beaten = [report.called(pair.worse) for pair in further if pair.significant and pair.better == best.label]

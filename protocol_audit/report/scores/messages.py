@@ -1,6 +1,6 @@
 """Gives the statistics their words: the `message` of every finding, bias, break-even bias and claim."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,6 +19,7 @@ from protocol_audit.stats import (
     Column,
     Comparison,
     Difference,
+    Firmness,
     MissingCells,
     OneDataset,
     Pair,
@@ -64,6 +65,16 @@ def _message(report: Report, finding: Finding) -> str:
         return pair_message(report, *report.pair(finding.comparison, finding.better, finding.worse))
     return table_message(report, finding)
 
+
+_CHECKS = {
+    "resampled": ("survives_resampling", "resamples of the splits"),
+    "rounding": ("survives_rounding", "tables with the same printed digits"),
+    "standard_errors": (
+        "survives_standard_errors",
+        "tables redrawn from the standard errors (a harsh check)",
+    ),
+}
+"""By the field of `Firmness` that holds a share: the property that judges it, and what it is a share of."""
 
 _CLAIM_OUTCOMES: Mapping[ClaimOutcome, str] = {
     "holds": "holds",
@@ -115,22 +126,21 @@ def _difference_message(report: Report, one: OneDataset, pair: Difference) -> st
 def doubts(what: str, pairs: Iterable[Pair]) -> str:
     """The checks of firmness that these pairs fail, at their worst. Empty if they fail none."""
     checks = [pair.firmness for pair in pairs if pair.firmness]
-    failed = {
-        "resamples of the splits": [c.resampled for c in checks if c.survives_resampling is False],
-        "tables with the same printed digits": [c.rounding for c in checks if c.survives_rounding is False],
-        "tables redrawn from the standard errors (a harsh check)": [
-            c.standard_errors for c in checks if c.survives_standard_errors is False
-        ],
-    }
-    held = [
-        f"{share(min(value or 0 for value in shares))} of {where}"
-        for where, shares in failed.items()
-        if shares
-    ]
-    parts = [f"holds in {listed(held)}"] if held else []
+    parts = []
+    if held := [f"{share(lowest)} of {where}" for where, lowest in _failed_checks(checks).items()]:
+        parts.append(f"holds in {listed(held)}")
     if hinges := list(dict.fromkeys(name for check in checks for name in check.hinges_on or ())):
         parts.append(f"is lost without {listed(hinges, 'or', most=2)}")
     return f"{what} is not firm: it {', and '.join(parts)}." if parts else ""
+
+
+def _failed_checks(checks: Sequence[Firmness]) -> dict[str, float]:
+    """By what was altered, the lowest share in which a result that is not firm still held."""
+    failed = {}
+    for name, (verdict, where) in _CHECKS.items():
+        if shares := [getattr(check, name) for check in checks if getattr(check, verdict) is False]:
+            failed[where] = min(shares)
+    return failed
 
 
 def _beats(report: Report, comparison: Comparison, pair: Pair) -> str:

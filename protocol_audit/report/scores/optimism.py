@@ -84,27 +84,30 @@ def _bound(report: Report, one: OneDataset, found: list[Optimism]) -> str:
 
 def other_flaws(report: Report, one: OneDataset) -> Iterator[str]:
     """The protocols that are not shown to move any method's score, by what is known of them."""
-    told = one.largest_flaw.protocol if one.largest_flaw else None
-    gravest: dict[str, str] = {}
+    gravest: dict[str, Optimism] = {}
     for each in sorted(one.optimism, key=by_gravity):
-        gravest.setdefault(each.protocol, each.outcome)
+        gravest.setdefault(each.protocol, each)
+    if one.largest_flaw:  # the headline tells it
+        del gravest[one.largest_flaw.protocol]
+    by_outcome: dict[str, list[str]] = {}
+    for protocol, each in gravest.items():
+        by_outcome.setdefault(each.outcome, []).append(protocol)
+    for outcome, protocols in by_outcome.items():
+        yield _alike_flaws(report, one, outcome, protocols)
 
-    def protocols(outcome: str) -> list[str]:
-        return [name for name, own in gravest.items() if own == outcome and name != told]
 
-    def named(names: list[str], word: str = "and") -> str:
-        return listed([report.short_name(name) for name in names], word, most=3)
-
-    if names := protocols("untested"):
-        repeats = max(each.repeats for each in one.optimism if each.protocol in names)
-        yield f"Not tested{f' by {repeats} repeats' if repeats else ''}: the shifts from {named(names)}."
-    if names := protocols("no evidence"):
-        own = [each for each in one.optimism if each.protocol in names and each.outcome == "no evidence"]
-        yield f"No evidence of bias from {named(names, 'or')}{_bound(report, one, own)}."
-    if names := protocols("negligible"):
-        yield f"Negligible: the shifts from {named(names)}."
-    if names := protocols("small"):
-        yield f"Small, and not tested: the shifts from {named(names)}."
+def _alike_flaws(report: Report, one: OneDataset, outcome: str, protocols: list[str]) -> str:
+    names = [report.short_name(protocol) for protocol in protocols]
+    own = [each for each in one.optimism if each.protocol in protocols and each.outcome == outcome]
+    if outcome == "no evidence":
+        return f"No evidence of bias from {listed(names, 'or', most=3)}{_bound(report, one, own)}."
+    repeats = max(each.repeats for each in own)
+    openings = {
+        "untested": f"Not tested by {repeats} repeats" if repeats else "Not tested",
+        "negligible": "Negligible",
+        "small": "Small, and not tested",
+    }
+    return f"{openings[outcome]}: the shifts from {listed(names, most=3)}." if outcome in openings else ""
 
 
 def idle_flaws(one: OneDataset) -> str:

@@ -83,31 +83,42 @@ def gaps_left_out(report: Report) -> int:
 
 def standing_table(report: Report) -> Table | None:
     """The best few methods with the highlighted ones, and how each fares against the first."""
-    reference, analysis = report.reference, report.analysis
+    reference, highlighted = report.reference, report.analysis.highlighted
     if reference is None:
         return None
     names = plain_names(report, reference)
-    labels = reference.leading(MOST_RANKED, [next(iter(reference.ranks)), *analysis.highlighted])
-    columns = {"Method": [names[label] for label in labels]}
-    if reference.n_datasets > 1:
-        columns["Mean rank"] = [phrases.fixed(reference.ranks[label]) for label in labels]
-    # Means over different data sets cannot be compared.
-    complete = all(len(report.columns[label].means) == len(analysis.datasets) for label in labels)
-    pairs = [report.pair(reference.id, labels[0], label)[1] for label in labels[1:]]
-    if reference.test == "bayes" and not phrases.is_untested(reference):
-        # In place of the mean scores, for which 80 columns leave no room.
-        chances = [_chances_of(label, pair) for label, pair in zip(labels[1:], pairs, strict=True)]
-        for title, cells in phrases.probability_columns(chances, analysis).items():
-            columns[title] = ["", *cells]
-    elif analysis.commensurable and complete:
-        columns[f"Mean {analysis.metric}"] = [_mean_score(report, label) for label in labels]
-    if not phrases.is_untested(reference):
-        columns["Against the first"] = ["", *(_against(labels[0], pair) for pair in pairs)]
+    labels = reference.leading(MOST_RANKED, [next(iter(reference.ranks)), *highlighted])
+    columns = {"Method": [names[label] for label in labels], **_standing_columns(report, reference, labels)}
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     if rest := len(reference.ranks) - len(labels):
         rows.append([f"{rest:,} more", *[""] * (len(columns) - 1)])
-    strong = {(row, 0) for row, label in enumerate(labels) if label in analysis.highlighted}
+    strong = {(row, 0) for row, label in enumerate(labels) if label in highlighted}
     return Table(list(columns), rows, strong=strong)
+
+
+def _standing_columns(report: Report, reference: Comparison, labels: list[str]) -> dict[str, list[str]]:
+    analysis, is_tested, columns = report.analysis, not phrases.is_untested(reference), {}
+    first, *others = labels
+    pairs = [report.pair(reference.id, first, label)[1] for label in others]
+    if reference.n_datasets > 1:
+        columns["Mean rank"] = [phrases.fixed(reference.ranks[label]) for label in labels]
+    if reference.test == "bayes" and is_tested:
+        # In place of the mean scores, for which 80 columns leave no room.
+        chances = list(map(_chances_of, others, pairs))
+        for title, cells in phrases.probability_columns(chances, analysis).items():
+            columns[title] = ["", *cells]
+    elif _have_comparable_means(report, labels):
+        columns[f"Mean {analysis.metric}"] = [_mean_score(report, label) for label in labels]
+    if is_tested:
+        columns["Against the first"] = ["", *(_against(first, pair) for pair in pairs)]
+    return columns
+
+
+def _have_comparable_means(report: Report, labels: list[str]) -> bool:
+    """Whether they are over the same data sets, on one scale."""
+    n_datasets = len(report.analysis.datasets)
+    complete = all(len(report.columns[label].means) == n_datasets for label in labels)
+    return complete and report.analysis.commensurable
 
 
 def _chances_of(label: str, pair: Pair) -> Bayes | None:
@@ -162,20 +173,26 @@ def against_control(report: Report, reference: Comparison) -> str:
     control, names = report.analysis.control, plain_names(report, reference)
     if control is None or phrases.is_untested(reference):
         return ""
+    test = phrases.name_of_test(reference)
     if reference.control:
-        differing = [other for other in reference.control.others if other.significant]
-        beaten = [other.label for other in differing if other.rank_gap < 0]
-        winners = [other.label for other in differing if other.rank_gap > 0]
-        test = phrases.name_of_control_test(reference.control)
-    else:  # two methods have one pair, and that is the test against the control
-        wins = [pair for pair in reference.pairs if pair.significant]
-        beaten = [pair.worse for pair in wins if pair.better == control]
-        winners = [pair.better for pair in wins if pair.worse == control]
-        test = phrases.name_of_test(reference)
-    sides = {"beats": beaten, "loses to": winners}
-    outcomes = [f"{verb} {listed([names[at] for at in side])}" for verb, side in sides.items() if side]
-    found = ", and ".join(outcomes) or "is not shown to differ from any other"
-    return f"As the control, {names[control]} {found}, by the {test.removesuffix(' against the control')}."
+        test = phrases.name_of_control_test(reference.control).removesuffix(" against the control")
+    sides: dict[str, list[str]] = {"beats": [], "loses to": []}
+    for label, is_ahead in _differing_from(control, reference).items():
+        sides["loses to" if is_ahead else "beats"].append(names[label])
+    found = ", and ".join(f"{verb} {listed(side)}" for verb, side in sides.items() if side)
+    return (
+        f"As the control, {names[control]} {found or 'is not shown to differ from any other'}, by the {test}."
+    )
+
+
+def _differing_from(control: str, reference: Comparison) -> dict[str, bool]:
+    """By the label of each that differs significantly, whether it is ahead of the control."""
+    if reference.control:
+        return {other.label: other.rank_gap > 0 for other in reference.control.others if other.significant}
+    (pair,) = reference.pairs  # the one pair of two methods is the test against the control
+    if not pair.significant:
+        return {}
+    return {pair.worse: False} if pair.better == control else {pair.better: True}
 
 
 def equivalence(report: Report, reference: Comparison, names: Mapping[str, str]) -> str:

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from protocol_audit.report import style
 from protocol_audit.report.wording import count
-from protocol_audit.stats.error_rates import ErrorRates
-from protocol_audit.stats.simulation import Scenario
+from protocol_audit.simulations.error_rates import ErrorRates, Scenario
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
