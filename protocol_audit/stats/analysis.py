@@ -171,11 +171,13 @@ def analyse(
     layout = Layout.of(table, rule.margin)
 
     replicates = replicates or _replicates(table, layout, rule, is_run=splits is not None)
+    # As the run counted before it began, even if its metric then turned out to have no baseline.
+    has_baselines = splits is not None and replicates == "splits"
     if splits is None and replicates == "splits":
         splits = _splits_of(scores, table)
     by_splits = evidence_of(splits, table.protocols, rule) if splits else []
     n_methods, n_datasets = len(layout.base), len(table.datasets)
-    n_compared = n_methods + len({name for evidence in by_splits for name in evidence.baselines})
+    n_compared = n_methods + has_baselines
     check_effect(
         test, correction, margin, n_methods=n_compared, n_datasets=n_datasets, audits=bool(layout.twins)
     )
