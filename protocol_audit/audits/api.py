@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, ParamSpec, cast
 
 from protocol_audit.audits.design import design_of
+from protocol_audit.audits.execution import choose_executor, run_design
 from protocol_audit.audits.record import result_of, upgraded
-from protocol_audit.audits.running import choose_executor, run_design
 from protocol_audit.audits.settings import ABOUT, Settings, parameters_of, setting
 from protocol_audit.audits.study import Study, overridden
 from protocol_audit.engine.store import FILE, damaged_record, open_store

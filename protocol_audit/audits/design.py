@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from protocol_audit.audits.applying import Applicability, Methods, picks_thresholds
-from protocol_audit.audits.cells import Layout
+from protocol_audit.audits.applicability import Applicability, Methods, picks_thresholds
+from protocol_audit.audits.layout import Layout
 from protocol_audit.audits.methods import dummy_for, last_value_for, methods_of
 from protocol_audit.audits.settings import Settings, check_settings
 from protocol_audit.datasets import Dataset, load_datasets
@@ -106,37 +106,48 @@ def design_of(study: Settings) -> Design:
     )
     check_control(study.control, len(names))
 
-    verdict_per_dataset = len(datasets) < datasets_needed(
-        max(len(names) * (len(protocols) - 1), 1), study.alpha
-    )
-    repeats = (USUAL_REPEATS if verdict_per_dataset else 0) if study.lockbox is None else int(study.lockbox)
-    # A flaw of tuning has been worth auditing without a test, so only a request that needs one is refused.
+    n_tests = max(len(names) * (len(protocols) - 1), 1)
+    verdict_per_dataset = len(datasets) < datasets_needed(n_tests, study.alpha)
+    # A flaw of tuning is worth auditing by its shift alone. A flaw of the split needs its test.
     needs_test = bool(study.lockbox) or any(protocol.changes_rows for protocol in named)
     cells: list[Cell] = []
     warnings: list[Finding] = []
     for dataset in datasets:
         layout = Layout(study, dataset, methods[dataset], protocols, verdict_per_dataset)
-        cells += layout.audited()
-        dummy = dummy_for(dataset, metrics) if verdict_per_dataset else None
-        if dummy is not None and DUMMY not in map(str.upper, names):
-            cells += layout.baseline(DUMMY, dummy)
-        if verdict_per_dataset and dataset.time is not None and LAST not in map(str.upper, names):
-            cells += layout.last_value(LAST, last_value_for(dataset, metrics))
-        cells += layout.random_orders(repeats)
-        obstacle = why_nothing_can_be_hidden(dataset) if repeats and layout.has_use_for_lockbox else None
-        if obstacle is None:
-            cells += layout.lockboxes(repeats)
-        elif needs_test:
-            raise AuditError(
-                f"The lockbox cannot test a protocol on {dataset.name}: {obstacle}. Give more data, or pass"
-                " --lockbox 0 to see the shift without a test."
-            )
-        else:
-            warnings.append(warning("no-lockbox", dataset=dataset.name, reason=obstacle))
-        warnings += _inner_fold_warnings(dataset, methods[dataset])
+        tests, untested = _tests_of(layout, needs_test)
+        cells += [*layout.audited(), *_baselines_of(layout, metrics), *tests]
+        warnings += [*untested, *_inner_fold_warnings(dataset, methods[dataset])]
     audited = {protocol.name for protocol in protocols}
     left_out = {name: reason for name, reason in applicability.left_out.items() if name not in audited}
     return Design(study, datasets, protocols, metrics, claims, cells, verdict_per_dataset, left_out, warnings)
+
+
+def _baselines_of(layout: Layout, metrics: Sequence[Metric]) -> Iterator[Cell]:
+    """For a verdict on one data set. A learner of the same name takes a baseline's place."""
+    if not layout.verdict_per_dataset:
+        return
+    dataset, taken = layout.dataset, {name.upper() for name in layout.methods}
+    if DUMMY not in taken and (dummy := dummy_for(dataset, metrics)):
+        yield from layout.baseline(DUMMY, dummy)
+    if LAST not in taken and dataset.time is not None:
+        yield from layout.last_value(LAST, last_value_for(dataset, metrics))
+
+
+def _tests_of(layout: Layout, needs_test: bool) -> tuple[list[Cell], list[Finding]]:
+    """The repeats that test the protocols on one data set, and a warning if no rows can be hidden."""
+    dataset, asked = layout.dataset, layout.study.lockbox
+    usual = USUAL_REPEATS if layout.verdict_per_dataset else 0
+    repeats = usual if asked is None else int(asked)
+    orders = list(layout.random_orders(repeats))
+    obstacle = why_nothing_can_be_hidden(dataset) if repeats and layout.has_use_for_lockbox else None
+    if obstacle is None:
+        return [*orders, *layout.lockboxes(repeats)], []
+    if needs_test:
+        raise AuditError(
+            f"The lockbox cannot test a protocol on {dataset.name}: {obstacle}. Give more data, or pass"
+            " --lockbox 0 to see the shift without a test."
+        )
+    return orders, [warning("no-lockbox", dataset=dataset.name, reason=obstacle)]
 
 
 def _inner_fold_warnings(dataset: Dataset, methods: Methods) -> Iterator[Finding]:

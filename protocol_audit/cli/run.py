@@ -60,9 +60,8 @@ def run(
     Flags override the study file. Work is stored under --out as it finishes, so the same command goes
     on after an interruption.
     """
-    from protocol_audit.audits.preview import preview_of
-    from protocol_audit.audits.running import choose_executor, run_design
-    from protocol_audit.audits.summary import summary_of
+    from protocol_audit.audits.execution import choose_executor, run_design
+    from protocol_audit.audits.preview import preview_of, summary_of
 
     executor = choose_executor(jobs, timeout, scheduler, isolated=True)
     try:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.audits.cells import key_of
+from protocol_audit.audits.execution import choose_executor
+from protocol_audit.audits.layout import key_of
 from protocol_audit.audits.methods import methods_of
-from protocol_audit.audits.running import choose_executor
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.inspection import advice_for, split_findings

@@ -23,7 +23,7 @@ from xgboost import XGBClassifier
 
 from protocol_audit import AuditError, OptunaSearch, Study
 from protocol_audit.audits.design import design_of
-from protocol_audit.audits.running import scores_of
+from protocol_audit.audits.execution import scores_of
 from protocol_audit.engine.measurements import collect
 from protocol_audit.engine.predictions import unpack
 from protocol_audit.engine.runner import Runner

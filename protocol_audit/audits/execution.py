@@ -1,7 +1,7 @@
-"""Runs a design: chooses where, keeps the store, and writes the report."""
+"""The execution of a design: where it runs, which lockboxes it needs, its store and its report."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -10,11 +10,11 @@ from typing import Any
 
 import pandas as pd
 
-from protocol_audit.audits import lockbox
 from protocol_audit.audits.design import Design, design_of
 from protocol_audit.audits.record import record_of, result_of
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets.readers import paths_in
+from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.cluster import dask_workers
 from protocol_audit.engine.measurements import collect, reported_scores
 from protocol_audit.engine.parallel import worker_count
@@ -22,6 +22,7 @@ from protocol_audit.engine.runner import Runner
 from protocol_audit.engine.store import open_store
 from protocol_audit.engine.workers import Executor, local_workers, this_process
 from protocol_audit.errors import AuditError
+from protocol_audit.protocols import INTERNAL, Protocol
 from protocol_audit.report.overwriting import check_out
 from protocol_audit.report.result import Result
 
@@ -61,7 +62,7 @@ def run_design(
     with open_store(folder) as store:
         with executor as workers:
             runner = Runner(workers, store, progress, say)
-            design = lockbox.carry_out(design, partial(runner.carry_out, keep_going=keep_going))
+            design = _carry_out(design, partial(runner.carry_out, keep_going=keep_going))
         record = record_of(design, collect(design.cells), command)
         result = result_of(record)
         if folder is not None:
@@ -79,3 +80,39 @@ def scores_of(study: Settings) -> pd.DataFrame:
     with open_store(None) as store, this_process() as executor:
         Runner(executor, store, progress=False).carry_out(cells)
     return reported_scores(cells)
+
+
+def _carry_out(design: Design, finish: Callable[[Sequence[Cell]], None]) -> Design:
+    """Have `finish` do the design's work, and return the design without the lockboxes that were spared.
+
+    Twenty repeats seldom find the small bias of a flaw of tuning, and its shift estimates that as well. So
+    such a flaw is tested only where its shift is large enough to matter, unless a lockbox was asked for.
+    """
+    optional = {protocol.name for protocol in design.protocols if _only_tunes(protocol)}
+    boxes = [cell for cell in design.cells if cell.role == "lockbox"]
+    if design.study.lockbox is not None or not any(_names(cell) & optional for cell in boxes):
+        finish(design.cells)
+        return design
+
+    first = replace(design, cells=[cell for cell in design.cells if cell.role != "lockbox"])
+    finish(first.cells)
+    shifts = result_of(record_of(first, collect(first.cells), command="")).optimism
+    shifts = shifts[(shifts["metric"] == design.metrics[0].name) & (shifts["outcome"] == "untested")]
+    large = set(zip(shifts["dataset"], shifts["method"], shifts["protocol"], strict=True))
+
+    for cell in boxes:
+        spared = {name for name in optional if (cell.source.name, cell.name, name) not in large}
+        cell.plans = [plan for plan in cell.plans if plan.protocol.name not in spared]
+    # The honest protocol is there only to stand beside another.
+    tested = {(cell.source.name, cell.name) for cell in boxes if _names(cell) - {INTERNAL.name}}
+    boxes = [cell for cell in boxes if cell.plans and (cell.source.name, cell.name) in tested]
+    finish(boxes)
+    return replace(design, cells=[*first.cells, *boxes])
+
+
+def _only_tunes(protocol: Protocol) -> bool:
+    return protocol.changes_selection and not protocol.changes_rows
+
+
+def _names(cell: Cell) -> set[str]:
+    return {plan.protocol.name for plan in cell.plans}

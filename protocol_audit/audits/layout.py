@@ -1,4 +1,4 @@
-"""Lays out the cells of one data set: the audit itself, its baseline, and the repeats that test it."""
+"""One data set's work as cells: the audit itself, its baselines, and the repeats that test it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from protocol_audit.audits.applying import Methods, can_change, early_steps, felt_by, picks_thresholds
+from protocol_audit.audits.applicability import Methods, can_change, early_steps, felt_by, picks_thresholds
 from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset, Split
 from protocol_audit.datasets.resampling import in_random_order, with_hidden_rows
