@@ -191,3 +191,18 @@ def test_running_out_of_time_loses_the_number_and_never_the_leak(run_check, leak
 def test_a_sound_script_is_not_sized(run_check, sound):
     checked = run_check(sound, size=True)
     assert (checked.score, checked.runs) == (None, run_check(sound, size=False).runs)
+
+
+def test_kin_are_blinded_together_even_if_only_the_script_knows_them(run_check, project):
+    """Each person's label is a coin flip, which any one of their rows would give away to the filter."""
+    rng, person = np.random.default_rng(0), np.tile(np.arange(40), 5)
+    table = pd.DataFrame(rng.normal(size=(40, 150))[person].round(1)).add_prefix("x")
+    table.assign(person=person, y=rng.choice([-1, 1], 40)[person]).to_csv("people.csv", index=False)
+    code = """\
+        import numpy as np, pandas as pd
+        table = pd.read_csv("people.csv")
+        X, y, test = table.filter(like="x").values, table.y.values, table.person.values >= 10
+        print(np.mean(np.sign(X[test] @ (X.T @ y)) == y[test]))
+    """
+    score = run_check(code, size=True).score
+    assert score.reported > 0.9 and score.interval.low < 0.5 < score.interval.high

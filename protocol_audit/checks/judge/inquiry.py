@@ -61,7 +61,7 @@ class Inquiry:
         if self._passes():
             self._require_evidence(pending, splits)
         if self._passes():
-            self._examine_columns(splits)
+            self.examine_columns(splits)
         self._warn_of_preparation(pending)
         return None
 
@@ -231,7 +231,7 @@ class Inquiry:
         for outcome in doubts.of_declared_columns(self.trace, self.plan, splits) if self._passes() else ():
             self._note(outcome)
 
-    def _examine_columns(self, results: list[list[Split]]) -> None:
+    def examine_columns(self, results: list[list[Split]]) -> None:
         """Warnings and blind spots, which matter only where nothing graver was found."""
         modelled = [splits for splits in results if splits[-1].evaluation.by_library] or results
         splits = modelled[-1] if modelled else []

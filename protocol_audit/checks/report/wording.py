@@ -137,6 +137,7 @@ NO_NUMBER = {
     "no-held-out-period": "No period of the series is held out, and which one to hold out is your choice.",
     "rows-lost": "The scored rows could not be followed back to loaded data.",
     "unknown-metric": "The reported number could not be recomputed from the predictions by a usual metric.",
+    "no-number-shown": "The script shows no single number for these predictions. Print or return the score.",
     "split-moved": "The script splits its rows differently when their labels are hidden.",
     "score-not-shown": "The repaired script did not show this number.",
     "repair-failed": "The repaired script stopped with {error}",

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import groupby
 
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.reported import Reading, union
+from protocol_audit.checks.judge.splits import splits_by_result
 from protocol_audit.checks.rules import RULES
 from protocol_audit.checks.sizing import measuring
 from protocol_audit.checks.sizing.formula import Formula, formulas
@@ -55,6 +56,8 @@ class Sizing:
             self.saw_all = self.obstacle is None
             if self.obstacle is None:
                 self._measure()
+                # The figure is honest only as far as no column gives the labels away.
+                self.inquiry.examine_columns(splits_by_result(self.inquiry.reading, self.script.entries))
         except NoNumber as obstacle:
             self.obstacle = self.obstacle or obstacle
 
@@ -96,7 +99,8 @@ class Sizing:
         mingled = script.mingled(trace, mending)
         if mending.withheld or mending.nested:
             # One run withholds one fold's rows, so only that fold can be judged in it.
-            part = script.parts(trace, mending)[-1]
+            unblinded = replace(mending, blinded=False)
+            part = (script.parts(trace, unblinded) if mending.withheld else script.folds(trace, mending))[-1]
             plan = script.plan_for(mending, part=part)
             trace = script.run(plan)
         elif len(mingled):
@@ -137,13 +141,13 @@ class Sizing:
         script, mending = self.script, _together(self.leaks)
         shown = script.shown(script.base(mending), mending) if mending.nested else script.reported
         if not any(formulas(shown)):
-            raise NoNumber("unknown-metric")
+            raise NoNumber("no-number-shown" if shown.value is None else "unknown-metric")
         final = Measurement(script, mending)
         formula = next(filter(final.is_explained_by, formulas(shown)), None)
         if formula is None:
             raise NoNumber("unknown-metric")
         self._name_metric(formula)
-        self.honest = measuring.estimate(formula, final.folds(formula), script.units() or mending.kin)
+        self.honest = measuring.estimate(formula, final.folds(formula), script.units(mending))
         self.measurement, self.leaks[-1].score = final, self.honest.mean
         for count, leak in enumerate(self.leaks[:-1], start=1):
             # Leaks that one repair closes together have one figure, which the last of them shows.

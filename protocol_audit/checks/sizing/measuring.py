@@ -17,7 +17,6 @@ from protocol_audit.checks.records import (
     Column,
     Evaluation,
     Rows,
-    Trace,
     among,
     known,
 )
@@ -26,8 +25,6 @@ from protocol_audit.checks.sizing.repairs import Mending, NoNumber
 from protocol_audit.checks.sizing.script import MOST_RUNS, Script
 from protocol_audit.stats import Estimate, Interval
 
-# With more than a quarter of a hold-out set blinded, a choice made on it is mostly noise.
-_FEWEST_PARTS = 4
 # Another hold-out set, or other false labels, give another figure. A few draws steady it.
 _MOST_DRAWS = 5
 _JACKKNIFE_BLOCKS = 20
@@ -57,44 +54,28 @@ class Measurement:
         """`draws` is by default as many as the allowance of runs pays for."""
         self.script, self.mending, self.pieces = script, mending, list[Piece]()
         base = script.base(mending)
-        runs = len(self._parts(base, 0))
+        runs = len(script.parts(base, mending))
         is_hold_out = len(script.folds(base, mending)) == 1
         varies = mending.blinded or (mending.kin is not None and not mending.forwards)
-        affordable = min(_MOST_DRAWS, MOST_RUNS // runs) if is_hold_out and varies else 1
+        affordable = min(_MOST_DRAWS, max(1, MOST_RUNS // runs)) if is_hold_out and varies else 1
         self.draws = draws or affordable
         self.parts = runs
         for draw in range(self.draws if varies else 1):
             self.pieces += self._draw(draw)
 
-    def _parts(self, base: Trace, draw: int) -> list[Rows]:
-        folds = self.script.folds(base, self.mending)
-        if self.mending.blinded:
-            return self._parts_to_blind(folds, np.random.default_rng(draw))
-        return self.script.parts(base, self.mending) if self.mending.withheld else [union(folds)]
-
-    def _parts_to_blind(self, folds: list[Rows], rng: np.random.Generator) -> list[Rows]:
-        """Each part lies within one fold if possible, so that its model trains on true labels alone."""
-        scored = sum(map(len, folds)) / self.script.labelled
-        count = int(np.clip(np.ceil(MOST_RUNS * scored), _FEWEST_PARTS, MOST_RUNS))
-        if len(folds) > MOST_RUNS:
-            return np.array_split(np.concatenate(folds), count)
-        each, parts = max(1, count // len(folds)), []
-        for fold in map(rng.permutation, folds):
-            # Dealt out class by class: a part that is short of a class would leave the rest rich in it.
-            fold = fold[np.argsort(self.script.classes(fold), kind="stable")]
-            parts += [fold[turn::each] for turn in range(min(each, len(fold)))]
-        return parts
-
     def _draw(self, draw: int) -> Iterator[Piece]:
         script, mending = self.script, self.mending
         base = script.base(mending, draw)
         expected, rng = script.shown(base, mending), np.random.default_rng(draw)
-        for part in self._parts(base, draw):
+        parts = script.parts(base, mending, draw)
+        for at, part in enumerate(parts):
             if not (mending.blinded or mending.withheld):
                 yield Piece(draw, expected, expected, part)
                 continue
             changes = tuple(_blinding(column, part, rng) for column in script.columns if mending.blinded)
-            plan = script.plan_for(mending, draw, part)
+            # In time, the folds that follow are no more to be learned from than this one.
+            is_in_time = (mending.forwards or script.plan.time) and not mending.blinded
+            plan = script.plan_for(mending, draw, union(parts[at:]) if is_in_time else part)
             trace = script.run(replace(plan, changes=changes, recording=base.recording))
             if trace.error is not None and script.locate(trace, mending) is None:
                 raise NoNumber("repair-failed", error=trace.error)
@@ -173,7 +154,9 @@ def estimate(formula: Formula, draws: list[list[ScoredFold]], units: RowValues |
     Rows with the same value in `units` stay in one block, and so do rows with neighbouring values.
     """
     rows = known(np.concatenate([fold.rows for folds in draws for fold in folds]))
-    values = np.random.default_rng(0).permutation(len(rows)) if units is None else units.at(rows)
+    values = np.full(len(rows), np.nan) if units is None else units.at(rows)
+    if np.isnan(values).all():
+        values = np.random.default_rng(0).permutation(len(rows))
     distinct, unit = np.unique(values, return_inverse=True)
     count = min(_JACKKNIFE_BLOCKS, len(distinct))
     blocks = RowValues(rows, unit * count // len(distinct))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +31,8 @@ MOST_RUNS = 10
 """For one figure. Blinding thus disturbs about a tenth of the labels at a time."""
 # Where the scored rows are most of a fit's rows, they are withheld as in five-fold cross-validation.
 _FOLDS = 5
+# With more than a quarter of a hold-out set blinded, a choice made on it is mostly noise.
+_FEWEST_BLINDED = 4
 # Each number that is tried costs a search through the metrics.
 _MOST_TRIED = 12
 # What scripts make of a search's `best_score_`: itself, a percentage, a loss, or the root of a loss.
@@ -44,6 +47,7 @@ class Script:
         self.run, self.plan, self.reading = inquiry.run, inquiry.plan, inquiry.reading
         self.entry = headline(inquiry, leaks)
         self.own = self.reading[self.entry.number]
+        self.entries = [replace(self.entry, number=number) for number in bits(self.entry.claim.scores)]
         self.columns = label_columns(inquiry.trace, self.own.labels)
         self.labelled = sum(len(column.values) for column in self.columns)
         self._bases = {(Mending(), 0): inquiry.trace}
@@ -126,31 +130,72 @@ class Script:
             raise NoNumber("repair-ineffective")
         return union(rows)
 
-    def parts(self, trace: Trace, mending: Mending) -> list[Rows]:
-        """The sets of scored rows that are withheld in turn."""
+    def parts(self, trace: Trace, mending: Mending, draw: int = 0) -> list[Rows]:
+        """The sets of scored rows that are withheld or blinded in turn, one in each run."""
         folds = self.folds(trace, mending)
+        if not (mending.withheld or mending.blinded):
+            return [union(folds)]
         if len(folds) > MOST_RUNS:
-            return [np.sort(part) for part in np.array_split(np.concatenate(folds), MOST_RUNS)]
+            return [union(folds[at] for at in run) for run in np.array_split(range(len(folds)), MOST_RUNS)]
+        count = (
+            self._count_to_blind(folds) if mending.blinded else self._count_to_withhold(folds, trace, mending)
+        )
+        kin = self.groups if mending.kin is None or mending.forwards else mending.kin
+        return [part for fold in folds for part in self._divided(fold, count, kin, draw)]
+
+    def _count_to_blind(self, folds: list[Rows]) -> int:
+        """Each part lies within one fold, so that its model still trains on true labels."""
+        scored = sum(map(len, folds)) / self.labelled
+        return max(1, int(np.clip(np.ceil(MOST_RUNS * scored), _FEWEST_BLINDED, MOST_RUNS)) // len(folds))
+
+    def _count_to_withhold(self, folds: list[Rows], trace: Trace, mending: Mending) -> int:
         given = union(fit.label_rows for fit in trace.fits if fit.site in mending.withheld)
         if len(folds) > 1 or share(given, folds[0]) <= 1 / 2 or mending.nested:
-            return folds
+            return 1
         if self.plan.time or is_series(self.own):
             raise NoNumber("no-held-out-period")
-        rows = folds[0]
-        kin = self.units() or RowValues(rows, np.arange(len(rows), dtype=float))
-        places = np.unique(self._order(kin, forwards=False, draw=0).at(rows), return_inverse=True)[1]
-        turns = places * _FOLDS // (places.max() + 1)
-        return [rows[turns == turn] for turn in np.unique(turns)]
+        return _FOLDS
 
-    def units(self) -> RowValues | None:
-        """The declared group, or else the declared time, of each row."""
+    def _divided(self, fold: Rows, count: int, kin: RowValues | None, draw: int) -> list[Rows]:
+        """Parts that each hold their share of every class.
+
+        Kin share their labels, so they stay together. So do neighbours in the file, which may be kin too.
+        """
+        values = fold if kin is None else kin.at(fold)
+        _, first, units = np.unique(values, return_index=True, return_inverse=True, equal_nan=False)
+        classes, turns = self._classes(fold[first]), np.zeros(len(first), int)
+        for members in (np.flatnonzero(classes == each) for each in np.unique(classes)):
+            # Another draw cuts at other places.
+            along = (np.arange(len(members)) + 0.5) / len(members) * count + draw / 2
+            turns[members] = along.astype(int) % count
+        return [fold[turns[units] == turn] for turn in np.unique(turns)]
+
+    @cached_property
+    def groups(self) -> RowValues | None:
+        """The declared groups, or else the column whose values the script's own splits keep apart."""
+        if self.plan.groups:
+            return declared.groups(self.reading.trace, self.plan.groups, self._any_split())
+        splits = next(iter(splits_by_result(self.reading, self.entries)), [])
+        tables = {column.table for column in self.columns}
+        kept_apart = []
+        for column in (column for column in self.reading.trace.columns if column.table in tables and splits):
+            values = RowValues.of_names([(column.rows, column.values)])
+            recurs = 1 < np.nanmax(values.numbers, initial=0) < len(column.values) / 2
+            if recurs and not any(np.isin(values.of(s.scored), values.of(s.training)).any() for s in splits):
+                kept_apart.append(values)
+        return max(kept_apart, key=lambda values: np.nanmax(values.numbers), default=None)
+
+    def units(self, mending: Mending) -> RowValues | None:
+        """What makes scored rows depend on one another: their group, their time or their content."""
+        if self.plan.time and not self.plan.groups:
+            return declared.times(self.reading.trace, self.plan.time, self._any_split())
+        return self.groups if mending.kin is None or mending.has_copies else mending.kin
+
+    def _any_split(self) -> Split:
+        """Enough of a split to line a declared column up with the scored rows."""
         rows = self.own.labels.rows
         side = Side(rows if self.own.anchors is None else self.own.anchors, rows)
-        split = Split(self.entry, self.own, side, side, None)
-        for name, read in ((self.plan.groups, declared.groups), (self.plan.time, declared.times)):
-            if name and not np.isnan((values := read(self.reading.trace, name, split)).at(rows)).all():
-                return values
-        return None
+        return Split(self.entry, self.own, side, side, None)
 
     def _order(self, kin: RowValues, forwards: bool, draw: int) -> Order:
         """Kin in a random order, in which each class is spread evenly, so that any stretch holds them all."""
@@ -159,13 +204,13 @@ class Script:
             return Order(rows, values, forwards=True)
         # A row without a group is a group of its own.
         _, first, codes = np.unique(values, return_index=True, return_inverse=True, equal_nan=False)
-        classes, rng = self.classes(rows[first]), np.random.default_rng(draw)
+        classes, rng = self._classes(rows[first]), np.random.default_rng(draw)
         places = np.zeros(len(first))
         for members in (np.flatnonzero(classes == each) for each in np.unique(classes)):
             places[members] = (rng.permutation(len(members)) + rng.random()) / len(members)
         return Order(rows, places[codes], forwards=False)
 
-    def classes(self, rows: Rows) -> Array:
+    def _classes(self, rows: Rows) -> Array:
         """A number for each row's class. Quantities all get the same."""
         if not self.columns or len(np.unique(self.columns[0].values)) > MOST_CLASSES:
             return np.zeros(len(rows))
