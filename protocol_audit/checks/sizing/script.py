@@ -33,6 +33,8 @@ MOST_RUNS = 10
 _FOLDS = 5
 # With more than a quarter of a hold-out set blinded, a choice made on it is mostly noise.
 _FEWEST_BLINDED = 4
+# A column with fewer values holds categories.
+_FEWEST_GROUPS = 8
 # Each number that is tried costs a search through the metrics.
 _MOST_TRIED = 12
 # What scripts make of a search's `best_score_`: itself, a percentage, a loss, or the root of a loss.
@@ -180,7 +182,7 @@ class Script:
         kept_apart = []
         for column in (column for column in self.reading.trace.columns if column.table in tables and splits):
             values = RowValues.of_names([(column.rows, column.values)])
-            recurs = 1 < np.nanmax(values.numbers, initial=0) < len(column.values) / 2
+            recurs = _FEWEST_GROUPS <= np.nanmax(values.numbers, initial=0) < len(column.values) / 2
             if recurs and not any(np.isin(values.of(s.scored), values.of(s.training)).any() for s in splits):
                 kept_apart.append(values)
         return max(kept_apart, key=lambda values: np.nanmax(values.numbers), default=None)
