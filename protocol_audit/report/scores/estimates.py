@@ -123,14 +123,13 @@ def pooling(report: Report, one: OneDataset) -> str:
 
 def further_metrics(report: Report, one: OneDataset) -> str:
     best, parts = one.methods[0], []
-    for other in report.analysis.by_dataset:
-        if other.dataset == one.dataset and other is not one:
-            score, measure = other.scores[best.label], report.measure_of(other)
-            notes = [measure.limits(score.interval)] if score.interval else []
-            if report.needs_pooling(other):
-                notes.append(f"pooled {measure.cell(score.pooled)}")
-            detail = f" ({'; '.join(notes)})" if notes else ""
-            parts.append(f"{measure.name} {measure.score(score.score)}{detail}")
+    for other in report.further_metrics(one):
+        score, measure = other.scores[best.label], report.measure_of(other)
+        notes = [measure.limits(score.interval)] if score.interval else []
+        if report.needs_pooling(other):
+            notes.append(f"pooled {measure.cell(score.pooled)}")
+        detail = f" ({'; '.join(notes)})" if notes else ""
+        parts.append(f"{measure.name} {measure.score(score.score)}{detail}")
     return f"{best.method} also has {listed(parts, most=3)}." if parts else ""
 
 

@@ -110,8 +110,24 @@ def _alike_flaws(report: Report, one: OneDataset, outcome: str, protocols: list[
     return f"{openings[outcome]}: the shifts from {listed(names, most=3)}." if outcome in openings else ""
 
 
-def idle_flaws(one: OneDataset) -> str:
+def in_further_metrics(report: Report, one: OneDataset) -> str:
+    """A flaw that the first metric does not show, as AUC does not show a threshold."""
+    for other in report.further_metrics(one):
+        flaw = other.largest_flaw
+        if flaw is None or (first := one.optimism_of(flaw.method, flaw.protocol)) is None:
+            continue
+        if first.outcome == "no change" or (flaw.flatters and not first.flatters):
+            sentence = flaw_sentence(report, other, flaw, alone=True)
+            return f"In {report.measure_of(other).name}, {sentence[0].lower()}{sentence[1:]}"
+    return ""
+
+
+def idle_flaws(report: Report, one: OneDataset) -> str:
+    """The protocols that changed no score of a method, in any metric."""
+    further = (each for other in report.further_metrics(one) for each in other.optimism)
+    moved = {(each.method, each.protocol) for each in further if each.outcome != "no change"}
     idle = [each for each in one.optimism if each.outcome == "no change"]
+    idle = [each for each in idle if (each.method, each.protocol) not in moved]
     by_methods: dict[str, list[str]] = {}
     for protocol in dict.fromkeys(each.protocol for each in idle):
         methods = listed([each.method for each in idle if each.protocol == protocol], "or", most=2)

@@ -191,6 +191,12 @@ class Report:
         """In the leading metric."""
         return next(one for one in self.analysis.leading if one.dataset == name)
 
+    def further_metrics(self, one: OneDataset) -> list[OneDataset]:
+        """The same data set in the other metrics."""
+        return [
+            other for other in self.analysis.by_dataset if other.dataset == one.dataset and other is not one
+        ]
+
     def on(self, one: OneDataset) -> str:
         """Such as `` on iris``. A lone table of folds has no name worth telling."""
         return f" on {one.dataset}" if self.context.from_run or len(self.analysis.datasets) > 1 else ""

@@ -91,7 +91,8 @@ def _answer_on_splits(report: Report) -> Iterator[str]:
     answer = sentences(
         estimates.expectation(report, one) if report.context.from_run else "",
         *(finding.message for finding in in_headline(report)),
-        optimism.flaw_sentence(report, one, flaw) if flaw else optimism.idle_flaws(one),
+        optimism.flaw_sentence(report, one, flaw) if flaw else optimism.idle_flaws(report, one),
+        optimism.in_further_metrics(report, one),
         estimates.standing(report, one),
     )
     answer = answer or _alone(report)
@@ -113,7 +114,7 @@ def _detail_on_splits(report: Report) -> Iterator[str]:
     yield from optimism.other_flaws(report, one)
     yield estimates.further_metrics(report, one)
     if one.largest_flaw:
-        yield optimism.idle_flaws(one)
+        yield optimism.idle_flaws(report, one)
     if report.reference and not report.context.from_run:
         share_tested = report.context.settings.get("test_share")
         sized = f", with a test share of {share_tested:.3g}" if share_tested else ""
