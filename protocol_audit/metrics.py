@@ -253,7 +253,9 @@ class Meaning:
 
     @property
     def in_percent(self) -> bool:
-        return "%" in self.name
+        """The mean absolute percentage error is a fraction in scikit-learn, whatever its name."""
+        is_mape = self.definition is not None and self.definition.name == "mape"
+        return "%" in self.name or ("percent" in self.name.casefold() and not is_mape)
 
     @property
     def bounds(self) -> tuple[float, float]:

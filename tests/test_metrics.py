@@ -118,6 +118,11 @@ def test_what_a_scorer_is_called_does_not_decide_what_it_is():
     assert own.meaning.bounds == (-math.inf, math.inf)
 
 
+def test_units():
+    names = ["error (%)", "Percent_correct", "neg_mean_absolute_percentage_error", "MAPE (%)"]
+    assert [meaning_of(name).in_percent for name in names] == [True, True, False, True]
+
+
 def test_a_mistyped_name():
     with pytest.raises(AuditError, match="Did you mean 'specificity'"):
         resolve_metric("specifity")

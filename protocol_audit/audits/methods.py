@@ -27,6 +27,8 @@ def methods_of(
     fair = [resolve_metric("balanced_accuracy")] if metrics[0].kind in _CLINICAL else []
     learners = load_learners(named, datasets[0].regression, [*fair, *metrics])
     steps = read_steps(study.steps)
+    if steps and all(learner == "dummy" for learner in named.values()):
+        raise AuditError("--step changes nothing for the dummy, which ignores the features. Add a --learner.")
     # Data sets that code their classes and run in time alike share a method, which is then sent only once.
     shared: dict[tuple[Any, ...], Method] = {}
     methods: dict[Dataset, dict[str, Method]] = {dataset: {} for dataset in datasets}

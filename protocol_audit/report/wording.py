@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from protocol_audit.known_protocols import PROTOCOLS
+from protocol_audit.metrics import meaning_of
 
 
 def number(value: float) -> str:
@@ -77,7 +78,7 @@ def amount_of(value: float, metric: str) -> str:
     >>> amount_of(0.132, "error (%)"), amount_of(0.02, "r2"), amount_of(3, "score")
     ('0.13 points of error', '0.020 in r2', '3.00')
     """
-    if re.search("%|percent", metric):
-        name = re.sub(r"\(?(in )?(%|percent\w*)\)?", "", metric).strip(" ,_")
+    if meaning_of(metric).in_percent:
+        name = re.sub(r"\(?(in )?(%|percent[a-z]*)\)?", "", metric, flags=re.IGNORECASE).strip(" ,_")
         return f"{number(value)} points of {name}" if name else f"{number(value)} points"
     return number(value) if metric in ("", "score") else f"{number(value)} in {metric}"

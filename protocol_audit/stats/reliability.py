@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.stats.estimates import wilson
-from protocol_audit.stats.results import Interval
+from protocol_audit.stats.estimates import Interval, wilson
 
 MOST_BINS, FEWEST_BINS = 10, 3
 UNITS_PER_BIN = 30

@@ -1,6 +1,5 @@
 """The scores table as arrays, paired by name."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -76,7 +75,7 @@ class Table:
 
     @property
     def unit(self) -> str:
-        return "points" if len(self.metrics) == 1 and re.search("%|percent", self.metric) else ""
+        return "points" if len(self.metrics) == 1 and meaning_of(self.metric).in_percent else ""
 
     @cached_property
     def commensurable(self) -> bool:
