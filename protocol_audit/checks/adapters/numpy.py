@@ -14,7 +14,7 @@ from protocol_audit.checks.watch.store import Tagged
 from protocol_audit.checks.watch.tags import LAGGED, SPANS, Tag, merge, select, shifted
 from protocol_audit.checks.watch.values import inherits, length, shape
 
-_BY_POSITION = {"delete", "take", "repeat", "compress"}
+_MOVING = {"delete", "take", "repeat", "tile", "flip", "flipud", "roll"}
 # These smooth a series from both sides. SciPy's are here too, since they return NumPy's arrays.
 _FILTERS = {
     "convolve",
@@ -48,27 +48,40 @@ class NumPy(ArrayLibrary):
             return merge([], columns).but(transposed=merge(columns))
         if not op.args or op.args[0] is not source or tag.size <= 1 or length(source) != tag.size:
             return None
-        is_vector, numbers = len(shape(source)) == 1, np.arange(tag.size)
-        if op.name in _FILTERS and is_vector and length(op.result) == tag.size:
+        if op.name in _FILTERS and shape(source) == shape(op.result) == (tag.size,):
             return flow.lead(op.site, source, merge([tag, Tag(flags=LAGGED)]))
         if op.package != "numpy" or not shape(op.result):
             return None
-        if op.name in _BY_POSITION and (is_vector or op.argument(2, "axis") == 0):
-            return flow.selection.rows(op, source, tag, getattr(np, op.name)(numbers, op.args[1]), pin=True)
-        if op.name == "flipud" or (op.name == "flip" and (is_vector or op.argument(1, "axis") == 0)):
-            return select(tag, numbers[::-1])
-        if op.name == "tile" and shape(op.result)[1:] == shape(source)[1:]:
-            return flow.selection.rows(op, source, tag, np.resize(numbers, len(op.result)), pin=False)
-        if op.name == "roll" and (is_vector or op.argument(2, "axis") == 0):
-            steps = int(np.sum(op.argument(1, "shift")))
-            tag = flow.lead(op.site, source, tag) if steps < 0 else tag
-            return shifted(tag, np.roll(numbers, steps), spans=steps < 0)
-        if op.name == "diff" and len(op.result) < tag.size:
-            return merge([select(tag, numbers[tag.size - len(op.result) :]), Tag(flags=LAGGED | SPANS)])
-        if op.name == "sliding_window_view" and len(op.result) < tag.size:
-            width = tag.size - len(op.result) + 1
-            return flow.selection.windows.all_at_once(op.site, tag, width, numbers[width - 1 :])
+        return _moved(flow, op, source, tag) or _shortened(flow, op, tag)
+
+
+def _moved(flow: Flow, op: Op, source: Any, tag: Tag) -> Tag | None:
+    """The tag of the result of a function that picks or reorders rows. It does the same to their numbers."""
+    if op.name not in _MOVING:
         return None
+    numbers = np.arange(tag.size)
+    if op.name == "tile" and shape(op.result)[1:] == shape(source)[1:]:
+        return flow.selection.rows(op, source, tag, np.resize(numbers, len(op.result)), pin=False)
+    if len(shape(source)) > 1 and op.name != "flipud" and op.by_name().get("axis") != 0:
+        return None
+    if op.name in ("flip", "flipud"):
+        return select(tag, numbers[::-1])
+    if op.name == "roll":
+        steps = int(np.sum(op.argument(1, "shift")))
+        tag = flow.lead(op.site, source, tag) if steps < 0 else tag
+        return shifted(tag, np.roll(numbers, steps), spans=steps < 0)
+    positions = getattr(np, op.name)(numbers, op.argument(1, "obj", "indices", "repeats", "reps"))
+    return flow.selection.rows(op, source, tag, positions, pin=True) if positions.ndim == 1 else None
+
+
+def _shortened(flow: Flow, op: Op, tag: Tag) -> Tag | None:
+    """The tag of differences or windows, each of which stands for its last row."""
+    if op.name not in ("diff", "sliding_window_view") or len(op.result) >= tag.size:
+        return None
+    ends = np.arange(tag.size - len(op.result), tag.size)
+    if op.name == "diff":
+        return merge([select(tag, ends), Tag(flags=LAGGED | SPANS)])
+    return flow.selection.windows.all_at_once(op.site, tag, tag.size - len(op.result) + 1, ends)
 
 
 def _lays_columns_flat(op: Op, inputs: list[Tagged]) -> bool:

@@ -70,23 +70,7 @@ class Pandas(ArrayLibrary):
             return _merged(op, op.result, flow)
         if op.name == "DataFrame":
             return _constructed(op, op.result, flow.store)
-        source, tag = inputs[0]
-        source = source if op.before is None else op.before
-        others = [other for _, other in inputs[1:]]
-        is_plain_fill = op.name == "fillna" and not op.kwargs.get("method")
-        if op.name in _LAGS and not is_plain_fill and tag.rows is not None and source is op.receiver:
-            return _lagged(flow, op, tag)
-        if frames.is_view(op.result):
-            return influence(tag, [other for other in others if other.size != tag.size])
-        if tag.rows is None:
-            return None
-        if (selected := _selected(flow, op, frames.underlying(source), tag, others)) is not None:
-            return selected
-        if inherits(source, "GroupBy"):
-            return _grouped(op, tag, others)
-        if kind(op.result) == "frame" and len(op.result) == tag.size and tag.fields:
-            return _same_rows(op, source, op.result, tag, others, flow.store)
-        return None
+        return _of_method(flow, op, inputs)
 
     def is_view(self, value: Any) -> bool:
         return library(value) == "pandas" and not inherits(value, "datetime", "timedelta")
@@ -126,6 +110,29 @@ class Pandas(ArrayLibrary):
         elif kind(value) == "series":
             value.iloc[:] = value.iloc[order].to_numpy()
         return value if kind(value) in frames.INDEXED else None
+
+
+def _of_method(flow: Flow, op: Op, inputs: list[Tagged]) -> Tag | None:
+    """The tag of what a method makes of one frame, series or view."""
+    (source, tag), others = inputs[0], [other for _, other in inputs[1:]]
+    if _uses_neighbours(op) and tag.rows is not None and source is op.receiver:
+        return _lagged(flow, op, tag)
+    if frames.is_view(op.result):
+        return influence(tag, [other for other in others if other.size != tag.size])
+    if tag.rows is None:
+        return None
+    source = source if op.before is None else op.before
+    if (selected := _selected(flow, op, frames.underlying(source), tag, others)) is not None:
+        return selected
+    if inherits(source, "GroupBy"):
+        return _grouped(op, tag, others)
+    if kind(op.result) == "frame" and len(op.result) == tag.size and tag.fields:
+        return _same_rows(op, source, op.result, tag, others, flow.store)
+    return None
+
+
+def _uses_neighbours(op: Op) -> bool:
+    return bool(op.kwargs.get("method")) if op.name == "fillna" else op.name in _LAGS
 
 
 def _on_groups(store: Store, grouped: Any, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -61,6 +61,7 @@ def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
     if all(_is_measured(values) or len(np.unique(values)) <= 2 for values in table.columns.values()):
         return None
     from protocol_audit.datasets import related_rows
+    from protocol_audit.datasets.dataset import Split as Fold
 
     classes, codes = np.unique(table.labels, return_inverse=True)
     regression = table.labels.dtype.kind == "f" and len(classes) > MOST_CLASSES
@@ -72,7 +73,8 @@ def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
         for s in splits
     ]
     frame, labels = table.frame(list(table.columns)), table.labels if regression else codes
-    found = related_rows.hidden_groups(frame, labels, regression, table.features or None, sides)
+    folds = [Fold(training, scored) for training, scored in sides]
+    found = related_rows.hidden_groups(frame, labels, regression, table.features or None, folds)
     if found is None:
         return None
     grouping, gap = found

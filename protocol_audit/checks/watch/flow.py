@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from protocol_audit.checks.records import Fit, known
+from protocol_audit.checks.records import Fit
 from protocol_audit.checks.watch import frames
 from protocol_audit.checks.watch.adapter import for_value
 from protocol_audit.checks.watch.labels import LabelFinder
@@ -19,7 +19,6 @@ from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.store import Tagged, is_shared
 from protocol_audit.checks.watch.tags import (
     EMPTY,
-    FRESH,
     PREDICTED,
     Tag,
     copied,
@@ -29,7 +28,7 @@ from protocol_audit.checks.watch.tags import (
     single,
     stack,
 )
-from protocol_audit.checks.watch.values import CONTAINERS, TABULAR, is_scalar, kind, length, shape
+from protocol_audit.checks.watch.values import CONTAINERS, TABULAR, is_scalar, kind
 
 _METADATA = {
     *("shape", "size", "ndim", "dtype", "dtypes", "name", "names", "empty", "device", "keys", "items"),
@@ -68,35 +67,37 @@ class Flow:
 
     def follow(self, op: Op, in_place: bool = False) -> None:
         """Tag `op.result`, which a probe may also replace."""
-        store, result = self.store, op.result
-        if op.name in _METADATA and kind(result) != "series":
-            return None
-        if is_shared(result) or kind(result) == "text":
-            inputs = self._inputs(op)
-            store.recent.pop(id(result), None)
+        if op.name in _METADATA and kind(op.result) != "series":
+            return
+        has_identity = not is_shared(op.result) and kind(op.result) != "text"
+        is_tagged = has_identity and self.store.own(op.result) is not None
+        if is_tagged and not in_place and op.name != "best_estimator_":
+            self._passed_on(op)
+            return
+        inputs = self._inputs(op)
+        if not has_identity:
+            self.store.recent.pop(id(op.result), None)
+        if inputs:
+            self._from_inputs(op, inputs)
         else:
-            if not in_place and store.own(result) is not None and op.name != "best_estimator_":
-                return self._passed_on(op)
-            inputs = self._inputs(op)
-        if not inputs:
-            return self._from_nothing(op)
+            self._from_nothing(op)
+
+    def _from_inputs(self, op: Op, inputs: list[Tagged]) -> None:
         self.numbers.note_choice(op, inputs)
-        if result is None:
-            return None
-        if self.state.conditions is not None:
-            self.state.conditions.update({id(tag): tag for _, tag in inputs if tag.rows is None})
+        if op.result is None:
+            return
+        self.state.note_conditions(tag for _, tag in inputs)
         score = self.scores.meeting(op, inputs) or self.rowwise.meeting(op)
         score = score or self.scores.presumed(op, inputs)
-        if not score and (self._generates(op, inputs) or self.selection.cut(op, inputs)):
-            return None
-        tag = self._structural(op, inputs, pin=not score)
+        if not score and (self.sources.simulate(op, inputs) or self.selection.cut(op, inputs)):
+            return
+        tag = self._exact_tag(op, inputs, pin=not score)
         if score or self.scores.may_be_errors(op, inputs):
             tag = tag or combine(op, op.result, inputs)
             tag = tag.but(scores=score or tag.scores, steps=tag.steps | 1 << op.site)
         op.result = self.attach(op, op.result, tag, inputs)
         if op.name in ("DataFrame", "assign", "rename", "with_columns"):
             self.sources.note_declared(op.result)
-        return None
 
     def _inputs(self, op: Op) -> list[Tagged]:
         if op.form in ("item", "attribute") and kind(op.receiver) not in TABULAR:
@@ -106,9 +107,8 @@ class Flow:
         return self.store.leaves(op.operands)
 
     def _passed_on(self, op: Op) -> None:
-        tag = self.store.own(op.result)
-        if self.state.conditions is not None and tag is not None and tag.rows is None:
-            self.state.conditions[id(tag)] = tag
+        """The result is a value that has its tag already, such as an item of a list."""
+        self.state.note_conditions([self.store.own(op.result) or EMPTY])
         if op.name in BEST:
             self.numbers.note_choice(op, self._inputs(op))
 
@@ -120,88 +120,77 @@ class Flow:
         elif op.form == "call" or kind(op.receiver) not in CONTAINERS:
             self.sources.discover(op)
 
-    def _generates(self, op: Op, inputs: list[Tagged]) -> bool:
-        """Whether this operation is still simulating data. If so, its result is new data."""
-        size = length(op.result)
-        aligned = [(value, tag) for value, tag in inputs if tag.size == size]
-        drawn = "random" in op.module and op.name not in ("permutation", "choice", "shuffle")
-        if not (aligned or drawn) or kind(op.result) not in ("array", "series"):
-            return False
-        if op.form in ("item", "attribute") or (not aligned and self.state.has_used_data):
-            return False
-        draws = {int(tag.rows[0]) for _, tag in aligned if tag.rows is not None} & self.sources.unspent
-        if not all(tag.flags & FRESH or (draws and not len(known(tag.rows))) for _, tag in aligned):
-            return False
-        mixed = drawn or sum(length(value) == size for value in op.operands) > 1
-        mixed = mixed or len(shape(aligned[0][0])) > len(shape(op.result))
-        if not (drawn or mixed) or (not (drawn or draws) and any(tag.learned for _, tag in inputs)):
-            return False
-        if op.name in ("column_stack", "hstack", "stack", "Series") or len(shape(op.result)) > 2:
-            return False
-        self.sources.unspent -= draws
-        self.store.forget(op.result)
-        op.result = self.sources.generate(op.site, op.result, pin=drawn or bool(draws), drawn=not aligned)
-        return self.store.own(op.result) is not None
-
-    def _structural(self, op: Op, inputs: list[Tagged], pin: bool) -> Tag | None:
+    def _exact_tag(self, op: Op, inputs: list[Tagged], pin: bool) -> Tag | None:
+        """The tag of the result, where a rule says exactly which rows and columns it has."""
         value, tag = inputs[0]
-        if value is op.receiver and op.form in ("item", "attribute"):
-            if op.form == "item" and tag.size > 1:
-                return self.selection.subscript(op, tag, inputs[1:], pin)
+        if value is op.receiver and op.form == "item":
+            return self._of_item(op, inputs, pin)
+        if value is op.receiver and op.form == "attribute":
             if op.name in ("columns", "index") and kind(value) in frames.INDEXED:
                 return tag.but(rows=None, columns=0, scores=0, models=0, flags=0, parts=None, fields=None)
             if tag.fields and kind(op.result) in frames.INDEXED and op.name != "T":
                 return frames.fit_columns(tag, op.result)
-            if tag.fields and op.form == "item" and frames.is_view(op.result):
-                return frames.fit_columns(tag, op.result, op.args[0])
-            if op.form == "item":
-                keys = [key.but(scores=0) for _, key in inputs[1:]]
-                return single(tag, 0) if tag.size == 1 else combine(op, op.result, [inputs[0]], keys)
         if op.name == "pop" and tag.fields:
             self.store.put(value, frames.fit_columns(tag, value))
             return frames.fit_columns(tag, op.result)
-        found: Tag | None = for_value(op.result).follow(self, op, inputs)
-        if found is None and (pieces := stacked(op, self.store)) is not None:
-            found = stack([self.selection.as_piece(op.site, piece) for piece in pieces[0]], pieces[1])
+        found: Tag | None = for_value(op.result).follow(self, op, inputs) or self._of_stack(op)
         if found is not None and op.name in _STACKING and has_repeats(found.rows):
-            found = copied(found, op.site)
+            return copied(found, op.site)
         return found
 
-    def attach(self, op: Op, result: Any, given: Tag | None, inputs: list[Tagged]) -> Any:
+    def _of_item(self, op: Op, inputs: list[Tagged], pin: bool) -> Tag | None:
+        (_, tag), *keys = inputs
+        if tag.size > 1:
+            return self.selection.subscript(op, tag, keys, pin)
+        if tag.fields and (kind(op.result) in frames.INDEXED or frames.is_view(op.result)):
+            return frames.fit_columns(tag, op.result, op.args[0])
+        if tag.size == 1:
+            return single(tag, 0)
+        return combine(op, op.result, inputs[:1], [key.but(scores=0) for _, key in keys])
+
+    def _of_stack(self, op: Op) -> Tag | None:
+        if (pieces := stacked(op, self.store)) is None:
+            return None
+        tags, sizes = pieces
+        return stack([self.selection.as_piece(op.site, tag) for tag in tags], sizes)
+
+    def attach(self, op: Op, result: Any, tag: Tag | None, inputs: list[Tagged]) -> Any:
         """Put a tag on a result, or on each of its members, and return what the script should get."""
-        tag = given or combine(op, result, inputs)
-        if given is None and tag.rows is not None:
-            tag = frames.with_columns(tag, result, inputs)
-        result_kind = kind(result)
-        if result_kind in CONTAINERS and tag.rows is None:
+        if tag is None:
+            tag = frames.with_columns(combine(op, result, inputs), result, inputs)
+        if kind(result) in CONTAINERS and tag.rows is None:
             return self._attach_members(op, result, tag, inputs)
         if tag.scores and tag.size <= 1:
             tag = self.numbers.refine(op, result, tag, inputs)
             self.numbers.note_summary(op, result, tag, inputs)
-        if result_kind == "text":
-            claims = claims_in(inputs) if tag.scores else ()
-            result = result[:1] + result[1:] if claims else result  # a new object, which can carry them
-            self.store.put(result, tag.but(claims=claims))
-            return result
-        if (
-            tag.rows is None
-            and tag.transposed is None
-            and (result_kind in TABULAR or result_kind == "number")
-        ):
+        if kind(result) == "text":
+            return self._attach_to_text(result, tag, inputs)
+        if tag.rows is None and tag.transposed is None and kind(result) in (*TABULAR, "number"):
             result, tag = self._across_rows(op, result, tag, inputs)
-        elif op.name in ("column_stack", "hstack") and not (tag.models or tag.scores):
-            self.state.log_step(op.site, "column", result)
-            tag = tag.but(steps=tag.steps | 1 << op.site)
-        elif op.name == "transform":
-            self.state.log_step(op.site, "statistic", result)
-            tag = influence(tag, [Tag(steps=1 << op.site)])
+        else:
+            tag = self._with_step(op, result, tag)
         result = self._as_own_object(op, result, tag)
-        # A search's winner or a pipeline's step shares its fit. A member of an ensemble may not.
-        is_part = op.form != "call" and not op.name.endswith("s_")
-        if is_part and result_kind == "other" and hasattr(result, "fit"):
+        if _is_part_of_a_model(op, result):
             tag = tag.but(fit=inputs[0][1].fit)
         self.store.put(result, tag)
         return result
+
+    def _attach_to_text(self, text: str, tag: Tag, inputs: list[Tagged]) -> str:
+        claims = claims_in(inputs) if tag.scores else ()
+        if claims:
+            text = text[:1] + text[1:]  # a new object, which can carry them
+        self.store.put(text, tag.but(claims=claims))
+        return text
+
+    def _with_step(self, op: Op, result: Any, tag: Tag) -> Tag:
+        """Log the operations that make features row by row, since one of them may be to blame."""
+        if op.name in ("column_stack", "hstack") and not (tag.models or tag.scores):
+            self.state.log_step(op.site, "column", result)
+        elif op.name == "transform":
+            self.state.log_step(op.site, "statistic", result)
+        else:
+            return tag
+        return influence(tag, [Tag(steps=1 << op.site)])
 
     def _as_own_object(self, op: Op, result: Any, tag: Tag) -> Any:
         """Give a number an identity that can carry its tag, and remember it if it is a new score."""
@@ -215,19 +204,15 @@ class Flow:
         return result
 
     def _across_rows(self, op: Op, result: Any, tag: Tag, inputs: list[Tagged]) -> tuple[Any, Tag]:
-        spans_rows = any(other.size > 1 for _, other in inputs)
-        if spans_rows and op.name not in ("T", "columns", "index"):
+        """A summary of rows is a step that may be to blame, and a probe may exaggerate it."""
+        if any(other.size > 1 for _, other in inputs) and op.name not in ("T", "columns", "index"):
             self.state.log_step(op.site, "statistic", result)
             tag = tag.but(
                 steps=tag.steps | 1 << op.site, fits=tag.fits | self._as_preparation(op, inputs[0][1])
             )
-        if tag.scores:
-            scalable = (spans_rows or (op.name in _SCORING and op.form != "item")) and is_scalar(result)
-        else:
-            fitted = op.form == "attribute" and inputs[0][1].fit is not None
-            scalable = op.name not in _ADDITIVE and (fitted or (op.form == "call" and op.name != "array"))
-            scalable = scalable and (spans_rows or fitted or op.name in ("abs", "absolute"))
-        return (self.replay.exaggerate(op.site, result) if scalable else result), tag
+        if _may_decide_a_choice(op, result, tag, inputs):
+            result = self.replay.exaggerate(op.site, result)
+        return result, tag
 
     def _as_preparation(self, op: Op, source: Tag) -> int:
         """Record a hand-written mean, range or the like as a preparation step, and return its bit."""
@@ -248,37 +233,44 @@ class Flow:
             return result
         if len(result) > 2000 or (op.form == "item" and kind(op.receiver) in CONTAINERS):
             return result
-        members = dict(result) if kind(result) == "dict" else dict(enumerate(result))
-        for key, member in members.items():
-            if kind(member) in ("text", "none") or self.store.own(member) is not None:
-                continue
-            own = tag if tag.scores else None
-            if tag.scores and isinstance(member, float):
-                own = self.numbers.narrow(member, tag) or tag
-            members[key] = self.attach(op, member, own, inputs)
-            if kind(result) != "tuple" and members[key] is not member:
-                result[key] = members[key]
-        if type(result) is tuple:
-            result = tuple(members.values())
-            self.store.put(result, tag.but(scores=0))
+        if isinstance(result, tuple):
+            members = tuple(self._attach_member(op, member, tag, inputs) for member in result)
+            if type(result) is not tuple:  # a named one cannot be made anew
+                return result
+            self.store.put(members, tag.but(scores=0))
+            return members
+        for key in list(result) if kind(result) == "dict" else range(len(result)):
+            if (member := self._attach_member(op, result[key], tag, inputs)) is not result[key]:
+                result[key] = member
         return result
+
+    def _attach_member(self, op: Op, member: Any, tag: Tag, inputs: list[Tagged]) -> Any:
+        if kind(member) in ("text", "none") or self.store.own(member) is not None:
+            return member
+        if not tag.scores:
+            return self.attach(op, member, None, inputs)
+        narrowed = self.numbers.narrow(member, tag) if isinstance(member, float) else None
+        return self.attach(op, member, narrowed or tag, inputs)
 
     def element(self, site: int, value: Any, tag: Tag, position: int) -> None:
         """Tag the item that a loop is about to get."""
         if tag.fields and type(value) is tuple and all(type(lane) is int for lane in tag.fields):
             for lane, lane_tag in tag.fields.items():
                 self.element(site, value[lane], lane_tag.but(scores=lane_tag.scores | tag.scores), position)
-        elif is_shared(value) or self.store.own(value) is None or (tag.scores and tag.size):
-            if tag.size and tag.scores:
-                self.store.recent[id(value)] = (value, single(tag, position))
-            elif tag.size:
-                self.store.put(value, single(tag, position))
-            elif type(value) is tuple:
-                for member in value:
-                    self.element(site, member, tag, position)
-            elif kind(value) != "text":
-                narrowed = tag.scores and self.numbers.narrow(value, tag)
-                self.store.put(value, narrowed or influence(EMPTY, [tag]).but(scores=tag.scores))
+        elif tag.size and tag.scores:
+            self.store.recent[id(value)] = (value, single(tag, position))
+        elif is_shared(value) or self.store.own(value) is None:
+            self._untagged_element(site, value, tag, position)
+
+    def _untagged_element(self, site: int, value: Any, tag: Tag, position: int) -> None:
+        if tag.size:
+            self.store.put(value, single(tag, position))
+        elif type(value) is tuple:
+            for member in value:
+                self.element(site, member, tag, position)
+        elif kind(value) != "text":
+            narrowed = self.numbers.narrow(value, tag) if tag.scores else None
+            self.store.put(value, narrowed or influence(EMPTY, [tag]).but(scores=tag.scores))
 
     def members(self, record: Any) -> None:
         """Tag the members of a short record, since a loop may unpack them."""
@@ -298,6 +290,24 @@ class Flow:
         group_tag = self.selection.rows(op, grouped.obj, tag, positions, pin=True)
         self.store.put(op.result, group_tag)
         return item[0], op.result
+
+
+def _is_part_of_a_model(op: Op, result: Any) -> bool:
+    """A search's winner or a pipeline's step shares its fit. A member of an ensemble may not."""
+    is_looked_up = op.form != "call" and not op.name.endswith("s_")
+    return is_looked_up and kind(result) == "other" and hasattr(result, "fit")
+
+
+def _may_decide_a_choice(op: Op, result: Any, tag: Tag, inputs: list[Tagged]) -> bool:
+    """Whether a summary is a score, a coefficient or the like, by which a script may rank candidates."""
+    spans_rows = any(other.size > 1 for _, other in inputs)
+    if tag.scores:
+        return is_scalar(result) and (spans_rows or (op.name in _SCORING and op.form != "item"))
+    if op.name in _ADDITIVE:
+        return False
+    if op.form == "attribute":
+        return inputs[0][1].fit is not None
+    return op.form == "call" and op.name != "array" and (spans_rows or op.name in ("abs", "absolute"))
 
 
 def _distinct(value: Any) -> Any:

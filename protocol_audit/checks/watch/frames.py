@@ -79,7 +79,7 @@ def with_columns(whole: Tag, result: Any, inputs: list[Tagged]) -> Tag:
     That is told from the values, and so holds for any conversion and any scaler.
     """
     tables = [(value, tag) for value, tag in inputs if tag.size > 1]
-    if len(tables) != 1 or not is_matrix(result):
+    if len(tables) != 1 or whole.rows is None or not is_matrix(result):
         return whole
     source, tag = tables[0]
     if not tag.fields or shape(result) != shape(source) or result.shape[1] > _WIDEST_MATRIX:

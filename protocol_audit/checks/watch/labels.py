@@ -1,6 +1,7 @@
 """Finds the loaded column that a vector of labels comes from, by checking its values."""
 
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -113,21 +114,28 @@ class LabelFinder:
             if table.late or not options:
                 return lost
             inside = numbers == number
-            column = self._best(options, rows[inside] & POSITION, values[inside])
-            if column is None and spans:
-                column = _summed_up(options, rows[inside] & POSITION, values[inside])
-                exact = exact and column is None
+            positions, own = rows[inside] & POSITION, values[inside]
+            column = self._best(options, positions, own)
             if column is None:
-                if len({option.bit for option in options}) < 2:
-                    return lost
-                # Made from several columns, such as a price per square metre.
-                left = [c for c in options if c.name == self.target]
-                left = left or [c for c in options if not c.bit & features]
-                if len(left) != 1:
-                    return Labels(values, lost.rows, rivals=tuple(c.name for c in options))
-                column, exact = left[0], False
+                exact = False
+                column = (_summed_up(options, positions, own) if spans else None) or self._left(
+                    options, features
+                )
+            if column is None:
+                is_ambiguous = len({option.bit for option in options}) > 1
+                return (
+                    replace(lost, rivals=tuple(option.name for option in options)) if is_ambiguous else lost
+                )
             columns.append(column)
         return Labels(values, rows, tuple(columns), exact, spans=spans) if columns else lost
+
+    def _left(self, options: list[Column], features: int) -> Column | None:
+        """Of several columns that labels are made from, as a price per square metre is, the one to change."""
+        if len({option.bit for option in options}) < 2:
+            return None
+        left = [column for column in options if column.name == self.target]
+        left = left or [column for column in options if not column.bit & features]
+        return left[0] if len(left) == 1 else None
 
     def _best(self, options: list[Column], positions: Rows, values: Array) -> Column | None:
         named = [column for column in options if column.name == self.target]
@@ -159,13 +167,16 @@ class LabelFinder:
         tables = [table for table in tables if table.loaded] or tables
         columns = [column for table in tables for column in table.columns]
         names = {self.target} if self.target else self._names
-        if named := [column for column in columns if column.name in names]:
-            return named
-        distinct = np.unique(values)
-        holding = [c for c in columns if _holds(c.values, distinct)]
-        alike = [c for c in holding if len(np.unique(c.values)) == len(distinct)] or holding
-        vectors = [column for column in alike or columns if not column.name]
-        return vectors or (alike if len({column.name for column in alike}) == 1 else [])
+        return [column for column in columns if column.name in names] or _with_values(columns, values)
+
+
+def _with_values(columns: list[Column], values: Array) -> list[Column]:
+    """The columns that hold all these values: lone vectors, or else one named column."""
+    distinct = np.unique(values)
+    holding = [column for column in columns if _holds(column.values, distinct)]
+    alike = [column for column in holding if len(np.unique(column.values)) == len(distinct)] or holding
+    vectors = [column for column in alike or columns if not column.name]
+    return vectors or (alike if len({column.name for column in alike}) == 1 else [])
 
 
 def _summed_up(options: list[Column], positions: Rows, values: Array) -> Column | None:

@@ -90,12 +90,7 @@ class Models:
         role = adapter.role(estimator, labels is not None, op.name)
         if role == "preparation":
             labels = None
-        if (
-            labels is not None
-            and truth is not EMPTY
-            and not truth.scores
-            and (labels.columns or not truth.models)
-        ):
+        if labels is not None and _are_true_labels(labels, truth):
             self.flow.finder.learn(labels, truth)
         watched = [self.store.of(value) or EMPTY for value in self._watched(estimator, op)]
         sources = [features, truth.but(fits=0, steps=0), *watched, *self._settings(op, estimator)]
@@ -105,16 +100,9 @@ class Models:
             return tag
         name = f"{op.package}.{op.name}" if op.name == "cv" else type(estimator).__name__
         fit = Fit(op.site, name, role, self.state.now(), features.rows, labels)
-        if rows := [other.rows for other in watched if other.rows is not None]:
-            fit.watched = np.concatenate(rows)
-        if watched and (deciding := adapter.stops_on(estimator, op)) is not None:
-            fit.stopped_by = np.concatenate([known(other.rows) for other in watched[deciding]])
-        fit.weighted = any("weight" in name and _has_zeros(value) for name, value in op.kwargs.items())
-        fit.copied_at = features.copied_at if truth.copied_at is None else truth.copied_at
-        own = getattr(estimator, "__dict__", {}).items()
-        fit.settings = digest([value for name, value in own if name.strip("_") == name and not shape(value)])
         fit.anchors = anchors_of(features, labels)
-        fit.candidates = adapter.candidates(estimator) if role == "search" else None
+        fit.copied_at = features.copied_at if truth.copied_at is None else truth.copied_at
+        _add_settings(fit, op, estimator, watched)
         fits.append(fit)
         return tag.but(fit=len(fits) - 1, fits=tag.fits | 1 << (len(fits) - 1))
 
@@ -218,6 +206,25 @@ class Models:
 
 def _adapter(estimator: Any, op: Op) -> Adapter:
     return for_call(op) if op.name in for_call(op).trainers else for_value(estimator)
+
+
+def _are_true_labels(labels: Labels, tag: Tag) -> bool:
+    """A fit may also be given another model's residuals or guesses, which say nothing of the target."""
+    return tag is not EMPTY and not tag.scores and bool(labels.columns or not tag.models)
+
+
+def _add_settings(fit: Fit, op: Op, estimator: Any, watched: list[Tag]) -> None:
+    """Note how an estimator was told to learn."""
+    adapter = _adapter(estimator, op)
+    if rows := [tag.rows for tag in watched if tag.rows is not None]:
+        fit.watched = np.concatenate(rows)
+    if watched and (deciding := adapter.stops_on(estimator, op)) is not None:
+        fit.stopped_by = np.concatenate([known(tag.rows) for tag in watched[deciding]])
+    fit.weighted = any("weight" in name and _has_zeros(value) for name, value in op.kwargs.items())
+    own = getattr(estimator, "__dict__", {}).items()
+    fit.settings = digest([value for name, value in own if name.strip("_") == name and not shape(value)])
+    if fit.kind == "search":
+        fit.candidates = adapter.candidates(estimator)
 
 
 def margins(estimator: Any, features: Any) -> Array | None:

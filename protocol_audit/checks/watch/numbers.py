@@ -71,21 +71,12 @@ class Numbers:
 
     def _note_averages(self, op: Op, result: Any, tag: Tag) -> None:
         """Remember the mean of each group, row or column of a table of scores."""
-        if not op.operands:
+        if not op.operands or op.name not in _AVERAGES or not 0 < (length(result) or 0) <= 500:
             return
-        table, axis = op.operands[0], op.kwargs.get("axis", op.operands[1] if op.operands[1:] else 0)
-        if op.name not in _AVERAGES or not 0 < (length(result) or 0) <= 500:
+        pieces = _averaged_pieces(op, result)
+        if len(pieces) != length(result):
             return
-        if inherits(table, "GroupBy"):
-            pieces = [group for _, group in table]
-        elif len(shape(result)) == 1 and axis in (0, 1, -1):
-            cells = floats_in(table, 100_000) if kind(table) != "list" else plain(table).reshape(-1)
-            if cells is None or len(cells) % len(table):
-                return
-            pieces = list(cells.reshape(len(table), -1) if axis else cells.reshape(len(table), -1).T)
-        else:
-            return
-        for at, piece in enumerate(pieces if len(pieces) == length(result) else ()):
+        for at, piece in enumerate(pieces):
             means = floats_in(take(result, np.array([at])), 100)
             if means is not None and (found := self.narrow(piece, tag)) is not None:
                 for mean in means:
@@ -106,22 +97,19 @@ class Numbers:
         return _one_of(EMPTY, masks) if masks else None
 
     def refine(self, op: Op, result: Any, tag: Tag, inputs: list[Tagged]) -> Tag:
-        """Narrow the scores of a value that was taken out of several."""
-        if op.name in POSITIONS or (kind(result) in ("text", "number") and _is_key(op, result)):
+        """The tag of a value that was computed from scores, or taken out of several."""
+        if op.name in POSITIONS or _is_key(op, result):
             return tag.but(scores=0, picked_at=None, chosen_by=tag.scores)
         if op.name in _SPREADS and all(t.rows is None for _, t in inputs):
             return tag.but(flags=tag.flags | SPREAD)
-        if op.form == "operator" and sum(bool(t.flags & CURVE) for _, t in inputs) > 1:
-            tag = tag.but(flags=tag.flags | TRADE_OFF)
-        is_cell = op.form == "attribute" and kind(op.receiver) == "series" and is_scalar(result)
-        if op.name not in BEST and op.name not in _SUBSETS and not is_cell:
-            return tag
-        by_score = op.form == "item" and any(t.learned and is_scalar(v) for v, t in inputs[1:])
         if tag.flags & CURVE:
-            best = op.name in BEST and tag.flags & TRADE_OFF and tag.flags & PRECISION_RECALL
-            return tag.but(picked_at=op.site) if best or by_score else tag
-        if any(t.size > 1 for _, t in inputs):
+            return _on_a_curve(op, tag, inputs)
+        if not _takes_some(op, result) or any(t.size > 1 for _, t in inputs):
             return tag
+        return self._taken(op, result, tag, inputs)
+
+    def _taken(self, op: Op, result: Any, tag: Tag, inputs: list[Tagged]) -> Tag:
+        """Find by their values which scores were taken out of a table."""
         if kind(result) == "series" and tag.scores in self._records:
             tag = self._within_record(result, tag)
         if self._is_summary(op, result, tag):
@@ -131,8 +119,8 @@ class Numbers:
             return tag.but(scores=0)
         if narrowed is None:
             narrowed = tag.but(flags=tag.flags | LOOSE) if tag.scores.bit_count() > 1 else tag
-        by_itself = op.form == "item" and any(t.chosen_by & tag.scores for _, t in inputs[1:])
-        return narrowed.but(picked_at=op.site) if op.name in BEST or by_itself else narrowed
+        by_position_of_best = op.form == "item" and any(t.chosen_by & tag.scores for _, t in inputs[1:])
+        return narrowed.but(picked_at=op.site) if op.name in BEST or by_position_of_best else narrowed
 
     def _is_summary(self, op: Op, result: Any, tag: Tag) -> bool:
         """Whether these are whole columns of a table, and one mixes known scores with other numbers.
@@ -185,6 +173,35 @@ class Numbers:
         }
 
 
+def _averaged_pieces(op: Op, result: Any) -> list[Any]:
+    """The groups, rows or columns of a table, of which each gave one entry of the result."""
+    table, *others = op.operands
+    if inherits(table, "GroupBy"):
+        return [group for _, group in table]
+    axis = op.kwargs.get("axis", others[0] if others else 0)
+    if len(shape(result)) != 1 or axis not in (0, 1, -1):
+        return []
+    cells = plain(table).reshape(-1) if kind(table) == "list" else floats_in(table, 100_000)
+    if cells is None or len(cells) % len(table):
+        return []
+    rows = cells.reshape(len(table), -1)
+    return list(rows if axis else rows.T)
+
+
+def _takes_some(op: Op, result: Any) -> bool:
+    is_cell = op.form == "attribute" and kind(op.receiver) == "series" and is_scalar(result)
+    return op.name in BEST or op.name in _SUBSETS or is_cell
+
+
+def _on_a_curve(op: Op, tag: Tag, inputs: list[Tagged]) -> Tag:
+    """A point of a curve is a choice if it is the best trade-off, or stands at a computed position."""
+    if op.form == "operator" and sum(bool(t.flags & CURVE) for _, t in inputs) > 1:
+        return tag.but(flags=tag.flags | TRADE_OFF)
+    is_best = op.name in BEST and tag.flags & TRADE_OFF and tag.flags & PRECISION_RECALL
+    is_looked_up = op.form == "item" and any(t.learned and is_scalar(v) for v, t in inputs[1:])
+    return tag.but(picked_at=op.site) if is_best or is_looked_up else tag
+
+
 def _one_of(tag: Tag, masks: set[int]) -> Tag:
     scores = 0
     for mask in masks:
@@ -195,5 +212,5 @@ def _one_of(tag: Tag, masks: set[int]) -> Tag:
 def _is_key(op: Op, result: Any) -> bool:
     """Whether a choice returned the name or setting of the winner rather than its score."""
     chooses = op.name in BEST or op.name in _SUBSETS or op.form == "attribute"
-    from_text = kind(op.receiver) == "text"
-    return chooses and not from_text and (kind(result) == "text" or "key" in op.kwargs)
+    is_name = kind(result) == "text" or (kind(result) == "number" and "key" in op.kwargs)
+    return chooses and is_name and kind(op.receiver) != "text"

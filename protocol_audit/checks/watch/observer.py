@@ -97,18 +97,24 @@ class Observer:
     def finish(self) -> Trace:
         self.state.paused = True
         trace, flow = self.state.trace, self.hooks.flow
-        lost = [
-            e for e in trace.evaluations if e.predictions is not None and (e.labels.rows == UNKNOWN).all()
-        ]
-        if lost and self.state.plan.recording is None:
-            trace.targets = flow.finder.probable_targets(lost[-1].labels.values)
-        loaded = [table for table in flow.sources.tables.values() if table.loaded]
-        trace.column_names = list(dict.fromkeys(c.name for t in loaded for c in t.columns if c.name))
+        tables = flow.sources.tables.values()
+        names = (column.name for table in tables if table.loaded for column in table.columns)
+        trace.column_names = list(dict.fromkeys(filter(None, names)))
         if self.state.plan.recording is None:
-            columns = [c for table in flow.sources.tables.values() if not table.late for c in table.columns]
-            trace.too_large = sum(column.values.nbytes for column in columns) > _MOST_BYTES
-            trace.columns = [] if trace.too_large else columns
+            self._add_columns(trace)
         return trace
+
+    def _add_columns(self, trace: Trace) -> None:
+        """The judge designs its probes from the data as the first run loaded it."""
+        flow = self.hooks.flow
+        scored = [own.labels for own in trace.evaluations if own.predictions is not None]
+        if lost := [labels for labels in scored if (labels.rows == UNKNOWN).all()]:
+            trace.targets = flow.finder.probable_targets(lost[-1].values)
+        columns = [
+            column for table in flow.sources.tables.values() if not table.late for column in table.columns
+        ]
+        trace.too_large = sum(column.values.nbytes for column in columns) > _MOST_BYTES
+        trace.columns = [] if trace.too_large else columns
 
 
 def _is_pair(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Notices where labels meet predictions."""
 
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -85,17 +86,15 @@ class Scores:
         vectors = [(v, t) for v, t in inputs if shape(v) and kind(v) != "frame" and not t.scores]
         if op.name in _DIFFERENCES and len(op.operands) == 2:
             vectors += self._unseen_predictions(op, vectors)
-        for predictions, tag in vectors:
-            if not (tag.flags & (PREDICTED | PIECED) or tag.learned):
+        for one, other in permutations(vectors, 2):
+            (predictions, tag), (truth, truth_tag) = one, other
+            if truth is predictions or truth_tag.flags & PREDICTED or not _shapes_agree(other, one):
                 continue
-            for truth, truth_tag in vectors:
-                if truth is predictions or truth_tag.flags & PREDICTED:
-                    continue
-                labels = self._labels(op, (truth, truth_tag), (predictions, tag))
-                if labels is not None:
-                    if length(predictions) != len(labels.values):
-                        predictions = plain(predictions).T
-                    return self.record(op.site, op.name, labels, predictions, tag)
+            find = self._labels_for_a_model if tag.flags & PREDICTED else self._labels_for_arithmetic
+            if (labels := find(op, other, one)) is not None:
+                if length(predictions) != len(labels.values):
+                    predictions = plain(predictions).T
+                return self.record(op.site, op.name, labels, predictions, tag)
         return 0
 
     def may_be_errors(self, op: Op, inputs: list[Tagged]) -> bool:
@@ -150,39 +149,54 @@ class Scores:
                 return [(other, Tag(flags=PIECED))]
         return []
 
-    def _labels(self, op: Op, one: Tagged, other: Tagged) -> Labels | None:
-        (truth, truth_tag), (predictions, tag) = one, other
-        size, form = truth_tag.size or length(truth), shape(predictions)
-        wide = [int(np.prod(dimensions)) != size for dimensions in (shape(truth), form)]
-        modelled = bool(tag.flags & PREDICTED)
-        if size not in (form[0], form[-1]) or (wide[0] and shape(truth) != form):
+    def _labels_for_a_model(self, op: Op, truth: Tagged, predicted: Tagged) -> Labels | None:
+        """Whatever a model's predictions meet is their labels, if it comes from the target."""
+        labels = self.finder.resolve(*truth, predicted[1].columns)
+        if labels.columns:
+            return labels if self.finder.is_target(labels) else None
+        from_target = (truth[1].columns | truth[1].learned) & self.finder.targets
+        return labels if from_target and op.name in _DIFFERENCES else None
+
+    def _labels_for_arithmetic(self, op: Op, truth: Tagged, predicted: Tagged) -> Labels | None:
+        """Without a model object, predictions are known by having learned from the column that they meet."""
+        predictions, tag = predicted
+        if not (tag.flags & PIECED or tag.learned) or _is_part_of_learning(op, truth, predicted):
             return None
-        if not modelled and (
-            op.name in ("dot", "matmul") or (wide[0] and not np.isin(plain(truth), (0, 1)).all())
-        ):
+        labels = self.finder.resolve(*truth, tag.columns)
+        if not labels.exact or not self.finder.is_target(labels):
             return None
-        if not modelled and truth_tag.flags & FRESH and op.name in ("add", "iadd", "mul"):
-            return None  # signal plus noise
-        if not modelled and (size == 1 or (wide[1] and not wide[0]) or truth_tag.rows is None):
+        is_compared = op.name in _DIFFERENCES
+        if not (tag.learned & self.finder.bits(labels) or (tag.flags & PIECED and is_compared)):
             return None
-        if not modelled and truth is op.receiver and op.form == "item" and not tag.flags & ORDER:
-            return None  # labels sorted into the branches of a hand-written tree, for one
-        labels = self.finder.resolve(truth, truth_tag, tag.columns)
-        if not labels.columns:
-            from_target = (truth_tag.columns | truth_tag.learned) & self.finder.targets
-            return labels if modelled and from_target and op.name in _DIFFERENCES else None
-        if not self.finder.is_target(labels):
-            return None
-        if modelled:
+        if _is_wide(predictions, truth[1].size) or not self.finder.recodes(predictions, tag, labels):
             return labels
-        pieced = tag.flags & PIECED and op.name in _DIFFERENCES
-        if not labels.exact or not (tag.learned & self.finder.bits(labels) or pieced):
-            return None
-        # A recoding of the labels is no prediction, unless it is compared with them as one.
-        if not wide[1] and self.finder.recodes(predictions, tag, labels):
-            compared = op.name in _DIFFERENCES and not tag.columns & ~MATRIX
-            return labels if compared and op.name != "sub" and not truth_tag.learned else None
-        return labels
+        # A recoding of the labels is no prediction, unless it is tested for equality with them.
+        is_tested = is_compared and op.name != "sub" and not tag.columns & ~MATRIX
+        return labels if is_tested and not truth[1].learned else None
+
+
+def _is_wide(value: Any, size: int | None) -> bool:
+    """Whether there are several numbers for each row, as in one-hot labels."""
+    return int(np.prod(shape(value))) != size
+
+
+def _shapes_agree(truth: Tagged, predicted: Tagged) -> bool:
+    size, form = truth[1].size or length(truth[0]), shape(predicted[0])
+    return size in (form[0], form[-1]) and (not _is_wide(truth[0], size) or shape(truth[0]) == form)
+
+
+def _is_part_of_learning(op: Op, one: Tagged, other: Tagged) -> bool:
+    """Labels also meet other arrays while a hand-written model learns, or while data is simulated."""
+    (truth, truth_tag), (predictions, tag) = one, other
+    if truth_tag.size <= 1 or op.name in ("dot", "matmul"):
+        return True
+    if truth_tag.flags & FRESH and op.name in ("add", "iadd", "mul"):
+        return True  # signal plus noise
+    if truth is op.receiver and op.form == "item" and not tag.flags & ORDER:
+        return True  # labels sorted into the branches of a tree
+    if _is_wide(truth, truth_tag.size):
+        return not np.isin(plain(truth), (0, 1)).all()
+    return _is_wide(predictions, truth_tag.size)
 
 
 def anchors_of(features: Tag, labels: Labels | None) -> Rows | None:

@@ -80,38 +80,29 @@ class Selection:
         if positions is None:
             return influence(frames.fit_columns(tag, result, key), [t for _, t in keys])
         if np.ndim(positions) == 0:
-            if positions == UNKNOWN:
-                return None
-            column = key[1] if type(key) is tuple and tag.fields and kind(key[1]) == "text" else None
-            return single((tag.fields or {}).get(column, tag), int(positions))
+            return _of_one_row(key, tag, int(positions))
         if positions.ndim == 2 and positions.shape[1] > 1 and (np.diff(positions) == 1).all():
             return self.windows.all_at_once(op.site, tag, positions.shape[1], positions[:, -1])
         if positions.ndim > 1 or len(positions) != length(result):
             return None
         columns = [t for v, t in keys if v is not row_key(base, key)]
-        sliced = isinstance(row_key(base, key), slice)
-        if sliced and len(positions) > 1 and positions[1] == positions[0] + 1:
-            tag = self.windows.sliced(op.site, tag, positions)
-        scores = picker.scores if picker is not None and picker.size == tag.size else 0
-        parent = frames.underlying(base)
-        tag = self.rows(op, parent, tag, positions, pin and not sliced, may_repeat=not sliced, scores=scores)
-        return influence(tag, columns)
+        return influence(self._picked(op, tag, positions, picker or EMPTY, pin), columns)
 
-    def rows(
-        self,
-        op: Op,
-        parent: Any,
-        tag: Tag,
-        positions: Rows,
-        pin: bool,
-        may_repeat: bool = True,
-        scores: int = 0,
-    ) -> Tag:
+    def _picked(self, op: Op, tag: Tag, positions: Rows, picker: Tag, pin: bool) -> Tag:
+        """The tag of the rows that a slice, a mask or a list of positions picks."""
+        parent = frames.underlying(op.receiver)
+        if not isinstance(row_key(op.receiver, op.args[0]), slice):
+            return self.rows(op, parent, tag, positions, pin, picker.scores if picker.size == tag.size else 0)
+        if len(positions) > 1 and positions[1] == positions[0] + 1:
+            tag = self.windows.sliced(op.site, tag, positions)
+        return self.rows(op, parent, tag, positions, pin=False)
+
+    def rows(self, op: Op, parent: Any, tag: Tag, positions: Rows, pin: bool, scores: int = 0) -> Tag:
         """The tag of these rows of `parent`. A probe may put the traced run's rows in their place."""
         pinned = self.replay.selection(op.site, tag.size, positions) if pin else None
         if pinned is not None and op.before is None:
             op.result, positions = _retake(op, parent, pinned), pinned
-        copied_at = op.site if may_repeat and has_repeats(positions) else None
+        copied_at = op.site if has_repeats(positions) else None
         taken = select(tag, positions, copied_at)
         if 1 < len(positions) < tag.size:
             self.state.log_cut(op.site, taken.anchors, scores=scores)
@@ -141,24 +132,25 @@ class Selection:
         store.put(target, tag)
 
     def _assign_columns(self, site: int, base: Any, key: Any, value: Any, old: Tag) -> Tag:
-        store, frame = self.state.store, frames.underlying(base)
-        is_whole = base is frame and not isinstance(key, slice)
-        if is_whole and kind(key) in ("text", "number") and old.fields:
-            is_current = len(old.fields) + (key not in old.fields) == frame.shape[1]
-            if is_current:
-                tag = frames.column_tag(frame, value, old, store)
-                return with_field(old, key, self._new_column(site, frame[key], tag))
-        fields = frames.fields_of(frame, old)
-        names = [name for name in _assigned_names(base, key) if name in fields]
-        if is_whole:
-            tag = frames.column_tag(frame, value, old, store)
-            given = list(frames.fields_of(value, tag).values())
-            for name, own in zip(names, given if len(given) == len(names) else repeat(tag), strict=False):
-                fields[name] = self._new_column(site, frame[name], own)
-        else:
-            for name in names:
-                before = (old.fields or {}).get(name) or Tag(old.rows)
-                fields[name] = self._assign_rows(site, base, key, before, store.of(value) or EMPTY)
+        frame = frames.underlying(base)
+        if base is frame and not isinstance(key, slice):
+            return self._set_columns(site, frame, key, value, old)
+        fields, new = frames.fields_of(frame, old), self.state.store.of(value) or EMPTY
+        for name in _assigned_names(base, key):
+            before = (old.fields or {}).get(name) or Tag(old.rows)
+            fields[name] = self._assign_rows(site, base, key, before, new)
+        return frame_tag(fields)
+
+    def _set_columns(self, site: int, frame: Any, key: Any, value: Any, old: Tag) -> Tag:
+        """Follow `frame[key] = value` for one or several whole columns."""
+        tag = frames.column_tag(frame, value, old, self.state.store)
+        is_one = kind(key) in ("text", "number")
+        if is_one and old.fields and len(old.fields) + (key not in old.fields) == frame.shape[1]:
+            return with_field(old, key, self._new_column(site, frame[key], tag))
+        fields, names = frames.fields_of(frame, old), _assigned_names(frame, key)
+        given = list(frames.fields_of(value, tag).values())
+        for name, own in zip(names, given if len(given) == len(names) else repeat(tag), strict=False):
+            fields[name] = self._new_column(site, frame[name], own)
         return frame_tag(fields)
 
     def _new_column(self, site: int, column: Any, tag: Tag) -> Tag:
@@ -204,6 +196,14 @@ class Selection:
         return tag.but(models=1 << (len(fits) - 1))
 
 
+def _of_one_row(key: Any, tag: Tag, position: int) -> Tag | None:
+    if position == UNKNOWN:
+        return None
+    if type(key) is tuple and tag.fields and kind(key[1]) == "text":
+        tag = tag.fields.get(key[1], tag)
+    return single(tag, position)
+
+
 def _assigned_names(base: Any, key: Any) -> list[Any]:
     """The columns that `frame[key] = ...`, `frame.loc[key] = ...` and the like write to."""
     frame = frames.underlying(base)
@@ -212,7 +212,8 @@ def _assigned_names(base: Any, key: Any) -> list[Any]:
         names = key[1] if type(key) is tuple else slice(None)
     if inherits(base, "_iLocIndexer", "_iAtIndexer") or isinstance(names, slice):
         names = frame.columns[names]
-    return list(names) if shape(names) else [names]
+    names = names if shape(names) and type(names) is not tuple else [names]
+    return [name for name in names if name in frame.columns]
 
 
 def _looks_up(key: Any, picker: Tag | None, result: Any) -> bool:

@@ -37,7 +37,24 @@ _LONG_LIST = 40
 
 def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] = ()) -> Tag:
     """The tag of a result that no more exact rule covers."""
-    dimensions = shape(result)
+    aligned, across = _sorted_inputs(op, shape(result), inputs, keys)
+    tag = merge(aligned, across)
+    if not aligned and op.name in _BUILDERS and not tag.scores and _is_long_list(op, length(result)):
+        return tag.but(rows=unknown_rows(len(op.args[0])), flags=PIECED)
+    if len(aligned) == 2 and _is_change(op, inputs):
+        tag.rows, tag.flags = _later(*aligned).rows, tag.flags | LAGGED | SPANS
+    if op.name in _PRODUCTS and any(len(shape(value)) > 1 for value in op.operands):
+        tag.scores = 0  # residuals times features: a gradient
+    if aligned:
+        tag.margins = _margins(op, inputs[0], aligned[0], length(result))
+    tag.flags |= _flags(op, tag, is_vector=bool(aligned) and len(shape(result)) == 1)
+    return tag
+
+
+def _sorted_inputs(
+    op: Op, dimensions: tuple[int, ...], inputs: Sequence[Tagged], keys: Sequence[Tag]
+) -> tuple[list[Tag], list[Tag]]:
+    """The inputs that go into the result row by row, and those that go into it across their rows."""
     aligned, across = list[Tag](), list(keys)
     for value, tag in inputs:
         (aligned if _lines_up(op, value, tag, dimensions) else across).append(tag)
@@ -45,18 +62,8 @@ def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] =
         aligned = [tag for _, tag in inputs if tag.rows is not None]
         across = [tag for tag in across if tag.rows is None]
     if op.form == "operator" and dimensions:
-        aligned, across = _for_whole_arrays(aligned, across, [t for v, t in inputs if shape(v) == dimensions])
-    tag = merge(aligned, across)
-    if not aligned and op.name in _BUILDERS and not tag.scores and _is_long_list(op, length(result)):
-        return tag.but(rows=unknown_rows(len(op.args[0])), flags=PIECED)
-    if _is_change(op, inputs) and len(aligned) == 2:
-        tag.rows, tag.flags = _later(*aligned).rows, tag.flags | LAGGED | SPANS
-    if op.name in _PRODUCTS and any(len(shape(value)) > 1 for value in op.operands):
-        tag.scores = 0  # residuals times features: a gradient
-    if aligned:
-        tag.margins = _margins(op, inputs[0], aligned[0], length(result))
-    tag.flags |= _flags(op, tag, is_vector=bool(aligned) and len(dimensions) == 1)
-    return tag
+        return _for_whole_arrays(aligned, across, [t for v, t in inputs if shape(v) == dimensions])
+    return aligned, across
 
 
 def _works_across(op: Op) -> bool:
@@ -88,15 +95,20 @@ def _is_change(op: Op, inputs: Sequence[Tagged]) -> bool:
     if op.name not in _CHANGES or len(inputs) != 2:
         return False
     (value, one), (other_value, other) = inputs
-    if one.rows is None or other.rows is None or one.size != other.size or one.rows is other.rows:
-        return False
-    if one.columns.bit_count() != 1 or (not one.columns & other.columns and not one.is_shifted):
-        return False
-    if len(shape(value)) > 1 or len(shape(other_value)) > 1:
+    if not _is_series(value, one) or not _is_series(other_value, other) or one.columns.bit_count() != 1:
         return False
     if one.size == 1 and (shape(value) or one.columns == MATRIX):
         return False  # a distance between two samples
-    if (one.flags | other.flags) & (PREDICTED | PIECED) or one.learned or other.learned:
+    return bool(one.columns & other.columns or one.is_shifted) and _are_at_other_rows(one, other)
+
+
+def _is_series(value: Any, tag: Tag) -> bool:
+    """Whether a value is one column of data, with nothing learned or predicted in it."""
+    return len(shape(value)) <= 1 and not tag.learned and not tag.flags & (PREDICTED | PIECED)
+
+
+def _are_at_other_rows(one: Tag, other: Tag) -> bool:
+    if one.rows is None or other.rows is None or one.size != other.size or one.rows is other.rows:
         return False
     both = (one.rows != UNKNOWN) & (other.rows != UNKNOWN)
     same_table = (one.rows[both] >> TABLE_SHIFT == other.rows[both] >> TABLE_SHIFT).all()
@@ -145,15 +157,8 @@ def _is_long_list(op: Op, size: int | None) -> bool:
 
 def stacked(op: Op, store: Store) -> tuple[list[Tag], list[int]] | None:
     """The tags and sizes of the pieces of a result that is made of its operands, one below another."""
-    if op.name not in _STACKS or not op.args:
-        return None
-    if op.name in ("add", "iadd"):
-        pieces = op.args if kind(op.result) == "list" else ()
-    elif op.name == "item":
-        pieces = op.args[0] if type(op.receiver).__name__ == "RClass" else ()
-    else:
-        pieces = op.args[:2] if op.name == "append" else op.args[0]
-    if kind(pieces) not in ("list", "tuple") or len(pieces) < 1:
+    pieces = _pieces(op) if op.name in _STACKS and op.args else ()
+    if kind(pieces) not in ("list", "tuple") or not pieces:
         return None
     tags = [store.own(piece) if piece is op.result else store.of(piece) for piece in pieces]
     sizes = [length(piece) or 0 for piece in pieces]
@@ -163,3 +168,11 @@ def stacked(op: Op, store: Store) -> tuple[list[Tag], list[int]] | None:
     if sum(sizes) != length(op.result) or not any(tag.size == size for tag, size in kept):
         return None
     return [tag for tag, _ in kept], [size for _, size in kept]
+
+
+def _pieces(op: Op) -> Any:
+    if op.name in ("add", "iadd"):
+        return op.args if kind(op.result) == "list" else ()
+    if op.name == "item":
+        return op.args[0] if type(op.receiver).__name__ == "RClass" else ()  # np.r_[a, b]
+    return op.args[:2] if op.name == "append" else op.args[0]

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Change, Column, column_of
+from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Change, Column, column_of, known
 from protocol_audit.checks.watch import frames, tables
 from protocol_audit.checks.watch.adapter import for_call, for_value
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
+from protocol_audit.checks.watch.store import Tagged
 from protocol_audit.checks.watch.tags import (
     EMPTY,
     FRESH,
@@ -96,7 +97,7 @@ class Sources:
         self.state = state
         self.tables: dict[int, Table] = {}
         self.largest = 0
-        self.unspent: set[int] = set()
+        self._unspent: set[int] = set()
         """The tables of random draws that nothing has used yet."""
         self.saved: dict[tuple[int, int], Tag] = {}
         """The tag of what the script wrote to each file."""
@@ -109,10 +110,6 @@ class Sources:
         self._changes: dict[str, list[Change]] = defaultdict(list)
         for change in state.plan.changes:
             self._changes[change.column.name].append(change)
-
-    def bit(self, name: Any) -> int:
-        """Columns of one name share a bit, so that a training file and a test file agree."""
-        return self._bits.setdefault(name, 2 << len(self._bits))
 
     def discover(self, op: Op) -> None:
         """Treat the result of an operation on no known data as new data."""
@@ -212,6 +209,28 @@ class Sources:
             return self.register(op.site, result, origin, loaded=True, fresh=fresh, example=example)
         return result
 
+    def simulate(self, op: Op, inputs: list[Tagged]) -> bool:
+        """Register the result as new data if this operation is still part of simulating it."""
+        size = length(op.result)
+        if kind(op.result) not in ("array", "series") or len(shape(op.result)) > 2 or _only_moves_values(op):
+            return False
+        aligned = [(value, tag) for value, tag in inputs if tag.size == size]
+        draws = {int(tag.rows[0]) for _, tag in aligned if tag.rows is not None} & self._unspent
+        if not all(_is_simulated(tag, bool(draws)) for _, tag in aligned):
+            return False
+        is_draw = "random" in op.module and op.name not in ("permutation", "choice", "shuffle")
+        if is_draw:
+            is_new = bool(aligned) or not self.state.has_used_data
+        else:
+            is_learned = not draws and any(tag.learned for _, tag in inputs)
+            is_new = _mixes_columns(op, aligned) and not is_learned
+        if not is_new:
+            return False
+        self._unspent -= draws
+        self.state.store.forget(op.result)
+        op.result = self.generate(op.site, op.result, pin=is_draw or bool(draws), drawn=not aligned)
+        return self.state.store.own(op.result) is not None
+
     def generate(self, site: int, value: Any, pin: bool, drawn: bool = False) -> Any:
         """Register simulated data. Pinned data is the same in every run, even if made from the labels."""
         if (length(value) or 0) < MIN_ROWS or self._count[site] >= _PER_SITE:
@@ -226,7 +245,7 @@ class Sources:
         value = self.register(site, value, fresh=True)
         tag = self.state.store.own(value)
         if drawn and tag is not None and tag.rows is not None:
-            self.unspent.add(int(tag.rows[0]))
+            self._unspent.add(int(tag.rows[0]))
         return value
 
     def register(
@@ -241,32 +260,37 @@ class Sources:
         example: bool = False,
     ) -> Any:
         """Number the rows of new data, and return it with the changes that the plan asks for."""
-        size, limit = length(value) or 0, self.state.plan.max_rows
+        size = length(value) or 0
         if size < MIN_ROWS or (not loaded and self._count[site] >= _PER_SITE):
             return value
         self._count[site] += 1
         origin = origin or str(self.state.moment(site, purpose=2))
-        if loaded and limit and size > limit:
+        if loaded and size > (limit := self.state.plan.max_rows or size):
             value, size = _sample(value, size, limit), limit
             self.state.trace.sampled = True
         self.largest = max(self.largest, size)
         number = zlib.crc32(f"{origin}/{size}".encode()) >> 1
         table = self.tables.setdefault(number, Table([], late, loaded))
-        names, earlier = {}, {column.name: column for column in table.columns}
-        has_names = tables.has_names(value)
-        for key in tables.column_keys(value):
-            names[key] = bit = self.bit(key) if has_names or key is None else MATRIX
+        earlier, bits = {column.name: column for column in table.columns}, self._bits_of(value)
+        for key, bit in bits.items():
             name, cells = "" if key is None else str(key), tables.read_column(value, key)
             column = Column(number, origin, name, cells, site, bit, supplied=loaded and not example)
             value = self._changed(value, key, column)
             if name not in earlier or not _same(column, earlier[name]):
                 table.columns.append(column)
-        self._tag(value, number, size, names, FRESH if fresh else 0)
+        self._tag(value, number, size, bits, FRESH if fresh else 0)
         self.note_declared(value)
-        is_listed = names and (tables.has_names(value) or shape(value)[1:] <= (tables.WIDE,))
-        if loaded and not is_listed and self.state.plan.recording is None and kind(value) == "array":
+        if loaded and self.state.plan.recording is None and _has_unlisted_columns(value):
             self.state.trace.contents[number] = row_hashes(value)
         return value
+
+    def _bits_of(self, value: Any) -> dict[Any, int]:
+        """Columns of one name share a bit, so that a training file and a test file agree."""
+        has_names, bits = tables.has_names(value), {}
+        for key in tables.column_keys(value):
+            is_named = has_names or key is None
+            bits[key] = self._bits.setdefault(key, 2 << len(self._bits)) if is_named else MATRIX
+        return bits
 
     def _changed(self, value: Any, key: Any, column: Column) -> Any:
         # Two columns with the same content are told apart by their names, if both have one.
@@ -312,6 +336,30 @@ class Sources:
         if kind(value) == "list" and kind(value[-1]) in ("list", "tuple", "dict"):
             for position, record in enumerate(value):
                 self.state.store.put(record, single(tag, position))
+
+
+def _only_moves_values(op: Op) -> bool:
+    return op.form in ("item", "attribute") or op.name in ("column_stack", "hstack", "stack", "Series")
+
+
+def _is_simulated(tag: Tag, beside_new_draws: bool) -> bool:
+    return bool(tag.flags & FRESH) or (beside_new_draws and not len(known(tag.rows)))
+
+
+def _mixes_columns(op: Op, aligned: list[Tagged]) -> bool:
+    """Whether the result is made from several columns, as simulated labels are from features and noise."""
+    if not aligned:
+        return False
+    columns = sum(length(value) == length(op.result) for value in op.operands)
+    return columns > 1 or len(shape(aligned[0][0])) > len(shape(op.result))
+
+
+def _has_unlisted_columns(value: Any) -> bool:
+    """Images, sparse matrices and very wide ones, whose rows are then known by their hashes."""
+    if kind(value) != "array":
+        return False
+    is_narrow = tables.has_names(value) or shape(value)[1:] <= (tables.WIDE,)
+    return not (is_narrow and tables.column_keys(value))
 
 
 def _has_header(records: list[list[str]]) -> bool:

@@ -1,7 +1,7 @@
 """What every part of the observer shares during one run."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -59,6 +59,11 @@ class State:
     def has_used_data(self) -> bool:
         """Whether the script has begun to use its data, so that new arrays may be copies of it."""
         return self.looped_over_data or any(fit.labels is not None for fit in self.trace.fits[:200])
+
+    def note_conditions(self, tags: Iterable[Tag]) -> None:
+        """Remember the summaries among these, if a comprehension or an `apply` is running."""
+        if self.conditions is not None:
+            self.conditions.update({id(tag): tag for tag in tags if tag.rows is None})
 
     def moment(self, site: int, purpose: int = 0) -> Moment:
         place = (site, purpose, *(loop[0] for loop in self.loops))

@@ -142,24 +142,34 @@ class Store:
         """The tagged values among these, and inside their containers."""
         found: list[Tagged] = []
         for value in values:
-            value_kind = kind(value)
             tag = self.of(value)
             if tag is not None:
                 found.append((value, tag))
-                if tag.size == 1 and depth and value_kind == "dict":
-                    found.extend(entry for entry in self.leaves(value.values(), 0) if entry[1].scores)
-                if tag.rows is not None:
-                    continue
-            if value_kind == "other":
-                if (entry := self._items.get(id(value))) is not None:
-                    found.extend((None, item) for item in entry[1] if item is not EMPTY)
-                elif depth and type(value).__name__ == "dict_values":
-                    found.extend(self.leaves(value, depth - 1))
-                elif depth and hasattr(type(value), "__dataclass_fields__") and hasattr(value, "__dict__"):
-                    found.extend(self.leaves(vars(value).values(), depth - 1))
-            elif depth and value_kind in CONTAINERS:
-                inside = value.values() if value_kind == "dict" else value
-                most = _SCAN_BY_NAME if value_kind == "dict" and type(next(iter(value), "")) is str else _SCAN
-                if len(value) <= most or self.leaves([next(iter(inside))], depth - 1):
-                    found.extend(self.leaves(inside, depth - 1))
+            if tag is None or tag.rows is None:
+                found += self._leaves_inside(value, depth)
+            elif tag.size == 1 and depth and kind(value) == "dict":  # a row's cells beside its score
+                found += [entry for entry in self.leaves(value.values(), 0) if entry[1].scores]
         return found
+
+    def _leaves_inside(self, value: Any, depth: int) -> list[Tagged]:
+        if kind(value) == "other" and (entry := self._items.get(id(value))) is not None:
+            return [(None, item) for item in entry[1] if item is not EMPTY]
+        members = _members(value) if depth else ()
+        if not members:
+            return []
+        is_by_name = kind(value) == "dict" and type(next(iter(value))) is str
+        is_long = kind(value) in CONTAINERS and len(members) > (_SCAN_BY_NAME if is_by_name else _SCAN)
+        if is_long and not self.leaves([next(iter(members))], depth - 1):
+            return []
+        return self.leaves(members, depth - 1)
+
+
+def _members(value: Any) -> Any:
+    """What a container or a dataclass holds."""
+    found = kind(value)
+    if found == "dict":
+        return value.values()
+    if found in CONTAINERS or type(value).__name__ == "dict_values":
+        return value
+    is_dataclass = found == "other" and hasattr(type(value), "__dataclass_fields__")
+    return getattr(value, "__dict__", {}).values() if is_dataclass else ()
