@@ -153,17 +153,10 @@ def _on_groups(store: Store, grouped: Any, function: Callable[..., Any]) -> Call
 
 def _lagged(flow: Flow, op: Op, tag: Tag) -> Tag:
     """The tag of a shift, a window, a running total, or gaps filled from neighbouring rows."""
-    source, arguments = frames.underlying(op.receiver), op.by_name()
+    arguments = op.by_name()
     periods = arguments.get("periods", 1) if op.name in _SHIFTS else 0
     furthest = int(np.min(periods))  # `shift` takes several at once, and makes a column for each
-    if furthest < 0 or arguments.get("center") or _fills_backwards(op):
-        tag = flow.lead(op.site, source, tag)
-    elif op.name != "shift" and not tag.flags & LAGGED:
-        # Without a shift before it, it takes in each row's own value.
-        flow.state.log_step(op.site, "statistic", source)
-        tag = influence(tag, [Tag(steps=1 << op.site)])
-    if op.name == "rolling" and isinstance(arguments.get("window"), int) and source is op.receiver:
-        tag = flow.selection.windows.note(op.site, tag, arguments["window"])
+    tag = _with_step(flow, op, tag, reads_later=furthest < 0 or _looks_both_ways(op))
     if frames.is_view(op.result):
         return tag.but(flags=tag.flags | LAGGED)
     if length(op.result) != tag.size:
@@ -175,9 +168,24 @@ def _lagged(flow: Flow, op: Op, tag: Tag) -> Tag:
     return tag.but(flags=tag.flags | LAGGED | (SPANS if op.name in _SHIFTS else 0), fields=None)
 
 
-def _fills_backwards(op: Op) -> bool:
-    method = op.kwargs.get("method", op.name)
-    return op.name in _FILLS and method not in ("ffill", "pad")
+def _looks_both_ways(op: Op) -> bool:
+    if op.name in _FILLS:
+        return op.kwargs.get("method", op.name) not in ("ffill", "pad")
+    return bool(op.by_name().get("center"))
+
+
+def _with_step(flow: Flow, op: Op, tag: Tag, reads_later: bool) -> Tag:
+    """Log what may be to blame: reading later rows, or taking in a row's own value for want of a shift."""
+    source = frames.underlying(op.receiver)
+    if reads_later:
+        tag = flow.lead(op.site, source, tag)
+    elif op.name != "shift" and not tag.flags & LAGGED:
+        flow.state.log_step(op.site, "statistic", source)
+        tag = influence(tag, [Tag(steps=1 << op.site)])
+    width = op.argument(0, "window")
+    if op.name == "rolling" and isinstance(width, int) and source is op.receiver:
+        return flow.selection.windows.note(op.site, tag, width)
+    return tag
 
 
 def _shifted_positions(receiver: Any, size: int, periods: int) -> Rows:
@@ -260,27 +268,34 @@ def _merged(op: Op, result: Any, flow: Flow) -> Tag:
     suffixes = op.kwargs.get("suffixes") or (op.kwargs.get("lsuffix", "_x"), op.kwargs.get("rsuffix", "_y"))
     in_both = set.intersection(*(set(frames.fields_of(side, EMPTY)) for side in sides))
     fields: dict[Any, Tag] = {}
-    left = EMPTY
+    left = None
     for side, suffix in zip(sides, suffixes, strict=False):
-        tag, is_left = flow.store.of(side) or EMPTY, not fields
         renamed = {name: f"{name}{suffix}" for name in in_both if f"{name}{suffix}" in result}
-        if tag.rows is not None:
-            as_joined = side.rename(columns=renamed) if kind(side) == "frame" else side
-            tag = select(
-                tag, frames.positions_in(as_joined, result, index_kept=op.name == "join" and is_left)
-            )
-        if is_left:
-            left = tag
-        if steps := _steps_apart(left, tag):
-            tag = _as_lags(flow.lead(op.site, side, tag) if steps > 0 else tag, left)
-        fields = {
-            renamed.get(name, name): field for name, field in frames.fields_of(side, tag).items()
-        } | fields
+        tag = _side_of_join(flow, op, side, renamed, left)
+        left = left or tag
+        own = {renamed.get(name, name): field for name, field in frames.fields_of(side, tag).items()}
+        fields = own | fields
     whole = frame_tag(fields)
-    # A column that was looked up in a summary stands for the rows that it was joined to.
-    joined = Tag(whole.rows)
-    fields = {name: f if f.rows is not None else merge([joined], [f]) for name, f in fields.items()}
-    return frames.fit_columns(frame_tag(fields), result) if whole.rows is not None else whole.but(fields=None)
+    if whole.rows is None:
+        return whole.but(fields=None)
+    for name, field in fields.items():
+        if field.rows is None:  # looked up in a summary, it stands for the rows that it was joined to
+            fields[name] = merge([Tag(whole.rows)], [field])
+    return frames.fit_columns(frame_tag(fields), result)
+
+
+def _side_of_join(flow: Flow, op: Op, side: Any, renamed: dict[Any, str], left: Tag | None) -> Tag:
+    """The tag of one side, with its rows as they stand in the result."""
+    tag = flow.store.of(side) or EMPTY
+    if tag.rows is None:
+        return tag
+    as_joined = side.rename(columns=renamed) if kind(side) == "frame" else side
+    tag = select(
+        tag, frames.positions_in(as_joined, op.result, index_kept=op.name == "join" and left is None)
+    )
+    if left is None or not (steps := _steps_apart(left, tag)):
+        return tag
+    return _as_lags(flow.lead(op.site, side, tag) if steps > 0 else tag, left)
 
 
 def _steps_apart(left: Tag, right: Tag) -> float:

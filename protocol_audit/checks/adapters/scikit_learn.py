@@ -12,7 +12,6 @@ from protocol_audit.checks.watch.calls import Calls
 from protocol_audit.checks.watch.models import Models, margins
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.replay import GLOBAL_GENERATOR
-from protocol_audit.checks.watch.splitting import adopt
 from protocol_audit.checks.watch.tags import EMPTY, Tag, has_repeats, influence, merge, select
 from protocol_audit.checks.watch.values import inherits, length, match_rows, plain, row_hashes
 
@@ -139,7 +138,7 @@ class Folds:
         self._folds: list[Fold] = []
 
     def begin(self, op: Op) -> None:
-        adopt(self.flow, op, 1)
+        self.flow.sources.adopt_arguments(op, 1)
         self._folds = []
 
     def fold(self, run: Callable[..., Any], estimator: Any, X: Any, y: Any, *args: Any, **kwargs: Any) -> Any:

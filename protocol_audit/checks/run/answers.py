@@ -26,8 +26,7 @@ from typing import IO, Any
 from protocol_audit.checks.run.files import Files
 from protocol_audit.checks.run.network import Network, Offline
 from protocol_audit.checks.watch.adapter import REGISTERED
-from protocol_audit.checks.watch.gate import Gate
-from protocol_audit.checks.watch.op import Op
+from protocol_audit.checks.watch.op import Gate, Op
 from protocol_audit.checks.watch.sources import MIN_ROWS
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.values import CONTAINERS, TABULAR, digest, kind, length

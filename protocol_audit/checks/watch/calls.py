@@ -1,4 +1,4 @@
-"""Sorts the script's calls into fits, predictions, metrics, outputs and the rest."""
+"""Sorts the script's calls into fits, predictions, splits, metrics, outputs and the rest."""
 
 import copy
 import inspect
@@ -17,16 +17,17 @@ from protocol_audit.checks.watch.models import Models
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.replay import GLOBAL_GENERATOR, is_generator
 from protocol_audit.checks.watch.sources import file_identity, path_in
-from protocol_audit.checks.watch.splitting import adopt, split
 from protocol_audit.checks.watch.tags import (
     CURVE,
     EMPTY,
     PRECISION_RECALL,
     Tag,
+    has_repeats,
     influence,
     merge,
     select,
     single,
+    unknown_rows,
 )
 from protocol_audit.checks.watch.values import TABULAR, kind, length
 
@@ -34,10 +35,12 @@ _TRUTH = ("y_true", "y", "labels_true", "y1")
 _PREDICTIONS = ("y_pred", "y_score", "y_prob", "y_proba", "labels_pred", "pred_decision", "y2")
 _CURVES = {"roc_curve": CURVE, "det_curve": CURVE, "precision_recall_curve": CURVE | PRECISION_RECALL}
 _APPLIES = {"apply", "map", "transform", "apply_along_axis"}
-_LANES = {"zip": None, "enumerate": 1, "iterrows": 1}
+_FIRST_LANE = {"zip": 0, "enumerate": 1, "iterrows": 1}
 _LIST_CHANGES = {"append", "extend", "sort", "reverse", "insert", "clear"}
 # Numbers that nobody tunes.
 _PLUMBING = ("random", "seed", "job", "thread", "verbos", "max_iter", "tol", "cv")
+# They tell test rows from validation rows, for which the first few are enough.
+_MOST_SPLITS = 200
 
 
 class Calls:
@@ -62,7 +65,7 @@ class Calls:
             self.patch_new_imports()
             self._prepare(adapter, op, opaque)
         if op.name in adapter.splits:
-            return split(self.flow, op, run)
+            return _split(self.flow, op, run)
         touched = self._run(op, run, opaque)
         with state.observing(op.site):
             self._observe(adapter, op, by_user)
@@ -80,7 +83,7 @@ class Calls:
         for generator in generators:
             self.flow.replay.randomness(op.site, generator)
         if opaque and op.name in adapter.fits:
-            adopt(self.flow, op, 0)
+            self.flow.sources.adopt_arguments(op, 0)
         elif op.name in ("shuffle", "permutation") and is_generator(op.receiver):
             op.order = self._order_to_come(op)
         elif not opaque and hasattr(type(op.receiver), "predict"):
@@ -134,8 +137,10 @@ class Calls:
             self.models.fit_if_changed(op)
             self.flow.follow(op)
             self._note_settings(op)
-            if op.name in _LANES or op.name in ("itertuples", "iter", "tqdm"):
+            if op.name in _FIRST_LANE:
                 self._lanes(op)
+            elif op.name in ("itertuples", "iter", "tqdm"):
+                self._walks_along(op)
 
     def _declared(self, adapter: Adapter, op: Op) -> bool:
         """Deal with a call whose name the adapter declares."""
@@ -223,18 +228,53 @@ class Calls:
             store.forget(items)
 
     def _lanes(self, op: Op) -> None:
-        """Let an iterator carry the tags of the columns that it walks along."""
+        """Let an iterator carry the tags of the columns that it walks along, by their place in its tuples."""
         walked = op.operands if op.name == "zip" else op.operands[:1]
-        tags = [
-            None if kind(value) == "frame" and op.receiver is None else self.store.of(value)
-            for value in walked
-        ]
-        if not any(tag is not None and (tag.size or tag.fields) for tag in tags):
-            return
-        scores = (self.store.own(op.result) or EMPTY).scores if op.name == "zip" else 0
-        if op.name in _LANES:
-            lanes = {_LANES[op.name] or at: tag for at, tag in enumerate(tags) if tag is not None}
+        lanes = {}
+        for at, value in enumerate(walked, start=_FIRST_LANE[op.name]):
+            gives_names = kind(value) == "frame" and op.receiver is None
+            if not gives_names and (tag := self.store.of(value)) is not None:
+                lanes[at] = tag
+        if any(tag.size or tag.fields for tag in lanes.values()):
             rows = next((tag.rows for tag in lanes.values() if tag.size), None)
+            scores = (self.store.own(op.result) or EMPTY).scores if op.name == "zip" else 0
             self.store.put(op.result, Tag(rows, scores=scores, fields=lanes))
-        elif tags[0] is not None:
-            self.store.put(op.result, tags[0].but(fields=None) if kind(walked[0]) in TABULAR else tags[0])
+
+    def _walks_along(self, op: Op) -> None:
+        """An iterator that hands on the rows of its argument has that argument's tag."""
+        walked = op.operands[0] if op.operands else None
+        tag = self.store.of(walked)
+        if tag is not None and tag.size and (kind(walked) != "frame" or op.receiver is not None):
+            self.store.put(op.result, tag.but(fields=None) if kind(walked) in TABULAR else tag)
+
+
+def _split(flow: Flow, op: Op, run: Callable[..., Any]) -> Any:
+    """Make the call with the rows' positions as one more array."""
+    with flow.state.observing(op.site):
+        flow.replay.randomness(op.site, GLOBAL_GENERATOR)
+        flow.sources.adopt_arguments(op, 0)
+    size = length(op.args[0]) if op.args else None
+    if size is None:
+        return run(*op.args, **op.kwargs)
+    pieces = run(*op.args, np.arange(size), **op.kwargs)
+    each = len(pieces) // (len(op.args) + 1)
+    pieces, sides = pieces[:-each], pieces[-each:]
+    with flow.state.observing(op.site):
+        for at, piece in enumerate(pieces):
+            _tag_piece(flow, op, op.args[at // each], piece, sides[at % each])
+        labels, splits = flow.store.of(op.args[-1]) or EMPTY, flow.state.trace.splits
+        if each == 2 and labels.rows is not None and labels.size == size and len(splits) < _MOST_SPLITS:
+            splits.append((labels.rows[sides[0]], labels.rows[sides[1]]))
+    return pieces[0] if len(pieces) == 1 else pieces
+
+
+def _tag_piece(flow: Flow, op: Op, whole: Any, piece: Any, positions: Rows) -> None:
+    tag = flow.store.of(whole)
+    if tag is None:
+        return
+    if tag.size == length(whole):
+        tag = select(tag, positions, op.site if has_repeats(positions) else None)
+        flow.state.log_cut(op.site, tag.anchors, by_library=op.kwargs.get("shuffle", True))
+    else:
+        tag = tag.but(rows=unknown_rows(len(positions)), parts=None, fields=None)
+    flow.store.put(piece, tag)

@@ -5,13 +5,12 @@ from typing import Any
 from protocol_audit.checks.records import Fit
 from protocol_audit.checks.watch import frames
 from protocol_audit.checks.watch.adapter import for_value
+from protocol_audit.checks.watch.evaluations import Rowwise, Scores
 from protocol_audit.checks.watch.labels import LabelFinder
 from protocol_audit.checks.watch.numbers import BEST, Numbers
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.outputs import claims_in
 from protocol_audit.checks.watch.replay import Replay
-from protocol_audit.checks.watch.rowwise import Rowwise
-from protocol_audit.checks.watch.scores import Scores
 from protocol_audit.checks.watch.selection import Selection
 from protocol_audit.checks.watch.shapes import combine, stacked
 from protocol_audit.checks.watch.sources import Sources

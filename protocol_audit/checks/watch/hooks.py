@@ -17,7 +17,7 @@ from protocol_audit.checks.watch.calls import Calls
 from protocol_audit.checks.watch.flow import Count, Flow
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.outputs import claims_in, labelled_claims
-from protocol_audit.checks.watch.repeatable import serial_stand_in
+from protocol_audit.checks.watch.replay import serial_stand_in
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.tags import EMPTY, FRESH, Tag, merge
 from protocol_audit.checks.watch.values import CONTAINERS, TABULAR, inherits, kind, library
@@ -223,28 +223,19 @@ class Hooks:
     def _turns(self, site: int, iterable: Any, items: Iterator[Any]) -> Iterator[Any]:
         state = self.state
         tag = None if kind(iterable) in ("frame", "dict") else self.store.of(iterable)
-        grouped = tag is not None and inherits(iterable, "GroupBy")
-        state.looped_over_data |= tag is not None and tag.size > 1
-        if tag is not None and tag.rows is None and state.conditions is not None:
-            state.conditions[id(tag)] = tag
-        counter = [0, tag.scores if tag is not None and tag.size > 1 else 0]
+        counter = [0, 0]
+        if tag is not None:
+            state.note_conditions([tag])
+            if tag.size > 1:
+                state.looped_over_data, counter[1] = True, tag.scores
         state.loops.append(counter)
         reads_text = library(iterable) == "_io"
         if reads_text:
             state.filled = {}
         try:
             for counter[0], item in enumerate(items):
-                if tag is not None and site not in self._unwatched:
-                    self.store.recent.clear()
-                    with state.observing(site):
-                        if grouped:
-                            item = self.flow.group(site, iterable, tag, item)
-                        else:
-                            self.flow.element(site, item, tag, counter[0])
-                            if type(item) in (tuple, list):
-                                self.flow.members(item)
-                    self._count_scalar(site, None)
-                yield item
+                is_watched = tag is not None and site not in self._unwatched
+                yield self._turn(site, iterable, tag or EMPTY, item, counter[0]) if is_watched else item
         finally:
             state.loops[:] = [loop for loop in state.loops if loop is not counter]
             with state.observing(site):
@@ -253,6 +244,17 @@ class Hooks:
                 if reads_text:
                     self.flow.sources.adopt_filled(site)
             self.store.recent.clear()
+
+    def _turn(self, site: int, iterable: Any, tag: Tag, item: Any, position: int) -> Any:
+        self.store.recent.clear()
+        self._count_scalar(site, None)
+        with self.state.observing(site):
+            if kind(item) == "tuple" and inherits(iterable, "GroupBy"):
+                return self.flow.group(site, iterable, tag, item)
+            self.flow.element(site, item, tag, position)
+            if type(item) in (tuple, list):
+                self.flow.members(item)
+        return item
 
     def unpack(self, site: int, value: Any) -> Any:
         tag = self.store.own(value) if kind(value) in ("array", "series") else None

@@ -7,9 +7,9 @@ import numpy as np
 from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Array, Fit, Labels, known
 from protocol_audit.checks.watch import frames
 from protocol_audit.checks.watch.adapter import Adapter, for_call, for_value
+from protocol_audit.checks.watch.evaluations import anchors_of
 from protocol_audit.checks.watch.flow import Flow
 from protocol_audit.checks.watch.op import Op
-from protocol_audit.checks.watch.scores import anchors_of
 from protocol_audit.checks.watch.tags import (
     EMPTY,
     FRESH,

@@ -16,7 +16,7 @@ from protocol_audit.checks import marker
 from protocol_audit.checks.records import UNKNOWN, RunPlan, Site, Trace
 from protocol_audit.checks.watch import outputs
 from protocol_audit.checks.watch.hooks import Hooks
-from protocol_audit.checks.watch.repeatable import pin_randomness
+from protocol_audit.checks.watch.replay import pin_randomness
 from protocol_audit.checks.watch.rewrite import HOOKS, calls_in, instrument
 from protocol_audit.checks.watch.state import State
 from protocol_audit.checks.watch.values import kind, length

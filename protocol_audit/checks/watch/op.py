@@ -1,6 +1,7 @@
-"""One operation of the checked code, as the observer and the adapters see it."""
+"""One operation of the checked code, and the gate through which it reaches the world outside."""
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -48,3 +49,25 @@ class Op:
         except (TypeError, ValueError):  # compiled functions may have no signature
             names = []
         return dict(zip(names, self.args, strict=False)) | self.kwargs
+
+
+class Gate:
+    """Carries out each operation as it is. The gates of `run.answers` record some, or answer for them."""
+
+    def call(self, op: Op, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        return run(*args, **kwargs)
+
+    def read(self, site: int, get: Callable[[Any, Any], Any], base: Any, key: Any) -> Any:
+        """An attribute or an item."""
+        return get(base, key)
+
+    def iterable(self, site: int, iterable: Any) -> Any:
+        """What a loop is to run over."""
+        return iterable
+
+    def manager(self, site: int, manager: Any) -> Any:
+        """What a `with` statement is to enter."""
+        return manager
+
+    def finish(self) -> None:
+        """The script has ended."""

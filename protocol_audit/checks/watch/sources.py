@@ -144,6 +144,14 @@ class Sources:
                 return True
         return False
 
+    def adopt_arguments(self, op: Op, first: int) -> None:
+        """Data that was never seen to be loaded, such as a plain list, starts at a split or a fit."""
+        args, late = list(op.args), self.state.has_used_data
+        for at in range(first, len(args)):
+            if self.state.store.of(args[at]) is None:
+                args[at] = self.register(op.site, args[at], late=late)
+        op.args = tuple(args)
+
     def adopt_records(self, site: int, items: Any) -> None:
         """A long list of records that the script parsed by itself is data too."""
         records = len(items) >= _FEWEST_RECORDS and kind(items[-1]) in ("dict", "list", "tuple")

@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from protocol_audit.checks.records import Cut, Moment, Rows, RunPlan, Step, StepKind, Trace
-from protocol_audit.checks.watch.gate import Gate
-from protocol_audit.checks.watch.op import Op
+from protocol_audit.checks.watch.op import Gate, Op
 from protocol_audit.checks.watch.store import Store
 from protocol_audit.checks.watch.tags import Tag
 from protocol_audit.checks.watch.values import digest
