@@ -165,9 +165,10 @@ def analyse(
     if test_share is not None:
         scores = scores.assign(n_train=1 - test_share, n_test=test_share)
     averaged = None if replicates == "splits" else _optional(averaged, "averaged")
-    table, gaps = resolve_missing(
-        read_scores(scores, averaged, protocols, averaged_draws or {}), missing, rule
-    )
+    table = read_scores(scores, averaged, protocols, averaged_draws or {})
+    if splits is not None:
+        table = replace(table, metric_kind=splits.kinds.get(table.metric, ""))
+    table, gaps = resolve_missing(table, missing, rule)
     layout = Layout.of(table, rule.margin)
 
     replicates = replicates or _replicates(table, layout, rule, is_run=splits is not None)

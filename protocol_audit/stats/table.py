@@ -42,7 +42,7 @@ class Table:
     holds each data set's splits × columns, with NaN for a missing score. `errors` and `resolution` are as
     printed, and `test_ratio` is each data set's test rows per training row; all NaN where unknown.
     `few_draws` counts the selections behind each column that rests on few. `protocols` has those of a
-    known kind.
+    known kind. `metric_kind` is what a run's metric computes, whatever its user called it.
     """
 
     datasets: tuple[str, ...]
@@ -56,6 +56,7 @@ class Table:
     higher_is_better: bool
     few_draws: Mapping[Key, int]
     protocols: Mapping[str, Protocol]
+    metric_kind: str = ""
 
     @cached_property
     def noise(self) -> Noise:
@@ -87,7 +88,7 @@ class Table:
         if not sizes.size or sizes.max() <= 10 * sizes.min():
             return True
         # A known metric without an upper bound is in the units of the target, or of time.
-        meaning = meaning_of(self.metric)
+        meaning = meaning_of(self.metric_kind or self.metric)
         has_units = meaning.definition is not None and np.isinf(meaning.definition.bounds[1])
         return bool(sizes.max() <= 100 and not has_units)
 

@@ -132,6 +132,18 @@ def test_renaming_and_reordering_change_no_number(seed):
         assert values == pytest.approx(after[key]), key
 
 
+def test_a_scorers_name_does_not_decide_whether_data_sets_share_a_scale():
+    stored = record(
+        {"A": (20, {"median": 1})}, ["median"], datasets=list("abcdefgh"), lockbox=0, metric="foo"
+    )
+    scores = pd.DataFrame(stored["scores"])
+    scores.loc[scores["dataset"] == "a", "score"] /= 50
+    stored["scores"], stored["within"]["kinds"] = scores.to_dict("list"), {"foo": "mae"}
+    assert not result_of(stored)._report.analysis.commensurable
+    stored["within"]["kinds"] = {"foo": "error (%)"}
+    assert result_of(stored)._report.analysis.commensurable
+
+
 FLAGS = [
     {"alpha": 0.2},
     {"test": "wilcoxon"},
