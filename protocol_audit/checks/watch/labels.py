@@ -118,9 +118,7 @@ class LabelFinder:
             column = self._best(options, positions, own)
             if column is None:
                 exact = False
-                column = (_summed_up(options, positions, own) if spans else None) or self._left(
-                    options, features
-                )
+                column = options[0] if spans and len(options) == 1 else self._left(options, features)
             if column is None:
                 is_ambiguous = len({option.bit for option in options}) > 1
                 return (
@@ -177,15 +175,6 @@ def _with_values(columns: list[Column], values: Array) -> list[Column]:
     alike = [column for column in holding if len(np.unique(column.values)) == len(distinct)] or holding
     vectors = [column for column in alike or columns if not column.name]
     return vectors or (alike if len({column.name for column in alike}) == 1 else [])
-
-
-def _summed_up(options: list[Column], positions: Rows, values: Array) -> Column | None:
-    """The column behind labels that span rows. The commonest class of a window is mostly its last, too."""
-    if len(options) == 1:
-        return options[0]
-    alike = [column for column in options if column.values.dtype.kind == values.dtype.kind]
-    mostly = [column for column in alike if (column.values[positions] == values).mean() > 2 / 3]
-    return mostly[0] if len(mostly) == 1 else None
 
 
 def _holds(cells: Array, distinct: Array) -> bool:

@@ -162,7 +162,9 @@ class Selection:
 
     def _assign_rows(self, site: int, base: Any, key: Any, old: Tag, new: Tag) -> Tag:
         size = length(frames.underlying(base)) or 0
-        if new.rows is None or (new.scores and new.size == 1):
+        if new.scores and new.size == 1:  # one row's error
+            return merge((), [old, new])
+        if new.rows is None:
             return merge([old], [new]) if old.rows is not None else merge((), [old, new])
         positions = positions_for(base, key, size)
         positions = np.arange(size) if positions is None else np.reshape(positions, -1)
