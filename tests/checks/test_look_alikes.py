@@ -217,3 +217,16 @@ def test_a_table_that_is_stored_and_read_back_is_the_same_table(verdict, round_t
         round_trip,
         "print(Ridge().fit(df[X][:60], df.y[:60]).score(df[X][60:], df.y[60:]))",
     ) == ("leak", 1)
+
+
+@pytest.mark.parametrize(
+    ("count", "total"),
+    [("if y[i] == guesses[i]: right = right + 1", "right"), ("hits[i] = y[i] == guesses[i]", "hits.sum()")],
+)
+def test_a_rule_and_its_count_of_hits_written_by_hand(verdict, count, total):
+    assert verdict(
+        "y, guesses, right, hits = test.c.tolist(), [], 0, np.zeros(60)",
+        "for a in test.a.tolist(): guesses.append(1 if a > 0 else 0)",
+        f"for i in range(60):\n    {count}",
+        f"print('%.2f' % ({total} / 60))",
+    ) == ("clean",)

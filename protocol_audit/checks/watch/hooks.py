@@ -124,7 +124,8 @@ class Hooks:
         if site in self._unwatched or self.state.paused:
             return result
         name = self.state.trace.sites[site].name
-        if name == "iadd" and kind(result) == "number" and self.state.loops and self.state.loops[-1][1]:
+        is_tally = name == "iadd" or (name == "add" and isinstance(result, int))
+        if is_tally and kind(result) == "number" and self.state.loops and self.state.loops[-1][1]:
             return self._tally(result, operands)
         op = Op(site, name, None, operands, result=result, form="operator", left=left)
         return self._follow(op, in_place=result is operands[0] and kind(result) != "number")
