@@ -424,9 +424,9 @@ class Metric:
             if np.isin(getattr(model, "classes_", []), y).all():
                 raise
             return math.nan  # log loss, for one, wants every class among the rows
-        # The engine refuses NaN in the predictions that it keeps, but cannot see what a plain function asks.
-        if not (math.isfinite(score) and self.is_poolable):
-            _check_predictions(model, X)
+        # scikit-learn's metrics refuse a prediction of NaN, and the user's may count it as a miss.
+        if not (math.isfinite(score) and isinstance(self.scoring, str)):
+            _check_predictions(model, X, getattr(self.scoring, "_response_method", _METHODS))
         return self.from_scorer(score) if math.isfinite(score) else math.nan
 
     def without_calls_as_zero(self) -> Self:
@@ -485,8 +485,11 @@ class MetricScorer:
         return score if self.metric.higher_is_better else -score
 
 
-def _check_predictions(model: Any, X: Any) -> None:
-    for method in ("predict", "predict_proba", "decision_function"):
+_METHODS = ("predict", "predict_proba", "decision_function")
+
+
+def _check_predictions(model: Any, X: Any, methods: Any = _METHODS) -> None:
+    for method in np.ravel(methods):
         if hasattr(model, method):
             refusing_nan(getattr(model, method)(X))
 

@@ -18,6 +18,7 @@ MAX_CATEGORIES = 50
 MISSING = "\N{EMPTY SET} missing"
 NUMBERS, DATES, DURATIONS, CATEGORIES, TEXT = "numbers", "dates", "durations", "categories", "free text"
 SET_ASIDE = "set aside"
+SAVED_INDEX = "it is a saved index"
 
 _NUMERIC_TYPES = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
 # What pandas calls an index once it has been saved as a column.
@@ -131,7 +132,7 @@ def why_it_names_rows(name: str, feature: Feature, is_original: NDArray[np.bool_
     values = feature.values if is_original.all() else feature.values[is_original]
     if _SAVED_INDEX.fullmatch(name) and values.is_unique:
         is_whole = feature.kind != NUMBERS or (values % 1 == 0).all()
-        return "it is a saved index" if is_whole else ""
+        return SAVED_INDEX if is_whole else ""
     if feature.kind == NUMBERS:
         return "it just numbers the rows" if is_row_number(values) else ""
     if feature.kind == CATEGORIES:

@@ -18,6 +18,7 @@ from protocol_audit.datasets.columns import assign_columns, matching, target_nam
 from protocol_audit.datasets.dataset import Dataset, Indices, Split
 from protocol_audit.datasets.features import (
     NUMBERS,
+    SAVED_INDEX,
     SET_ASIDE,
     Feature,
     as_table,
@@ -216,7 +217,8 @@ def _with_columns_read(
     if prepares:
         X, preparation = standard_preparation(as_read, features)
         is_default = data.preprocess in (None, "auto")
-        dataset = replace(dataset, X=X, preparation=preparation, table=as_read if is_default else None)
+        blanked = _with_blanks(raw.X, reasons) if is_default else None
+        dataset = replace(dataset, X=X, preparation=preparation, table=blanked)
         kinds = {name: feature.kind for name, feature in features.items()}
         notes += [f"column {name!r} {feature.doubt}" for name, feature in features.items() if feature.doubt]
     else:
@@ -254,6 +256,18 @@ def _screened(
         lies_in_space=raw.space is not None,
         has_scheme=data.cv is not None,
     )
+
+
+def _with_blanks(table: pd.DataFrame, set_aside: Mapping[str, str]) -> pd.DataFrame:
+    """The table with zeros for its identifiers, so that a pipeline finds every column where it expects it.
+
+    A saved index goes altogether, since whoever wrote the pipeline read that as an index.
+    """
+    blanked = table.loc[:, [set_aside.get(str(name)) != SAVED_INDEX for name in table.columns]]
+    if names := [name for name in blanked.columns if str(name) in set_aside]:
+        blanked = blanked.copy()
+        blanked[names] = 0
+    return blanked
 
 
 def _allowed(raw: Raw, data: Data) -> set[str]:

@@ -4,6 +4,7 @@ A learner cannot be asked whether it wants the table or prepared numbers, or whe
 labels. So its first task on a data set tries each form in turn, and the one that works serves for the rest.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
@@ -28,6 +29,8 @@ _FEATURES = {
     "column": "the table's only column as it is",
     "table and time": "the table's columns as they are, with the column of times",
 }
+# These errors say only that a form was the wrong one.
+_WRONG_FORM = re.compile("convert string to float|only supported for data ?frames")
 
 
 class Form(NamedTuple):
@@ -60,7 +63,7 @@ def dataset_in(form: Form, dataset: Dataset) -> Dataset:
         return dataset
     table = dataset.X if dataset.table is None else dataset.table
     if form.features == "column":
-        table = table.iloc[:, 0]
+        table = table.iloc[:, list(map(str, table.columns)).index(dataset.feature_names[0])]
     if form.features == "table and time":
         assert dataset.time_column is not None
         table = table.copy()
@@ -73,8 +76,7 @@ def explain_failures(reasons: Mapping[Form, str]) -> str:
     first, *others = reasons
     text, told = reasons[first], {reasons[first]}
     for form in others:
-        # That a model cannot take text says only that this form was the wrong one.
-        if reasons[form] not in told and "convert string to float" not in reasons[form] and len(told) < 3:
+        if reasons[form] not in told and not _WRONG_FORM.search(reasons[form]) and len(told) < 3:
             told.add(reasons[form])
             given = _FEATURES[form.features] if form.features != first.features else "classes coded 0, 1, ..."
             text = f"{text.rstrip('.')}. Given {given}: {reasons[form]}"
@@ -86,7 +88,7 @@ def _features_to_try(dataset: Dataset, estimator: Any) -> list[Features]:
     if not isinstance(table, pd.DataFrame):
         return ["usual"]
     unprepared: list[Features] = [] if table is dataset.X else ["table"]
-    if table.shape[1] == 1:
+    if len(dataset.feature_names) == 1:
         unprepared.append("column")
     if dataset.time_column is not None:
         unprepared.append("table and time")

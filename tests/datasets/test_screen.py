@@ -58,7 +58,7 @@ DAYS = pd.date_range("2020-01-01", periods=240)
 def test_an_identifier_is_set_aside(values):
     table = noise(120)[0].assign(v=values, y=["ash"] * 60 + ["oak"] * 60)
     dataset = load(table)
-    assert dataset.feature_names == tuple(dataset.table) == ("a", "b", "c")
+    assert dataset.feature_names == ("a", "b", "c")
     assert any("'v' is set aside" in note for note in dataset.notes)
     assert "v" in load(table, allow="v").feature_names
 

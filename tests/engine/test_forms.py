@@ -200,6 +200,13 @@ def test_a_learner_that_picks_or_encodes_its_columns_gets_the_table(case):
     assert "A was given the table's columns as they are." in result.notes
 
 
+@pytest.mark.parametrize("steps", [[("drop", ["id", "town"])], [("drop", [0, 1, 2])], [("drop", ["town"])]])
+def test_an_identifier_keeps_its_place_in_the_table_and_tells_nothing(steps):
+    table = pd.concat([pd.Series(IS_RARE.argsort().argsort(), name="id"), TABLE], axis=1)
+    learner = make_pipeline(make_column_transformer(*steps, remainder="passthrough"), PLAIN)
+    assert scores(run(learner, table)) == scikit_learns(learner, table.assign(id=0))
+
+
 def test_a_vectoriser_gets_the_only_column():
     words = np.where(X[:, :2] > 0, ["good ", "warm "], ["poor ", "cold "])
     table, learner = pd.DataFrame({"text": map("".join, words)}), make_pipeline(TfidfVectorizer(), PLAIN)
