@@ -156,3 +156,10 @@ def test_the_ram_disk_is_left_as_it_was(run_check, sound):
         assert run_check(sound + pool + child).status == "clean"
         run_check(sound + f"open('{folder}/rows.csv', 'w').write('new')")
         assert contents(Path(folder)) == {Path(folder, "rows.csv"): b"old"}
+
+
+def test_a_prompt_ends_a_script_only_if_its_evaluation_is_over(run_check, sound):
+    prompt = "x = float(input('Your value: '))\n"
+    assert run_check(sound + prompt + "print(round(x))").status == "clean"
+    [finding] = run_check(sound + prompt + "print(error(fit(test, x), test))").findings
+    assert finding.line == 11 and "the check cannot answer" in finding.message

@@ -30,6 +30,8 @@ REFUSAL = re.compile(
 )
 # How the C library and libpq word a refused socket, and a host's name that could not be looked up.
 _NO_NETWORK = re.compile(r"network is down|name resolution|translate host name", re.IGNORECASE)
+_NO_INPUT = "EOF when reading a line"
+_EVALUATING = re.compile(r"^fit$|train|eval|score|error|loss|accura|report", re.IGNORECASE)
 
 
 def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
@@ -61,6 +63,8 @@ def observe(request: Request, scratch: Path) -> tuple[Trace, Footprint]:
     footprint.skipped_calls = set(state.calls - Counter(trace.sites[site].name for site in state.called))
     for column in trace.columns:
         column.origin = place.original(column.origin)
+    if isinstance(failure, EOFError) and str(failure) == _NO_INPUT:
+        failure = _at_prompt(failure, trace, footprint)
     if failure is not None:
         _note_failure(trace, failure, state.user_files)
         if not request.online and _lacks_network(failure):
@@ -138,6 +142,14 @@ def _call(program: Program, observer: Observer) -> None:
     register = observer.hooks.flow.sources.register
     features, labels = register(0, features, "X", loaded=True), register(0, labels, "y", loaded=True)
     observer.returned(where, evaluate(features, labels))
+
+
+def _at_prompt(error: EOFError, trace: Trace, footprint: Footprint) -> BaseException | None:
+    """Many scripts end by asking for a case to predict. Their evaluation is over by then."""
+    if trace.outputs and not any(_EVALUATING.search(name) for name in footprint.skipped_calls):
+        return None
+    message = "a prompt, which the check cannot answer. Skip it when PROTOCOL_AUDIT is set."
+    return AuditError(message).with_traceback(error.__traceback__)
 
 
 def _note_failure(trace: Trace, error: BaseException, user_files: set[str]) -> None:
