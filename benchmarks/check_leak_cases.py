@@ -32,10 +32,9 @@ import gallery_verdicts
 from leak_case_files import write_cases
 from leak_case_spellings import SPELLINGS, respelled
 
-from protocol_audit.checks.checking import check_program
 from protocol_audit.checks.records import Program
-from protocol_audit.checks.report.wording import worded
 from protocol_audit.checks.run.runner import Runner
+from protocol_audit.checks.script_check import check_program
 from protocol_audit.checks.settings import Settings
 
 SETS = ("leak-cases", "more-leak-cases", "wild-leak-cases", "own")
@@ -124,7 +123,7 @@ def check_all(cases, jobs):
                 program = Program(
                     "notebook" if case["path"].suffix == ".ipynb" else "script", str(case["path"])
                 )
-                case["checked"] = worded(check_program(program, settings, runner, set(), lambda: None))
+                case["checked"] = check_program(program, settings, runner, set())
                 judge(case)
 
     with ThreadPoolExecutor(jobs) as pool:

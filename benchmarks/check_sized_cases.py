@@ -28,10 +28,9 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MPLBACKEND="Agg
 from check_leak_cases import cpu_seconds
 from leak_case_files import write_case
 
-from protocol_audit.checks.checking import check_program
 from protocol_audit.checks.records import Program
-from protocol_audit.checks.report.wording import worded
 from protocol_audit.checks.run.runner import Runner
+from protocol_audit.checks.script_check import check_program
 from protocol_audit.checks.settings import Settings
 
 MOST_PLAIN_RUNS = 10
@@ -62,7 +61,7 @@ def own_case(file):
 def checked(file, args, runner):
     options = {flag.lstrip("-"): value for flag, value in zip(args[::2], args[1::2], strict=True)}
     program = Program("notebook" if file.endswith(".ipynb") else "script", str(Path(file).absolute()))
-    return worded(check_program(program, Settings(Path.cwd(), **options), runner, set(), lambda: None))
+    return check_program(program, Settings(Path.cwd(), **options), runner, set())
 
 
 def is_right(case, runner):

@@ -11,14 +11,13 @@ from typing import Any
 from tqdm import tqdm
 
 from protocol_audit.checks import exemptions
-from protocol_audit.checks.checking import check_program
 from protocol_audit.checks.notebooks import is_notebook
 from protocol_audit.checks.outcome import ScriptCheck, is_exempt
 from protocol_audit.checks.records import Program
 from protocol_audit.checks.report.document import document
-from protocol_audit.checks.report.wording import worded
 from protocol_audit.checks.run.functions import package
 from protocol_audit.checks.run.runner import Runner
+from protocol_audit.checks.script_check import check_program
 from protocol_audit.checks.settings import SECTION, Settings, load_settings
 from protocol_audit.checks.watch.values import length
 from protocol_audit.errors import AuditError
@@ -200,7 +199,7 @@ def _check(programs: list[Program], settings: Settings, baseline: set[str] | Non
             name = Path(program.name).name
             progress.set_description(name, refresh=False)
             on_sizing = partial(progress.set_description, f"{name} leaks; finding its honest score", False)
-            script = worded(check_program(program, settings, runner, baseline, on_run, on_sizing))
+            script = check_program(program, settings, runner, baseline, on_run, on_sizing)
             if baseline and settings.baseline:
                 script = replace(
                     script, findings=exemptions.migrate(script.findings, settings.baseline, settings.root)

@@ -22,7 +22,7 @@ _KINDS_OF_LEAK = (
     {"chosen-on-scored-rows", "search-score-reported"},
     *(_GENERAL | {rule} for rule in ("chosen-on-scored-rows", "stopped-on-scored-rows", "look-ahead")),
     *(_GENERAL | {rule} for rule in ("overlapping-windows", "resampled-before-split")),
-    *({rule} for rule, kind in RULES.items() if kind == "leak"),
+    *({name} for name, rule in RULES.items() if rule.kind == "leak"),
 )
 _COMMENT = re.compile(r"#\s*protocol-audit:\s*ignore(?:\[(?P<rule>[^]]*)])?(?P<reason>.*)", re.IGNORECASE)
 

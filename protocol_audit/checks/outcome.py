@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
-from protocol_audit.checks.judge.issue import Note
 from protocol_audit.findings import Finding
 
 if TYPE_CHECKING:
@@ -51,23 +50,6 @@ class Edit:
     line: int
     old: tuple[str, ...]
     new: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """A check as data. `report.wording.worded` makes a `ScriptCheck` of it."""
-
-    name: str
-    findings: tuple[Finding, ...]
-    verified: tuple[Note, ...]
-    skipped: tuple[Note, ...]
-    blind_spots: tuple[Note, ...]
-    runs: int
-    seconds: float
-    score: Score | None = None
-    sizing: tuple[Note, ...] = ()
-    """The repairs that gave the honest score, or the reason why there is none."""
-    mended: tuple[Edit, ...] = ()
 
 
 @dataclass(frozen=True)

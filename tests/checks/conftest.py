@@ -3,10 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from protocol_audit.checks.checking import check_program
 from protocol_audit.checks.records import Program
-from protocol_audit.checks.report.wording import worded
 from protocol_audit.checks.run.runner import Runner
+from protocol_audit.checks.script_check import check_program
 from protocol_audit.checks.settings import Settings
 
 # NumPy alone, so that a check starts in a fraction of a second.
@@ -65,6 +64,6 @@ def run_check(runner, project):
             project(file, code)
         program = Program("notebook" if file.endswith("ipynb") else "script", str(Path(file).absolute()))
         settings = {"size": False} | settings
-        return worded(check_program(program, Settings(Path.cwd(), **settings), runner, set(), lambda: None))
+        return check_program(program, Settings(Path.cwd(), **settings), runner, set())
 
     return run

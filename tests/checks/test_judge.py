@@ -120,7 +120,7 @@ def test_batches_are_probed_together():
 
 @pytest.mark.parametrize(("most_folds", "rules"), [(20, []), (2, ["too-few-probed"])])
 def test_a_pass_needs_enough_folds(monkeypatch, most_folds, rules):
-    monkeypatch.setattr("protocol_audit.checks.judge.probing._MOST_FOLDS", most_folds)
+    monkeypatch.setattr("protocol_audit.checks.judge.coverage._MOST_FOLDS", most_folds)
     one_out = [(np.delete(np.arange(N), k), np.array([k])) for k in range(100)]
     one_out += [(np.delete(np.arange(N), [k, k + 1]), np.array([k, k + 1])) for k in range(100, N, 2)]
     inquiry = inquire(Script(table(), one_out))

@@ -8,7 +8,6 @@ import pytest
 
 from protocol_audit import checks
 from protocol_audit.checks import adapters, rules
-from protocol_audit.checks.report import rules as rule_texts
 from protocol_audit.checks.report import wording
 from protocol_audit.checks.watch.adapter import REGISTERED
 
@@ -33,10 +32,6 @@ def test_the_observer_names_no_library():
 def test_the_judge_knows_neither_the_observer_nor_processes():
     imported = {node.module for node in nodes("judge") if isinstance(node, ast.ImportFrom)}
     assert not [name for name in imported if re.search(r"checks\.(watch|run|adapters)|subprocess", name)]
-
-
-def test_every_rule_has_words():
-    assert rules.RULES.keys() == rule_texts.RULES.keys()
 
 
 @pytest.mark.parametrize(

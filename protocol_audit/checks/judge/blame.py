@@ -98,7 +98,7 @@ class _Experiment:
     def _probe(self, held: frozenset[int], exaggerate: int) -> tuple[Status, Trace]:
         hit, cut_off = self.hit, CutOff(held, _sites(self.proposed))
         trace = self.run(hit.changes, exaggerate=exaggerate, pin=hit.pin, cut_off=cut_off)
-        status = Comparison(self.reading, hit.entry, trace, hit.probe.rows, hit.probe).outcome().status
+        status = Comparison(self.reading, hit.entry, trace, hit.probe.rows, hit.probe).effect().status
         # Forecasts rightly move with their lags, so there the question is which model was reported.
         if hit.other_model and status == "changed":
             status = "same" if reports_same_model(self.reading, hit.entry, trace, hit.probe.rows) else status

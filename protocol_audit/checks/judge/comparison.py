@@ -20,8 +20,11 @@ Status = Literal["same", "changed", "moved", "missing"]
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`moved`: the scored rows or labels are not as planned. `missing`: the run did not get that far."""
+class Effect:
+    """What a probe did to the predictions.
+
+    `moved` means that the scored rows or labels are not as planned, `missing` that the run ended early.
+    """
 
     status: Status
     changed: Rows = field(default_factory=lambda: np.empty(0, np.int64))
@@ -63,7 +66,7 @@ class Comparison:
             Pool(reading, entry.number).expected(own.labels, probe) if probe else own.labels.values
         )
 
-    def outcome(self) -> Outcome:
+    def effect(self) -> Effect:
         before = claims_beside(self.entry, self.reading.trace)
         after = claims_beside(self.entry, self.trace)
         same_rows = {
@@ -73,16 +76,16 @@ class Comparison:
             return self._without_counterpart(bool(after))
         planned = {n for n in same_rows if self._as_planned(self.trace.evaluations[n])}
         if not planned:
-            return Outcome("moved")
+            return Effect("moved")
         changes = {n: prediction_changes(self.own, self.trace.evaluations[n]) & self.watched for n in planned}
         kept = {n for n, changed in changes.items() if not changed.any()}
         if kept and not self._shown_less_often(before, after, kept, planned):
-            return Outcome("same")
+            return Effect("same")
         if self.entry.claim.tied and self._tie_survives(planned):
-            return Outcome("same")
+            return Effect("same")
         counterparts = [n for n in planned - kept if self.trace.evaluations[n].moment == self.own.moment]
         changed = changes[(counterparts or sorted(planned - kept))[-1]]
-        return Outcome("changed", np.unique(self.own.labels.rows[changed]))
+        return Effect("changed", np.unique(self.own.labels.rows[changed]))
 
     def _same_rows(self, other: Evaluation) -> bool:
         rows = other.labels.rows
@@ -158,16 +161,16 @@ class Comparison:
             for n in planned
         )
 
-    def _without_counterpart(self, reported_something: bool) -> Outcome:
+    def _without_counterpart(self, reported_something: bool) -> Effect:
         twins = [e for e in self.trace.evaluations if self._same_rows(e) and self._as_planned(e)]
         twin = next((e for e in twins if e.moment == self.own.moment), None)
         if twins and reported_something and not self.entry.claim.tied:
-            return Outcome("changed", self.own.labels.rows[self.watched], other_rows=True)
+            return Effect("changed", self.own.labels.rows[self.watched], other_rows=True)
         if twin is not None:
             changed = prediction_changes(self.own, twin) & self.watched
-            return Outcome("changed", self.own.labels.rows[changed]) if changed.any() else Outcome("same")
+            return Effect("changed", self.own.labels.rows[changed]) if changed.any() else Effect("same")
         reached = reported_something or any(e.moment == self.own.moment for e in self.trace.evaluations)
-        return Outcome("moved" if reached else "missing")
+        return Effect("moved" if reached else "missing")
 
 
 def reports_same_model(reading: Reading, entry: Reported, trace: Trace, rows: Rows) -> bool:

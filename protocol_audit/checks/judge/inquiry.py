@@ -13,19 +13,17 @@ from protocol_audit.checks.judge import (
     lookahead,
     proxies,
     related_rows,
-    shuffling,
 )
 from protocol_audit.checks.judge.blame import blame, unknown_line
 from protocol_audit.checks.judge.blind_spots import blind_spots
+from protocol_audit.checks.judge.coverage import LEAST_PROBED, Coverage, later_tests
 from protocol_audit.checks.judge.experiments import CutOff
 from protocol_audit.checks.judge.issue import Issue, Note
-from protocol_audit.checks.judge.probing import LEAST_PROBED, Probing, later_tests
 from protocol_audit.checks.judge.reported import Reading, Reported, share
 from protocol_audit.checks.judge.results import find_results, has_unseen_test, is_held_out
 from protocol_audit.checks.judge.splits import Split, splits_by_result, without
 from protocol_audit.checks.judge.trial import Hit, Trials
 from protocol_audit.checks.records import Change, Rows, RunPlan, Trace
-from protocol_audit.checks.rules import RULES
 
 _DOUBTS = {"unrepeatable": "not-repeatable", "ambiguous": "result-unclear"}
 
@@ -68,7 +66,7 @@ class Inquiry:
     def _warn_of_preparation(self, pending: list[Reported]) -> None:
         """The warning says that a step used no labels, so it is not given where a leak says that it did."""
         sites = self.trace.sites
-        leaking = {(sites[i.site].file, sites[i.site].line) for i in self.issues if RULES[i.rule] == "leak"}
+        leaking = {(sites[i.site].file, sites[i.site].line) for i in self.issues if i.kind == "leak"}
         for entry in pending:
             for warning in leaks.preparation_warnings(self.reading, entry):
                 if (sites[warning.site].file, sites[warning.site].line) not in leaking:
@@ -95,7 +93,7 @@ class Inquiry:
         return pending
 
     def _passes(self) -> bool:
-        return all(RULES[issue.rule] == "warning" for issue in self.issues)
+        return all(issue.kind == "warning" for issue in self.issues)
 
     def _note(self, outcome: Issue | Note | None) -> None:
         if isinstance(outcome, Issue):
@@ -163,10 +161,10 @@ class Inquiry:
         return [entry for entry in pending if self.reading.place(entry) not in failed]
 
     def _probe(self, pending: list[Reported]) -> None:
-        probing = Probing(
+        coverage = Coverage(
             self.reading, self.results, pending, Trials(self.reading, self._rerun), self._within
         )
-        for scored, verdict in probing.failures():
+        for scored, verdict in coverage.failures():
             entry = verdict.hit.entry if verdict.hit else scored.members[-1]
             if verdict.hit is not None and verdict.status == "leak":
                 self._explain(verdict.hit)
@@ -174,24 +172,24 @@ class Inquiry:
                 rule, site = _DOUBTS.get(verdict.status, "probe-failed"), self.reading[entry.number].site
                 cause = "probe-crashed" if verdict.status == "crashed" else verdict.status
                 self._note(Issue(rule, cause, site, entry, {"error": verdict.error}))
-        self.results = probing.results
-        if self.issues or not len(probing.rows_scored()):
+        self.results = coverage.results
+        if self.issues or not len(coverage.rows_scored()):
             return
-        counts = {"rows": len(probing.rows_probed()), "scored": len(probing.rows_scored())}
-        facts = {**counts, "share": probing.share_probed(), "least": LEAST_PROBED}
-        if probing.share_probed() < LEAST_PROBED:
-            entry = probing.sets[-1].members[-1]
+        counts = {"rows": len(coverage.rows_probed()), "scored": len(coverage.rows_scored())}
+        facts = {**counts, "share": coverage.share_probed(), "least": LEAST_PROBED}
+        if coverage.share_probed() < LEAST_PROBED:
+            entry = coverage.sets[-1].members[-1]
             site = self.reading[entry.number].site
             self._note(Issue("too-few-probed", "too-few-probed", site, entry, facts))
-        uses_others = any(verdict.row_by_row for _, verdict in probing.cleared)
+        uses_others = any(verdict.row_by_row for _, verdict in coverage.cleared)
         self._note(Note("probed-row-by-row" if uses_others else "probed", facts))
 
     def _explain(self, hit: Hit) -> None:
         facts = {
             "labels_changed": len(hit.probe.rows),
-            "predictions_changed": len(hit.outcome.changed),
+            "predictions_changed": len(hit.effect.changed),
             "enlarged": bool(hit.probe.exaggerate),
-            "other_rows": hit.outcome.other_rows,
+            "other_rows": hit.effect.other_rows,
         }
         # Noted at once, so that the leak is reported even if the time runs out in the search for its line.
         self._note(replace(unknown_line(hit.entry), facts=facts))
@@ -222,9 +220,7 @@ class Inquiry:
         if not any(self.reading[entry.number].predictions is not None for entry in self.results):
             searches = {self.reading[entry.number].models: entry for entry in self.results}
             for entry in searches.values():
-                found = (
-                    None if self.trace_only else shuffling.of_search_table(self.reading, entry, self._rerun)
-                )
+                found = None if self.trace_only else doubts.of_search_table(self.reading, entry, self._rerun)
                 self._note(found or Issue("no-evaluation", "search-table-only"))
         if not self.results:
             self._note(Issue("no-evaluation", "no-score"))

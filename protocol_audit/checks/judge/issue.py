@@ -1,9 +1,10 @@
 """What the judge hands back. `report/wording.py` has a sentence for each cause and note."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from protocol_audit.checks.judge.reported import Reported
+from protocol_audit.checks.rules import RULES
 
 
 @dataclass
@@ -16,6 +17,10 @@ class Issue:
     entry: Reported | None = None
     facts: dict[str, Any] = field(default_factory=dict)
     """Values that JSON can carry. A key that ends in `_at` holds a site."""
+
+    @property
+    def kind(self) -> Literal["leak", "warning", "unverified"]:
+        return RULES[self.rule].kind
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from protocol_audit.checks.judge.comparison import (
     Comparison,
-    Outcome,
+    Effect,
     differs,
     is_one_fold,
     is_part_of_a_summary,
@@ -29,10 +29,12 @@ _FEWEST_LATER = 6
 
 @dataclass
 class Hit:
+    """A probe that changed predictions, with what it takes to repeat it."""
+
     entry: Reported
     probe: Probe
     trace: Trace
-    outcome: Outcome
+    effect: Effect
     changes: tuple[Change, ...]
     pin: bool
     other_model: bool = False
@@ -40,6 +42,8 @@ class Hit:
 
 @dataclass
 class Verdict:
+    """What the probes of one set of rows have shown."""
+
     status: Literal["clean", "leak", "moved", "crashed", "unrepeatable", "inconclusive", "ambiguous"]
     hit: Hit | None = None
     error: str | None = None
@@ -49,6 +53,8 @@ class Verdict:
 
 
 class Trials:
+    """Makes the runs that probe a set of scored rows, and weighs what they show."""
+
     def __init__(self, reading: Reading, run: Run) -> None:
         self.reading, self._run = reading, run
         self._pin = False
@@ -62,9 +68,9 @@ class Trials:
         probe = Pool(self.reading, last).shuffled(scored.rows, seed=0, exaggerate=0 if scored.suspect else 1)
         trace = self._run(probe.changes(self.reading[last].labels), exaggerate=probe.exaggerate, hold=True)
         for entry in self._compared(scored):
-            outcome = Comparison(self.reading, entry, trace, probe.rows, probe).outcome()
-            is_harmless = outcome.status == "changed" and self._is_harmless(entry, outcome)
-            if outcome.status != "same" and not is_harmless:
+            effect = Comparison(self.reading, entry, trace, probe.rows, probe).effect()
+            is_harmless = effect.status == "changed" and self._is_harmless(entry, effect)
+            if effect.status != "same" and not is_harmless:
                 return Verdict("moved")
         return Verdict("clean")
 
@@ -150,10 +156,10 @@ class Trials:
         trace = self._run(changes, exaggerate=probe.exaggerate, pin=self._pin)
         statuses = set()
         for entry in self._compared(scored):
-            outcome = Comparison(self.reading, entry, trace, probe.rows, probe).outcome()
-            if outcome.status == "changed" and not self._is_harmless(entry, outcome):
-                return Verdict("leak", Hit(entry, probe, trace, outcome, changes, self._pin))
-            statuses.add(outcome.status)
+            effect = Comparison(self.reading, entry, trace, probe.rows, probe).effect()
+            if effect.status == "changed" and not self._is_harmless(entry, effect):
+                return Verdict("leak", Hit(entry, probe, trace, effect, changes, self._pin))
+            statuses.add(effect.status)
         if statuses & {"same", "changed"}:
             shown = len({entry.number for entry in scored.members})
             return Verdict("clean", may_choose=trace.exaggerated > shown or len(trace.choices) > 0)
@@ -166,11 +172,11 @@ class Trials:
         crashed = trace.error is not None and "moved" not in statuses
         return Verdict("crashed", error=trace.error) if crashed else Verdict("moved")
 
-    def _is_harmless(self, entry: Reported, outcome: Outcome) -> bool:
+    def _is_harmless(self, entry: Reported, effect: Effect) -> bool:
         """The best or worst of several may change, if it is shown as the end of a range."""
         if is_part_of_a_summary(self.reading, entry):
             return True
-        return outcome.other_rows and is_one_fold(self.reading, entry.number)
+        return effect.other_rows and is_one_fold(self.reading, entry.number)
 
     def _confirm(self, scored: ScoredSet, hit: Hit) -> Verdict:
         """A hit counts if an unchanged run shows no difference and a further probe shows one again."""
@@ -181,7 +187,7 @@ class Trials:
         excuse = self._excuse(hit.entry, scored, digests)
         if excuse in (None, "pieces") and self._only_looks_back(scored, pool, hit):
             excuse = "lags"
-        if excuse is None or len(scored.rows) == 1 or hit.outcome.other_rows:
+        if excuse is None or len(scored.rows) == 1 or hit.effect.other_rows:
             repeated = self._try(replace(scored, members=[hit.entry]), pool, hit.probe).status == "leak"
             return Verdict("leak" if repeated else "unrepeatable", hit)
         if (
@@ -218,7 +224,7 @@ class Trials:
         return None
 
     def _repeats(self, entry: Reported, scored: ScoredSet) -> bool:
-        return Comparison(self.reading, entry, self._run(()), scored.rows, None).outcome().status == "same"
+        return Comparison(self.reading, entry, self._run(()), scored.rows, None).effect().status == "same"
 
     def _excuse(self, entry: Reported, scored: ScoredSet, digests: set[int]) -> Excuse | None:
         """`digests` are those of the probed run's fits: a forecast's model must not have changed."""
@@ -239,7 +245,7 @@ class Trials:
         The model stays as it was, and a change to the later labels moves later predictions alone.
         """
         own, probe = self.reading[hit.entry.number], hit.probe
-        if hit.outcome.other_rows or scored.rows[0] in hit.outcome.changed:
+        if hit.effect.other_rows or scored.rows[0] in hit.effect.changed:
             return False
         if not reports_same_model(self.reading, hit.entry, hit.trace, scored.rows):
             return False
@@ -247,7 +253,7 @@ class Trials:
         at = relabelled[int(LATER_PART * len(relabelled))]
         later = replace(probe, rows=probe.rows[at:], donors=probe.donors[at:])
         trace = self._run(later.changes(own.labels), exaggerate=later.exaggerate, pin=self._pin)
-        changed = Comparison(self.reading, hit.entry, trace, scored.rows, later).outcome().changed
+        changed = Comparison(self.reading, hit.entry, trace, scored.rows, later).effect().changed
         fewest = min(_FEWEST_LATER, max(len(later.rows) - 1, 1))
         return len(changed) >= fewest and bool(changed.min() > later.rows[0])
 
@@ -255,7 +261,7 @@ class Trials:
         """A row may learn from other scored rows, in folds or in forecasts, but never from its own label."""
         rows, donors = hit.probe.rows, hit.probe.donors
         relabelled = pool.labels_of(rows) != pool.labels_of(donors)
-        affected = np.flatnonzero(relabelled & np.isin(rows, hit.outcome.changed))
+        affected = np.flatnonzero(relabelled & np.isin(rows, hit.effect.changed))
         affected = affected if len(affected) else np.flatnonzero(relabelled)
         valid = 0
         for at, direction in zip(np.linspace(0, len(affected) - 1, 3).astype(int), (0, -1, 1), strict=True):

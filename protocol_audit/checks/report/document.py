@@ -7,8 +7,8 @@ from typing import Any
 
 from protocol_audit.checks.outcome import Edit, ScriptCheck, is_exempt
 from protocol_audit.checks.report import scores
-from protocol_audit.checks.report.rules import RULES
 from protocol_audit.checks.report.sarif import LEVELS, line_of, render_sarif
+from protocol_audit.checks.rules import RULES
 from protocol_audit.findings import Finding, gravity
 from protocol_audit.report.document import (
     Block,

@@ -8,8 +8,7 @@ from urllib.parse import quote
 
 from protocol_audit import __version__
 from protocol_audit.checks.outcome import ScriptCheck, is_exempt
-from protocol_audit.checks.report.rules import RULES
-from protocol_audit.checks.rules import RULES as KINDS
+from protocol_audit.checks.rules import RULES
 from protocol_audit.findings import Finding
 
 LEVELS = {"leak": "error", "unverified": "error", "warning": "warning"}
@@ -35,7 +34,7 @@ def render_sarif(scripts: Sequence[ScriptCheck], suppressed: bool = False) -> st
             "shortDescription": {"text": rule.title},
             "fullDescription": {"text": f"{rule.title}. {rule.fix}"},
             "help": {"text": rule.fix},
-            "defaultConfiguration": {"level": LEVELS[KINDS[name]]},
+            "defaultConfiguration": {"level": LEVELS[rule.kind]},
         }
         for name, rule in RULES.items()
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from protocol_audit.checks.outcome import Score, ScriptCheck, Step
-from protocol_audit.checks.report.rules import RULES
+from protocol_audit.checks.rules import RULES
 from protocol_audit.findings import Finding
 from protocol_audit.report.document import Figure
 

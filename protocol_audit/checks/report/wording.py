@@ -1,12 +1,12 @@
 """Puts the findings and notes of `check` into sentences. Templates are filled from their evidence."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from protocol_audit.checks.outcome import Outcome, Score, ScriptCheck
-from protocol_audit.checks.report.rules import BY_CAUSE, RULES
+from protocol_audit.checks.judge.issue import Note
+from protocol_audit.checks.rules import BY_CAUSE, RULES
 from protocol_audit.errors import suggest
 from protocol_audit.findings import Finding
 
@@ -152,27 +152,8 @@ _DEFAULTS = {"name": "This line", "candidates": "several", "error": "an error"}
 _MOST_LISTED = 8
 
 
-def worded(outcome: Outcome) -> ScriptCheck:
-    verified, skipped, blind_spots = (
-        tuple(dict.fromkeys(_filled(NOTES[note.name], note.facts) for note in notes))
-        for notes in (outcome.verified, outcome.skipped, outcome.blind_spots)
-    )
-    findings = tuple(map(_finding, outcome.findings))
-    cost = outcome.runs, outcome.seconds
-    return ScriptCheck(
-        outcome.name, findings, verified, skipped, *cost, blind_spots, _score(outcome), outcome.mended
-    )
-
-
-def _filled(template: str, facts: Mapping[str, Any]) -> str:
-    values = {name: ", ".join(v[:_MOST_LISTED]) if isinstance(v, list) else v for name, v in facts.items()}
-    if "column" in facts:
-        values["flag"] = shlex.quote(facts["column"])
-        values["suggestion"] = suggest(facts["column"], facts["columns"]) if facts.get("columns") else ""
-    return template.format_map(_DEFAULTS | values).strip()
-
-
-def _finding(finding: Finding) -> Finding:
+def worded(finding: Finding) -> Finding:
+    """The finding with its message and its remedy."""
     evidence = dict(finding.evidence)
     evidence["fix"] = BY_CAUSE.get(evidence["cause"], RULES[evidence["rule"]].fix)
     sentences = [_filled(CAUSES[evidence["cause"]], evidence)]
@@ -183,15 +164,25 @@ def _finding(finding: Finding) -> Finding:
     return replace(finding, message=" ".join(sentences), evidence=evidence)
 
 
-def _score(outcome: Outcome) -> Score | None:
-    if outcome.score is None:
-        return None
-    if outcome.score.honest is None:
-        return replace(
-            outcome.score, reason=_filled(NO_NUMBER[outcome.sizing[0].name], outcome.sizing[0].facts)
-        )
-    clauses = dict.fromkeys(_filled(REPAIRS[note.name], note.facts) for note in outcome.sizing)
-    return replace(outcome.score, method=f"The script was run again, unedited: {'; '.join(clauses)}.")
+def sentence(note: Note) -> str:
+    return _filled(NOTES[note.name], note.facts)
+
+
+def how_repaired(repairs: Iterable[Note]) -> str:
+    clauses = [_filled(REPAIRS[note.name], note.facts) for note in repairs]
+    return f"The script was run again, unedited: {'; '.join(clauses)}."
+
+
+def why_no_number(note: Note) -> str:
+    return _filled(NO_NUMBER[note.name], note.facts)
+
+
+def _filled(template: str, facts: Mapping[str, Any]) -> str:
+    values = {name: ", ".join(v[:_MOST_LISTED]) if isinstance(v, list) else v for name, v in facts.items()}
+    if "column" in facts:
+        values["flag"] = shlex.quote(facts["column"])
+        values["suggestion"] = suggest(facts["column"], facts["columns"]) if facts.get("columns") else ""
+    return template.format_map(_DEFAULTS | values).strip()
 
 
 def _probe(evidence: Mapping[str, Any]) -> str:

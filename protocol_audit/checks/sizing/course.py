@@ -5,15 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import groupby
+from typing import Any
 
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.reported import Reading, union
 from protocol_audit.checks.judge.splits import splits_by_result
-from protocol_audit.checks.rules import RULES
-from protocol_audit.checks.sizing import measuring
+from protocol_audit.checks.sizing.edits import Change, edits_for
 from protocol_audit.checks.sizing.formula import Formula, formulas
-from protocol_audit.checks.sizing.measuring import Measurement
+from protocol_audit.checks.sizing.measurement import Measurement, estimate, mean_score
 from protocol_audit.checks.sizing.repairs import KINDS, Mending, NoNumber, Repair, repairs_for
 from protocol_audit.checks.sizing.script import Script
 from protocol_audit.stats import Estimate
@@ -47,7 +47,7 @@ class Sizing:
     measurement: Measurement | None = None
 
     def conduct(self) -> None:
-        found = [issue for issue in self.inquiry.issues if RULES[issue.rule] == "leak"]
+        found = [issue for issue in self.inquiry.issues if issue.kind == "leak"]
         self.script = Script(self.inquiry, found)
         self.reported = self.script.reported.value
         self._name_metric(next(formulas(self.script.reported), None))
@@ -61,15 +61,29 @@ class Sizing:
         except NoNumber as obstacle:
             self.obstacle = self.obstacle or obstacle
 
-    def notes(self) -> Iterator[Note]:
-        """The repairs behind the honest score, or the reason why there is none."""
-        if self.measurement is None:
-            assert self.obstacle is not None
-            yield Note(self.obstacle.reason, self.obstacle.facts)
-            return
+    def give_up(self, reason: str, **facts: Any) -> None:
+        self.obstacle = self.obstacle or NoNumber(reason, **facts)
+
+    def why_not(self) -> Note:
+        """Why there is no honest score."""
+        assert self.obstacle is not None
+        return Note(self.obstacle.reason, self.obstacle.facts)
+
+    def repairs(self) -> Iterator[Note]:
+        """How the honest score was obtained."""
+        assert self.measurement is not None
         for kind, leaks in groupby(self.leaks, key=lambda leak: leak.repairs[0].kind):
             names = " and ".join(dict.fromkeys(leak.issue.facts.get("name", "the sampler") for leak in leaks))
             yield Note(kind, {"name": names, "parts": self.measurement.parts})
+
+    def edits(self, file: str, lines: list[str]) -> list[Change]:
+        """The changes to a file that do what the repairs did. The leaks that they close are marked."""
+        if self.honest is None:
+            return []
+        changes, covered = edits_for(self.script, list(_in_use(self.leaks)), file, lines)
+        for leak in self.leaks:
+            leak.issue.facts["mended"] = leak.repairs[0] in covered
+        return changes
 
     def _name_metric(self, formula: Formula | None) -> None:
         if formula is not None:
@@ -107,7 +121,7 @@ class Sizing:
             part = union(script.folds(trace, mending))
         inquiry = Inquiry(script.run, plan)
         inquiry.look_again(trace, script.results(trace, mending), part, mingled)
-        found = [issue for issue in inquiry.issues if RULES[issue.rule] == "leak"]
+        found = [issue for issue in inquiry.issues if issue.kind == "leak"]
         again = [leak for leak in self.leaks if any(_is_same(leak.issue, issue) for issue in found)]
         still_open = [leak for leak in again if leak.repairs and leak.repairs[0].kind != "blind"]
         self._add(found, inquiry.reading)
@@ -115,7 +129,7 @@ class Sizing:
             all(len(leak.repairs) > 1 for leak in still_open) and self._fall_back(still_open)
         ):
             raise NoNumber("repair-ineffective")
-        is_in_doubt = bool(trace.faults) or any(RULES[issue.rule] == "unverified" for issue in inquiry.issues)
+        is_in_doubt = any(issue.kind == "unverified" for issue in inquiry.issues)
         if is_in_doubt and not found and not mending.blinded:
             raise NoNumber("repaired-unverified")
 
@@ -147,7 +161,7 @@ class Sizing:
         if formula is None:
             raise NoNumber("unknown-metric")
         self._name_metric(formula)
-        self.honest = measuring.estimate(formula, final.folds(formula), script.units(mending))
+        self.honest = estimate(formula, final.folds(formula), script.units(mending))
         self.measurement, self.leaks[-1].score = final, self.honest.mean
         for count, leak in enumerate(self.leaks[:-1], start=1):
             # Leaks that one repair closes together have one figure, which the last of them shows.
@@ -155,7 +169,7 @@ class Sizing:
                 with suppress(NoNumber):
                     measurement = Measurement(script, stage, final.draws)
                     if measurement.is_explained_by(formula):
-                        leak.score = measuring.score(formula, measurement.folds(formula))
+                        leak.score = mean_score(formula, measurement.folds(formula))
 
 
 def _in_use(leaks: list[Leak]) -> Iterator[Repair]:

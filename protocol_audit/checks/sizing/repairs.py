@@ -7,9 +7,9 @@ import numpy as np
 
 from protocol_audit.checks.judge import declared, related_rows
 from protocol_audit.checks.judge.issue import Issue
-from protocol_audit.checks.judge.reported import Reading, share
+from protocol_audit.checks.judge.reported import Reading, share, union
 from protocol_audit.checks.judge.splits import RowValues, Split, splits_by_result
-from protocol_audit.checks.records import POSITION, Evaluation, RunPlan, bits, known
+from protocol_audit.checks.records import POSITION, Evaluation, RunPlan, bits
 
 Kind = Literal["nest", "defer", "copies", "kin", "forwards", "withhold", "blind"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -162,7 +162,7 @@ def _other_splits(issue: Issue, reading: Reading, plan: RunPlan) -> Repair:
 
 def positions_of(split: Split) -> RowValues:
     """Each row's position in its file, for the labels and for features that were loaded apart from them."""
-    labelled = known(np.concatenate([column.rows for column in split.evaluation.labels.columns] or [[]]))
+    labelled = union(column.rows for column in split.evaluation.labels.columns)
     if not len(labelled):
         raise NoNumber("rows-lost")
     features = (split.scored.rows[0] & ~POSITION) + (labelled & POSITION)

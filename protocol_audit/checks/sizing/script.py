@@ -46,7 +46,7 @@ _UNITS: tuple[Callable[[float], float], ...] = (
 
 class Script:
     def __init__(self, inquiry: Inquiry, leaks: list[Issue]) -> None:
-        self.run, self.plan, self.reading = inquiry.run, inquiry.plan, inquiry.reading
+        self._run, self.plan, self.reading = inquiry.run, inquiry.plan, inquiry.reading
         self.entry = headline(inquiry, leaks)
         self.own = self.reading[self.entry.number]
         self.entries = [replace(self.entry, number=number) for number in bits(self.entry.claim.scores)]
@@ -57,6 +57,12 @@ class Script:
     @property
     def reported(self) -> Shown:
         return Shown.of(self.reading.trace, self.entry.claim)
+
+    def run(self, plan: RunPlan) -> Trace:
+        trace = self._run(plan)
+        for _, error in trace.faults[:1]:
+            raise NoNumber("sizing-failed", error=error)
+        return trace
 
     def concerns(self, issue: Issue) -> bool:
         """Whether a leak of the first run lies behind this number."""
@@ -80,23 +86,29 @@ class Script:
         return trace
 
     def results(self, trace: Trace, mending: Mending) -> list[Reported]:
-        """What lies behind the number in another run, counting from the end of its line's output."""
-        first = self.reading.trace
-        if mending.nested:
-            search = self.reading.fits(self.own.models)[0]
-            place = (search.site, tuple[int, ...]())
-            later = sum(fit.site == search.site and fit.time > search.time for fit in first.fits)
-        else:
-            place, claims = (
-                (self.entry.output.site, self.entry.output.chain),
-                claims_beside(self.entry, first),
-            )
-            later = next((at for at, claim in enumerate(claims[::-1]) if claim is self.entry.claim), None)  # type: ignore[assignment]
+        """What lies behind the number in another run. A loop may show more or fewer before it."""
+        place, before, after = self._place_of_search() if mending.nested else self._place_of_number()
         shown = [(o, claim) for o in trace.outputs if (o.site, o.chain) == place for claim in o.claims]
-        if later is None or later >= len(shown):
-            raise NoNumber("repair-failed" if trace.error else "score-not-shown", error=trace.error)
-        output, claim = shown[-1 - later]
+        if trace.error is not None and len(shown) <= before + after:
+            raise NoNumber("repair-failed", error=trace.error)
+        if len(shown) <= after:
+            raise NoNumber("score-not-shown")
+        output, claim = shown[-1 - after]
         return [Reported(number, output, claim) for number in bits(claim.scores)]
+
+    def _place_of_number(self) -> tuple[object, int, int]:
+        """Where it is shown, and how many numbers are shown there before and after it."""
+        claims, output = claims_beside(self.entry, self.reading.trace), self.entry.output
+        for at, claim in enumerate(claims):
+            if claim is self.entry.claim:
+                return (output.site, output.chain), at, len(claims) - 1 - at
+        raise NoNumber("no-number-shown")
+
+    def _place_of_search(self) -> tuple[object, int, int]:
+        """The same for the score that nesting adds to each search."""
+        search = self.reading.fits(self.own.models)[0]
+        times = [fit.time for fit in self.reading.trace.fits if fit.site == search.site]
+        return (search.site, ()), times.index(search.time), times[::-1].index(search.time)
 
     def shown(self, trace: Trace, mending: Mending) -> Shown:
         shown = Shown.of(trace, self.results(trace, mending)[0].claim)

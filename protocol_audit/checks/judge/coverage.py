@@ -47,7 +47,7 @@ def later_tests(
         if share(test_rows, reading.fitted(own.models)) or _roles_are_reversed(entry, other):
             continue
         if test.time > chosen_by or (
-            hit and Comparison(reading, other, hit.trace, test_rows, None).outcome().status == "changed"
+            hit and Comparison(reading, other, hit.trace, test_rows, None).effect().status == "changed"
         ):
             yield other
 
@@ -77,7 +77,9 @@ def may_choose(reading: Reading, scored: ScoredSet) -> bool:
     return any(share(scored.rows, union([fit.label_rows, fit.watched])) for fit in earlier)
 
 
-class Probing:
+class Coverage:
+    """Probes one set of scored rows after another, and knows what share of them has been cleared."""
+
     def __init__(
         self,
         reading: Reading,

@@ -37,7 +37,7 @@ class _HoldOut:
         return [ast.unparse(argument) for argument in self.call.args]
 
 
-def edits(
+def edits_for(
     script: Script, repairs: list[Repair], file: str, lines: list[str]
 ) -> tuple[list[Change], list[Repair]]:
     """The changes to a file's lines that do what these repairs did from outside, and the repairs covered."""
@@ -131,7 +131,7 @@ class _Source:
     def _move_behind_split(self, call: ast.Call) -> None:
         """For `X, y = step.fit_resample(X, y)` and `X = step.fit_transform(X, y)`."""
         statement = next((each for each in self.assignments if each.value is call), None)
-        later = self.validator or (self.hold_out and self.hold_out.call)
+        later = self.validator or (self.hold_out.call if self.hold_out else None)
         if statement is None or later is None or later.lineno < statement.lineno:
             return
         step, is_sampler = _receiver(call), _name(call) == "fit_resample"

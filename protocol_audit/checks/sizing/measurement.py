@@ -77,11 +77,10 @@ class Measurement:
             is_in_time = (mending.forwards or script.plan.time) and not mending.blinded
             plan = script.plan_for(mending, draw, union(parts[at:]) if is_in_time else part)
             trace = script.run(replace(plan, changes=changes, recording=base.recording))
-            if trace.error is not None and script.locate(trace, mending) is None:
-                raise NoNumber("repair-failed", error=trace.error)
+            shown = script.shown(trace, mending)
             if not mending.withheld <= trace.repaired:
                 raise NoNumber("repair-ineffective")
-            yield Piece(draw, expected, script.shown(trace, mending), part)
+            yield Piece(draw, expected, shown, part)
 
     def is_explained_by(self, formula: Formula) -> bool:
         return all(formula.reading(piece.shown) is not None for piece in self.pieces)
@@ -137,7 +136,7 @@ def _blinding(column: Column, rows: Rows, rng: np.random.Generator) -> Change:
     return Change(column, positions, rng.choice(donors, len(positions)))
 
 
-def score(
+def mean_score(
     formula: Formula, draws: list[list[ScoredFold]], keep: Callable[[Rows], Array] | None = None
 ) -> float:
     """The script's number for these predictions, averaged over the draws."""
@@ -160,10 +159,10 @@ def estimate(formula: Formula, draws: list[list[ScoredFold]], units: RowValues |
     distinct, unit = np.unique(values, return_inverse=True)
     count = min(_JACKKNIFE_BLOCKS, len(distinct))
     blocks = RowValues(rows, unit * count // len(distinct))
-    honest = score(formula, draws)
+    honest = mean_score(formula, draws)
     if count < 2:
         return Estimate(honest, None)
-    without = np.array([score(formula, draws, lambda r, b=b: blocks.at(r) != b) for b in range(count)])  # type: ignore[misc]
+    without = np.array([mean_score(formula, draws, lambda r, b=b: blocks.at(r) != b) for b in range(count)])  # type: ignore[misc]
     reach = stats.t.ppf(0.975, count - 1) * np.sqrt((count - 1) * np.nanvar(without))
-    low, high = np.clip([honest - reach, honest + reach], *formula.bounds).tolist()
-    return Estimate(honest, Interval(low, high) if np.isfinite(reach) else None)
+    low, high = max(honest - reach, formula.bounds[0]), min(honest + reach, formula.bounds[1])
+    return Estimate(honest, Interval(float(low), float(high)) if np.isfinite(reach) else None)
