@@ -25,6 +25,7 @@ from pathlib import Path
 
 os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MPLBACKEND="Agg")
 
+import psutil
 from check_leak_cases import cpu_seconds
 from leak_case_files import write_case
 
@@ -58,14 +59,24 @@ def own_case(file):
     return case | limits | {"reported": reported, "mended": f"{mended:.3f}"}
 
 
-def checked(file, args, runner):
+def cpu_so_far():
+    """That of this process, of the check's host, and of the runs that the host has finished."""
+    processes = [psutil.Process(), *psutil.Process().children()]
+    return sum(sum(process.cpu_times()[:4]) for process in processes)
+
+
+def checked(case, runner):
+    """Check a case, and note in it the CPU time of its sizing."""
+    args, started = case["args"].split(), []
     options = {flag.lstrip("-"): value for flag, value in zip(args[::2], args[1::2], strict=True)}
-    program = Program("notebook" if file.endswith(".ipynb") else "script", str(Path(file).absolute()))
-    return check_program(program, Settings(Path.cwd(), **options), runner, set())
+    program, settings = Program("script", str(Path(case["file"]).absolute())), Settings(Path.cwd(), **options)
+    script = check_program(program, settings, runner, set(), on_sizing=lambda: started.append(cpu_so_far()))
+    case["seconds"] = cpu_so_far() - started[0] if started else 0
+    return script
 
 
 def is_right(case, runner):
-    script = checked(case["file"], case["args"].split(), runner)
+    script = checked(case, runner)
     score, leaks = script.score, sum(finding.kind == "leak" for finding in script.findings)
     if score is None or score.honest is None:
         print(f"MISSED {case['file']}: {score.reason if score else script.status}")
@@ -85,12 +96,9 @@ def is_right(case, runner):
 
 
 def is_cheap(cases):
-    """The CPU time that sizing adds to a check, over that of running the script."""
-    ratios = []
-    for case in cases:
-        command = ["-m", "protocol_audit", "check", case["file"], *case["args"].split()]
-        added = cpu_seconds(*command) - cpu_seconds(*command, "--no-size")
-        ratios.append(added / cpu_seconds(case["file"]))
+    """The CPU time that sizing adds to a check, with its imports, over that of running the script."""
+    imports = cpu_seconds("-c", "import protocol_audit.checks.sizing.course")
+    ratios = [(imports + case["seconds"]) / cpu_seconds(case["file"]) for case in cases]
     print(f"Sizing in plain runs (CPU time): median {statistics.median(ratios):.1f}, most {max(ratios):.1f}")
     return statistics.median(ratios) <= MOST_PLAIN_RUNS
 
