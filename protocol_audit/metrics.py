@@ -149,6 +149,27 @@ def _named_only(names: str, higher_is_better: bool, bounds: tuple[float, float])
     ]
 
 
+_OF_QUANTITIES = (
+    Definition("r2", "R²", HIGHER, UP_TO_ONE, "r² rsq rsquared", "r2"),
+    Definition("explained_variance", "explained variance", HIGHER, UP_TO_ONE, "", "explained_variance"),
+    Definition("mse", "mean squared error", LOWER, FROM_ZERO, "squarederror meansquarederror",
+               "neg_mean_squared_error", **_OF_ROWS),
+    Definition("rmse", "root mean squared error", LOWER, FROM_ZERO, "rootsquarederror rootmeansquarederror",
+               "neg_root_mean_squared_error"),
+    Definition("mae", "mean absolute error", LOWER, FROM_ZERO, "absoluteerror meanabsoluteerror",
+               "neg_mean_absolute_error", **_OF_ROWS),
+    Definition("mape", "mean absolute percentage error", LOWER, FROM_ZERO, "absolutepercentageerror",
+               "neg_mean_absolute_percentage_error", **_OF_ROWS),
+    Definition("msle", "mean squared log error", LOWER, FROM_ZERO, "squaredlogerror",
+               "neg_mean_squared_log_error", **_OF_ROWS),
+    Definition("rmsle", "root mean squared log error", LOWER, FROM_ZERO, "rootmeansquaredlogerror",
+               "neg_root_mean_squared_log_error"),
+    Definition("poisson_deviance", "Poisson deviance", LOWER, FROM_ZERO, "", "neg_mean_poisson_deviance",
+               **_OF_ROWS),
+    Definition("gamma_deviance", "gamma deviance", LOWER, FROM_ZERO, "", "neg_mean_gamma_deviance",
+               **_OF_ROWS),
+)  # fmt: skip
+
 DEFINITIONS = (
     # Of predicted classes.
     Definition("error", "error", LOWER, SHARE, "err errors misclassification misclassificationerror ce mmce "
@@ -178,25 +199,7 @@ DEFINITIONS = (
     # With more than two classes, Brier's score reaches 2.
     Definition("brier", "Brier score", LOWER, (0.0, 2.0), "brierloss brierscoreloss", "neg_brier_score",
                **_OF_ROWS),
-    # Of quantities.
-    Definition("r2", "R²", HIGHER, UP_TO_ONE, "r² rsq rsquared", "r2"),
-    Definition("explained_variance", "explained variance", HIGHER, UP_TO_ONE, "", "explained_variance"),
-    Definition("mse", "mean squared error", LOWER, FROM_ZERO, "squarederror meansquarederror",
-               "neg_mean_squared_error", **_OF_ROWS),
-    Definition("rmse", "root mean squared error", LOWER, FROM_ZERO, "rootsquarederror rootmeansquarederror",
-               "neg_root_mean_squared_error"),
-    Definition("mae", "mean absolute error", LOWER, FROM_ZERO, "absoluteerror meanabsoluteerror",
-               "neg_mean_absolute_error", **_OF_ROWS),
-    Definition("mape", "mean absolute percentage error", LOWER, FROM_ZERO, "absolutepercentageerror",
-               "neg_mean_absolute_percentage_error", **_OF_ROWS),
-    Definition("msle", "mean squared log error", LOWER, FROM_ZERO, "squaredlogerror",
-               "neg_mean_squared_log_error", **_OF_ROWS),
-    Definition("rmsle", "root mean squared log error", LOWER, FROM_ZERO, "rootmeansquaredlogerror",
-               "neg_root_mean_squared_log_error"),
-    Definition("poisson_deviance", "Poisson deviance", LOWER, FROM_ZERO, "", "neg_mean_poisson_deviance",
-               **_OF_ROWS),
-    Definition("gamma_deviance", "gamma deviance", LOWER, FROM_ZERO, "", "neg_mean_gamma_deviance",
-               **_OF_ROWS),
+    *_OF_QUANTITIES,
     *_named_only("auprc=aupr=prauc=aucpr=areaunderprc map=meanaverageprecision ndcg mrr bleu rouge rougel "
                  "miou=meaniou dice nmi cindex success exact_match hits meteor chrf top_k_accuracy",
                  HIGHER, SHARE),
@@ -278,6 +281,11 @@ class Meaning:
     def is_share_of_errors(self) -> bool:
         """Whether a difference in it is a difference in the error rate."""
         return self.definition is not None and self.definition.name in (ERROR, "accuracy")
+
+    @property
+    def is_of_quantities(self) -> bool | None:
+        """Whether it scores quantities, and not classes. None for a metric that no audit computes."""
+        return self.definition in _OF_QUANTITIES if self.definition and self.definition.scoring else None
 
     @property
     def is_mean_of_rows(self) -> bool:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
+from numbers import Real
 from typing import Any
 
 from protocol_audit.audits.settings import Settings
@@ -52,16 +54,28 @@ def methods_of(
 
 
 def _check_metrics(metrics: Sequence[Metric], dataset: Dataset) -> None:
-    """Refuse a metric of a positive class where the data set has none."""
-    n_classes = len(dataset.classes)
+    """Refuse a metric that does not suit the target."""
     for metric in metrics:
-        if metric.kind in _CLINICAL and n_classes != 2:
-            found = f"has {n_classes}" if n_classes else "is a quantity"
-            instead = "balanced_accuracy or f1_macro" if n_classes else "r2 or mae"
+        scoring, target = f"--scoring {metric.name}", f"the target of {dataset.name}"
+        if dataset.regression and metric.meaning.is_of_quantities is False:
+            raise AuditError(f"{scoring} is for classes, and {target} is a quantity. Use r2 or mae.")
+        if not dataset.regression and metric.meaning.is_of_quantities and not _are_ranks(dataset.classes):
             raise AuditError(
-                f"--scoring {metric.name} is for two classes, and the target of {dataset.name} {found}. Use"
-                f" a score such as {instead}."
+                f"{scoring} is for a quantity, and {target} is read as classes. Pass --task regression, or"
+                " use a score such as accuracy."
             )
+        if metric.kind in _CLINICAL and len(dataset.classes) != 2:
+            raise AuditError(
+                f"{scoring} is for two classes, and {target} has {len(dataset.classes)}. Use a score such as"
+                " balanced_accuracy or f1_macro."
+            )
+
+
+def _are_ranks(classes: Sequence[Any]) -> bool:
+    """Whether the classes lie as far apart as their codes 0, 1, ..., on which a score is computed."""
+    if not all(isinstance(label, Real) for label in classes):
+        return False
+    return all(abs(later - earlier) == 1 for earlier, later in pairwise(classes))
 
 
 def dummy_for(dataset: Dataset, metrics: Sequence[Metric]) -> Method | None:

@@ -43,11 +43,16 @@ def test_a_fold_that_calls_no_row_positive_does_not_count_as_a_ppv_of_zero():
 
 
 @pytest.mark.parametrize(
-    ("target", "message"), [(np.arange(120) % 3, "for two classes"), (X[:, 0] * X[:, 1], "is a quantity")]
+    ("scoring", "target", "message"),
+    [
+        ("specificity", np.arange(120) % 3, "for two classes"),
+        ("auc", X[:, 0] * X[:, 1], "is a quantity"),
+        ("mae", np.resize([10, 20, 50], 120), "--task regression"),
+    ],
 )
-def test_they_are_refused_without_a_positive_class(target, message):
+def test_a_metric_must_suit_the_target(scoring, target, message):
     with pytest.raises(AuditError, match=message):
-        design_of(Study("knn", (X, target), scoring="specificity"))
+        design_of(Study("knn", (X, target), scoring=scoring))
 
 
 def test_the_dummy_scores_what_a_guess_can():

@@ -146,7 +146,8 @@ def _scores(report: Report) -> str:
             names.setdefault(how, []).append(report.measure_of(each).name)
     what = "We report " + ", and ".join(f"{listed(own, most=len(own))}, {how}" for how, own in names.items())
     if (positive := report.positive_class(one.dataset)) is not None:
-        what += f", with {positive} as the positive class"
+        where = report.on(one) if len(report.analysis.leading) > 1 else ""
+        what += f", with {positive} as the positive class{where}"
     variances = []
     if data.n_splits > 1 and not by_repeat:
         variances.append("the corrected resampled variance (Nadeau and Bengio, 2003)")
