@@ -11,13 +11,7 @@ from protocol_audit.stats.results import Answer, Claim, ClaimOutcome, Comparison
 from protocol_audit.stats.table import Key
 
 _LABEL = re.compile(r"(.+?)\s*\(([^()]+)\)")
-_OUTCOMES: Mapping[str, ClaimOutcome] = {
-    "confirmed": "holds",
-    "spurious": "spurious",
-    "masked": "masked",
-    "fragile": "fragile",
-    "mixed-protocols": "unverifiable",
-}
+_OUTCOMES: Mapping[str, ClaimOutcome] = {"confirmed": "holds", "mixed-protocols": "unverifiable"}
 
 
 class Question(NamedTuple):
@@ -119,5 +113,5 @@ def _outcome(question: Question, within: Comparison, pair: Pair) -> ClaimOutcome
     if pair.better != question.better.label:
         return "reversed"
     if pair.verdict:
-        return _OUTCOMES[pair.verdict]
+        return _OUTCOMES.get(pair.verdict, pair.verdict)
     return "holds" if question.better.protocol == question.worse.protocol == REFERENCE else "unverifiable"

@@ -9,13 +9,15 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, get_args
 
+from protocol_audit.findings import Kind
 from protocol_audit.known_tests import Correction, Test
 from protocol_audit.scores import label
 from protocol_audit.stats.correlated_t import Posterior
 from protocol_audit.stats.estimates import Bayes, Estimate, Interval
 
 Role = Literal["reference", "one", "all", "self", "claim"]
-Verdict = Literal["spurious", "masked", "fragile", "confirmed", "mixed-protocols"]
+Verdict = Kind
+"""Of a pair: one of the kinds of finding that `verdicts.VERDICTS` names."""
 
 BiasOutcome = Literal[
     "flatters",
@@ -29,10 +31,8 @@ BiasOutcome = Literal[
 ]
 """From the gravest. A `negligible` bias is shown, and too small to matter. A `small` one was not tested."""
 
-ClaimOutcome = Literal[
-    "holds", "spurious", "fragile", "masked", "not-significant", "reversed", "unverifiable", "too-few"
-]
-"""Of a claim."""
+ClaimOutcome = Literal[Verdict, "holds", "not-significant", "reversed", "unverifiable", "too-few"]
+"""A claim takes the verdict of its pair, where no word of its own fits better."""
 Missing = Literal["drop-datasets", "drop-methods", "worst"]
 
 FIRM_SHARE = 0.95

@@ -1,4 +1,7 @@
-"""The one rule that says what a protocol made of each pair, whatever the evidence."""
+"""The one rule that says what a protocol made of each pair, whatever the evidence.
+
+A new verdict is a kind in `findings.py`, a code here, and its words in `report/scores/messages.py`.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,8 @@ import pytest
 from protocol_audit import AuditError, compare
 from protocol_audit.audits.record import result_of
 from protocol_audit.report.result import build_result
+from protocol_audit.report.scores.assembly import json_of
+from protocol_audit.report.scores.verdict import tone_of
 from protocol_audit.report.strict_json import render_json
 from protocol_audit.stats import Claim
 
@@ -34,10 +37,6 @@ def random_record(seed, **settings):
     if len(datasets) == 10:
         drawn |= {"lockbox": 0, "baselines": ()}
     return record(methods, protocols, **drawn | options | settings)
-
-
-def as_json(result):
-    return json.loads(render_json(result._document.data))
 
 
 def decisions(result):
@@ -64,10 +63,12 @@ def test_run_agrees_with_compare_on_its_own_scores(seed):
 def test_no_two_views_disagree(seed):
     structure = ("rows", "groups", "time")[seed % 3]
     result = result_of(random_record(seed, structure=structure))
-    data = as_json(result)
+    data = json.loads(render_json(json_of(result._report)))
     alpha, flagged = data["alpha"], [each for each in data["findings"] if each["kind"] == "spurious"]
     assert result.verdict.splitlines() == data["verdict"]
-    assert (result._document.tone == "bad") == bool(flagged) == any(bias["flatters"] for bias in data["bias"])
+    assert (
+        (tone_of(result._report) == "bad") == bool(flagged) == any(bias["flatters"] for bias in data["bias"])
+    )
 
     for bias in data["bias"]:
         labels = f"{bias['method']} ({bias['protocol']})", f"{bias['method']} (internal)"
@@ -153,26 +154,31 @@ FLAGS = [
     {"margin": 3.0},
     {"control": "Ibis"},
     {"highlight": "Ibis"},
-    {"claims": [Claim("Heron", "Ibis")]},
+    {"claims": (Claim("Heron", "Ibis"),)},
 ]
 
 
-@pytest.mark.parametrize("flag", FLAGS, ids=lambda flag: str(*flag.items())[:30])
-@pytest.mark.parametrize(("n_datasets", "n_methods"), [(1, 2), (1, 3), (2, 3), (8, 2), (8, 3)])
-def test_a_flag_that_is_accepted_changes_something(n_datasets, n_methods, flag):
+@cache
+def scores_of(n_datasets, n_methods):
     methods = {name: (20 + 0.7 * place, {}) for place, name in enumerate(METHODS[:n_methods])}
     stored = record(methods, datasets=[f"set {n}" for n in range(n_datasets)], baselines=(), lockbox=0)
-    scores = pd.DataFrame(stored["scores"]).drop(columns=["purpose", "draw"])
+    return pd.DataFrame(stored["scores"]).drop(columns=["purpose", "draw"])
 
-    def told(**options):
-        result = build_result(scores, firmness=False, **options)
-        return result.verdict, decisions(result), result.effect_sizes
 
+@cache
+def told(*shape, **options):
+    result = build_result(scores_of(*shape), firmness=False, **options)
+    return result.verdict, decisions(result), result.effect_sizes
+
+
+@pytest.mark.parametrize("flag", FLAGS, ids=lambda flag: str(*flag.items())[:30])
+@pytest.mark.parametrize("shape", [(1, 2), (1, 3), (2, 3), (8, 2), (8, 3)], ids=str)
+def test_a_flag_that_is_accepted_changes_something(shape, flag):
     try:
-        with_flag = told(**flag)
+        with_flag = told(*shape, **flag)
     except AuditError as refusal:
         assert f"--{next(iter(flag))}" in str(refusal)
         return
     # Between two methods on many data sets, Wilcoxon's test is the default.
-    is_default = flag == {"test": "wilcoxon"} and (n_datasets, n_methods) == (8, 2)
-    assert (with_flag == told()) == is_default
+    is_default = flag == {"test": "wilcoxon"} and shape == (8, 2)
+    assert (with_flag == told(*shape)) == is_default

@@ -93,6 +93,15 @@ def reads_as(text, value):
     return abs(float(text) - value) <= 0.5 * 10 ** -len(text.partition(".")[2]) + 1e-12
 
 
+# Drawing is slow, and the other shapes add no kind of bar, flag or ruler.
+pictured = pytest.mark.parametrize(
+    "report",
+    ["published", "masked", "awkward", "one-row", "identical", "control", "contradiction", "twenty", "sixty"],
+    indirect=True,
+)
+
+
+@pictured
 def test_the_picture_shows_the_ranks_bars_and_flags_of_the_json(report):
     assert bool(list(panels(report))) == bool(report.data["comparisons"])
     for comparison, picture in panels(report):
@@ -116,6 +125,7 @@ def test_the_picture_shows_the_ranks_bars_and_flags_of_the_json(report):
         }
 
 
+@pictured
 def test_the_ruler_and_the_small_print_are_those_of_the_json(report):
     for comparison, picture in panels(report):
         words = " ".join(text.get_text() for text in picture.ax.texts)

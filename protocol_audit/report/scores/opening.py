@@ -44,7 +44,8 @@ def _table(report: Report) -> Table | None:
     if not report.on_splits:
         return brief_table(report) if report.moved_bias else standing_table(report)
     one = report.first
-    if len(report.analysis.datasets) == 1 and one.optimism and len(one.methods) <= MOST_COLUMNS:
+    fits = len(report.analysis.datasets) == 1 and len(one.methods) <= MOST_COLUMNS
+    if fits and one.optimism and report.is_all_honest:
         return by_protocol_table(report, one)
     return by_method_table(report)
 

@@ -149,13 +149,13 @@ def flagged_wins(report: Report, one: OneDataset) -> str:
         return ""
     first = min(flagged, key=lambda finding: (finding.kind != "spurious", "+" in str(finding.protocol)))
     winner, loser = one.scores[str(first.better)], one.scores[str(first.worse)]
-    rival = report.called(label(loser.method, REFERENCE))
+    rival = report.called(loser.label if loser in one.reference else label(loser.method, REFERENCE))
     protocol, more = report.short_name(str(first.protocol)), ""
     if n_more := len(flagged) - 1:
         more = f" The report lists {n_more:,} more."
     if first.kind == "masked":
         return f"Masked: {winner.method} beats {rival}, but {protocol} hides that.{more}"
-    if loser.protocol != first.protocol and loser.method not in one.baselines:
+    if loser.protocol == REFERENCE and loser.method not in one.baselines:
         rival = f"an honestly scored {rival}"
     return f"Spurious: {winner.method} beats {rival} only under {protocol}.{more}"
 
@@ -310,7 +310,7 @@ def waterfall_chart(report: Report, one: OneDataset, method: str) -> Chart:
     """The way from this method's flawed scores to its honest one, and then every method's interval."""
     measure, waterfall = report.measure_of(one), _waterfall_of(one, method)
     rows = list(_waterfall_rows(report, one, waterfall)) if waterfall else []
-    title = "Honest" if report.context.from_run or waterfall else "Scores"
+    title = "Honest" if report.is_all_honest else "Scores"
     rows.append(Row(f"{title}, {phrases.level(report.alpha)} intervals"))
     for place, score in enumerate(one.reference):
         is_baseline, is_highlighted = (

@@ -223,6 +223,11 @@ class Report:
         shared = len({score.protocol for score in scores}) == 1
         return {score.label: score.method for score in scores if shared}
 
+    @property
+    def is_all_honest(self) -> bool:
+        """Whether every column that is not audited is under the honest protocol, as a table's need not be."""
+        return all(score.protocol == REFERENCE for score in self.first.reference)
+
     def short_label(self, name: str) -> str:
         """The bare method of a column in the reference, where all of those share one protocol."""
         return self._bare_methods.get(name, name)
