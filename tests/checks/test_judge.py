@@ -163,7 +163,8 @@ def test_groups():
     # Undeclared and unrelated to the label, they are only a blind spot.
     undeclared = inquire(Script(data, AT_RANDOM))
     assert not undeclared.issues and "groups" in [note.name for note in undeclared.blind_spots]
-    data["y"] = np.repeat(data["y"][: N // 5], 5)
+    data |= {name: np.repeat(data[name][: N // 5], 5) for name in "aby"}
+    data |= {name: data[name] + 0.05 * data["c"] for name in "ab"}
     assert found(Script(data, AT_RANDOM)) == [("possible-groups", SPLIT)]
     assert found(Script(data, IN_ORDER)) == []
 
@@ -176,6 +177,13 @@ def test_groups_inside_a_path():
     assert (issue.rule, issue.facts["column"]) == ("possible-groups", "path:2")
     assert found(Script(data, AT_RANDOM), groups="path:2") == [("groups-on-both-sides", SPLIT)]
     assert found(Script(data, IN_ORDER), groups="path:2") == found(Script(data, IN_ORDER)) == []
+
+
+def test_the_months_of_a_date_are_no_groups():
+    days = (np.datetime64("2020-01-01") + np.arange(N) * 2).astype(str)
+    data = table(day=days, y=np.arange(N) // 30 % 2 * 1.0)
+    data["a"] = np.arange(N) + 9 * data["a"]
+    assert found(Script(data, AT_RANDOM)) == []
 
 
 def test_missing_values_are_no_group():

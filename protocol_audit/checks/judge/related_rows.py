@@ -30,11 +30,14 @@ class _Table:
     features: list[str]
     """Those that the predictions are made from."""
 
+    def only(self, kept: Array) -> "_Table":
+        columns = {name: values[kept] for name, values in self.columns.items()}
+        return _Table(self.rows[kept], self.labels[kept], columns, self.features)
+
     def frame(self, names: list[str]) -> Any:
         import pandas as pd
 
-        cells = {name: self.columns[name] for name in names}
-        return pd.DataFrame({name: _with_gaps(values) for name, values in cells.items()})
+        return pd.DataFrame({name: _as_read(self.columns[name]) for name in names})
 
 
 def copies(trace: Trace, splits: list[Split]) -> RowValues | None:
@@ -63,6 +66,9 @@ def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
     from protocol_audit.datasets import related_rows
     from protocol_audit.datasets.dataset import Split as Fold
 
+    if table.features:  # copies within one side would make any column look like groups
+        sets = related_rows.copies(table.frame(table.features), table.labels)
+        table = table.only(related_rows.is_original(sets, len(table.rows)))
     classes, codes = np.unique(table.labels, return_inverse=True)
     regression = table.labels.dtype.kind == "f" and len(classes) > MOST_CLASSES
     sides = [
@@ -137,9 +143,16 @@ def _is_measured(values: Array) -> bool:
     return values.dtype.kind == "f" and bool((values[np.isfinite(values)] % 1).any())
 
 
-def _with_gaps(values: Array) -> Array:
+def _as_read(values: Array) -> Any:
+    """A column as `run` would read it: with gaps, and with dates as dates, whose months are no groups."""
+    import pandas as pd
+
+    from protocol_audit.datasets.times import date_readings
+
     if values.dtype.kind == "f":
         return values
-    cells = values.astype(object)
-    cells[~is_present(values)] = None
-    return cells
+    texts = pd.Series(values, dtype=object).where(is_present(values))
+    for dates in date_readings(texts)[:1]:
+        if dates.count() == texts.count():
+            return dates
+    return texts
