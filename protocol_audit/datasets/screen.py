@@ -102,6 +102,8 @@ def _refuse_related_rows(screened: Screened) -> None:
     doubts = [_undeclared_groups(screened, *found)] if found else []
     if of_time := _undeclared_time(screened, found[0].codes if found else None):
         doubts.append(of_time)
+    elif found and (period := _period_of_panel(screened.table, found[0].codes)):
+        doubts[0].fixes.append(_by_time(screened, period, "the model is to forecast the same groups"))
     # A column of years passes for both, and whoever vouches for one structure has answered for both.
     if doubts and not any(doubt.column in screened.allowed for doubt in doubts):
         allow = Fix("new rows will be mixed in among these", ("--allow", doubts[0].column))
@@ -163,7 +165,23 @@ def _undeclared_time(screened: Screened, subjects: Indices | None) -> Doubt | No
         if screened.table[name].dtype.kind == "O":
             return Doubt(name, problem, [Fix(when, ("--cv", "timeseries:5"))])
         problem += _empty_cells(int(np.isnan(time).sum()))
-        return Doubt(name, problem, [Fix(when, ("--time", name), ("--cv",) if screened.has_scheme else ())])
+        return Doubt(name, problem, [_by_time(screened, name, when)])
+    return None
+
+
+def _by_time(screened: Screened, name: str, when: str) -> Fix:
+    return Fix(when, ("--time", name), without=("--cv",) if screened.has_scheme else ())
+
+
+def _period_of_panel(table: pd.DataFrame, subjects: Indices) -> str | None:
+    """A column of dates or evenly spaced numbers, of which most subjects have most values, each once."""
+    most = 2 * len(subjects) / len(np.unique(subjects))
+    for name, column in table.items():
+        if column.dtype.kind not in "fM" or not 3 <= column.nunique() <= most or column.hasnans:
+            continue
+        is_regular = column.dtype.kind == "M" or np.ptp(np.diff(np.unique(column))) == 0
+        if is_regular and not pd.MultiIndex.from_arrays([subjects, column]).has_duplicates:
+            return str(name)
     return None
 
 

@@ -135,6 +135,11 @@ def test_groups_that_are_few_or_show_only_in_their_names_or_stand_in_the_index()
     assert offers(VOICE.set_index("subject"))[0] == "--groups subject"
 
 
+def test_a_panel_is_offered_a_forecast_too():
+    table, who = subjects()
+    assert offers(table.assign(v=who, w=np.tile(range(1990, 2020, 5), 30)))[-2:] == ["--time w", "--allow v"]
+
+
 def test_groups_that_are_allowed_or_kept_whole_do_not_stop():
     assert load(VOICE, allow="subject").groups is None
     assert load(VOICE, cv=list(GroupKFold(3).split(VOICE, groups=VOICE.subject))).groups is None
