@@ -89,7 +89,10 @@ def is_free_text(column: pd.Series) -> bool:
     distinct = sample.unique()
     if len(distinct) <= min(MAX_CATEGORIES, len(sample) / 2):
         return False
-    phrases = [[word for word in text.lower().split() if re.search(r"[^\W\d]{2}", word)] for text in distinct]
+    phrases = [
+        [word for word in text.lower().split() if len(word) > 1 and re.search(r"[^\W\d]", word)]
+        for text in distinct
+    ]
     words = pd.Series([word for phrase in phrases for word in set(phrase)])
     return bool(
         np.mean([len(phrase) for phrase in phrases]) >= 3 and words.duplicated(keep=False).mean() >= 0.25

@@ -222,7 +222,7 @@ def _with_columns_read(
         kinds = {name: feature.kind for name, feature in features.items()}
         notes += [f"column {name!r} {feature.doubt}" for name, feature in features.items() if feature.doubt]
     else:
-        dataset = replace(dataset, X=as_read)
+        dataset = replace(dataset, X=_with_blanks(raw.X, reasons))
         kinds = {str(name): f"handed over as {dtype}" for name, dtype in as_read.dtypes.items()}
     columns = {**raw.roles, **dict.fromkeys(reasons, SET_ASIDE), **kinds}
     dataset = replace(dataset, feature_names=tuple(features), columns=columns)

@@ -5,6 +5,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -220,10 +221,10 @@ def _groupings(table: pd.DataFrame) -> Iterator[Grouping]:
 
 def _groupings_by_parts(name: str, codes: Indices, distinct: pd.Series) -> Iterator[Grouping]:
     """Each part of the texts alone, and each with all the parts before it, where that makes other groups."""
-    parts = pd.DataFrame(_parts(distinct).tolist()).iloc[:, :_MOST_PARTS]
+    parts = islice(zip_longest(*_parts(distinct)), _MOST_PARTS)
     leading = np.zeros(len(distinct), dtype=np.int64)
-    for number, (_, part) in enumerate(parts.items(), start=1):
-        alone = pd.factorize(part)[0]
+    for number, part in enumerate(parts, start=1):
+        alone = pd.factorize(np.array(part, dtype=object))[0]
         before, leading = leading, pd.factorize(leading * (len(distinct) + 1) + alone)[0]
         ways = {f"{name}:{number}": alone}
         if leading.max() > max(alone.max(), before.max()):

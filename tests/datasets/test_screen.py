@@ -63,6 +63,12 @@ def test_an_identifier_is_set_aside(values):
     assert "v" in load(table, allow="v").feature_names
 
 
+def test_a_row_number_keeps_its_place_in_a_table_that_is_handed_over():
+    table = noise(60, "ay")[0]
+    table.insert(0, "v", range(60))
+    pd.testing.assert_frame_equal(load(table, preprocess="none").X, table[["v", "a"]].assign(v=0))
+
+
 @pytest.mark.parametrize("order", ["income", "a"])
 def test_a_unique_income_is_no_identifier(order):
     table, random = noise(200, "aby")
