@@ -16,8 +16,9 @@ Array = NDArray[Any]
 Rows = NDArray[np.int64]
 Moment = tuple[int, ...]
 """One execution of a site, named so that it is the same in every run: the site, loop counters, a count."""
-StepKind = Literal["statistic", "fit", "evaluation", "column", "lead"]
-"""A lead reads later rows, as a negative shift or a centred window does."""
+StepKind = Literal["statistic", "fit", "evaluation", "column", "assignment", "lead"]
+"""A column is made from other columns of its own rows, and an assignment is any other new column. A lead
+reads later rows, as a negative shift or a centred window does."""
 FitKind = Literal["model", "search", "sampler", "supervised", "preparation", "piece"]
 """A piece is a part of a vector of hand-made predictions, whose fit was not seen as such."""
 

@@ -164,13 +164,15 @@ def test_a_metric_that_cannot_be_recomputed_gets_no_number(run_check):
     assert "could not be recomputed" in checked.score.reason
 
 
-def test_a_feature_that_is_the_future_gets_no_number(run_check, visits):
-    code = (
-        VISITS
-        + "X = X.assign(next=y.shift(-1).fillna(0))\nprint(model.fit(X[:99], y[:99]).score(X[99:], y[99:]))"
-    )
-    score = run_check(code, size=True, time="day").score
-    assert score.honest is None and "future" in score.reason
+@pytest.mark.parametrize(
+    ("column", "reason"),
+    [("y.shift(-1).fillna(0)", "from the future"), ("[*y.tolist()[1:], 0]", "made directly from labels")],
+)
+def test_a_feature_that_is_the_future_gets_no_number(run_check, visits, column, reason):
+    scoring = "print(model.fit(X[:90], y[:90]).score(X[99:], y[99:]))"
+    checked = run_check(f"{VISITS}X['next'] = {column}\n{scoring}", size=True)
+    assert (checked.findings[0].line, checked.score.honest) == (8, None)
+    assert reason in checked.score.reason
 
 
 @pytest.mark.parametrize(("runs", "line"), [(4, None), (6, 10)])

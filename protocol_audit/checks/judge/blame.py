@@ -172,7 +172,7 @@ class _Causes:
     def distinct(self, suspects: list[Suspect]) -> list[Issue]:
         """Statistics that work together, such as the means of two classes, are one leak."""
         moved = moved_steps(self.trace, self.probed, self.own)
-        features = [step.time for step in moved if step.kind == "column"]
+        features = [step.time for step in moved if step.kind in ("column", "assignment")]
 
         def stage(suspect: Suspect) -> object:
             times = [step.time for step in moved if step.site in suspect.sites]

@@ -16,6 +16,7 @@ from protocol_audit.checks.judge import (
 )
 from protocol_audit.checks.judge.blame import blame, unknown_line
 from protocol_audit.checks.judge.blind_spots import blind_spots
+from protocol_audit.checks.judge.comparison import reports_same_model
 from protocol_audit.checks.judge.coverage import LEAST_PROBED, Coverage, later_tests
 from protocol_audit.checks.judge.experiments import CutOff
 from protocol_audit.checks.judge.issue import Issue, Note
@@ -190,6 +191,7 @@ class Inquiry:
             "predictions_changed": len(hit.effect.changed),
             "enlarged": bool(hit.probe.exaggerate),
             "other_rows": hit.effect.other_rows,
+            "same_model": reports_same_model(self.reading, hit.entry, hit.trace, hit.probe.rows),
         }
         # Noted at once, so that the leak is reported even if the time runs out in the search for its line.
         self._note(replace(unknown_line(hit.entry), facts=facts))

@@ -155,7 +155,8 @@ def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> It
 def _as_diff(edits: Sequence[Edit]) -> str:
     lines = []
     for edit in edits:
-        lines += [edit.place, *(f"- {line}" for line in edit.old), *(f"+ {line}" for line in edit.new)]
+        lines.append(edit.place if edit.old else f"{edit.place}, above it")
+        lines += [*(f"- {line}" for line in edit.old), *(f"+ {line}" for line in edit.new)]
     return "\n".join(lines)
 
 

@@ -128,7 +128,7 @@ REPAIRS = {
 }
 NO_NUMBER = {
     "future-feature": "A feature holds values from the future, and only you can say what should replace it.",
-    "label-is-feature": "A feature is made from each row's own label, and only you can say what should "
+    "label-is-feature": "A feature is made directly from labels, and only you can say what should "
     "replace it.",
     "labels-are-lags": "The scored labels are also the past of later forecasts, so they cannot be hidden.",
     "rows-chosen": "The scored labels decide which rows are scored, so no fixed rows can be kept apart.",

@@ -122,8 +122,18 @@ def _refuse_unless_blindable(issue: Issue, reading: Reading) -> None:
     if is_series(own):
         raise NoNumber("labels-are-lags")
     # A false label would become a false feature, which is worse than the lack of one.
-    if issue.cause == "column-from-label" or (own.lagged and issue.rule == "depends-on-scored-labels"):
+    if issue.cause == "column-from-label" or _only_features_moved(issue, reading):
         raise NoNumber("label-is-feature")
+
+
+def _only_features_moved(issue: Issue, reading: Reading) -> bool:
+    """Whether labels got into single rows' features, by a way that the trace does not show."""
+    assert issue.entry is not None
+    if issue.rule != "depends-on-scored-labels":
+        return False
+    own, steps = reading[issue.entry.number], reading.trace.steps
+    sums_up_rows = any(s.site == issue.site and s.kind in ("statistic", "evaluation") for s in steps)
+    return own.lagged or (own.by_library and issue.facts.get("same_model", False) and not sums_up_rows)
 
 
 def is_series(own: Evaluation) -> bool:

@@ -155,7 +155,9 @@ class Selection:
 
     def _new_column(self, site: int, column: Any, tag: Tag) -> Tag:
         """A column that is made from other columns of its own rows is a step that may be to blame."""
-        if not (tag.columns or tag.learned) or tag.models or tag.flags & LAGGED:
+        if not tag.columns or tag.models or tag.flags & LAGGED:
+            if not tag.models:
+                self.state.log_step(site, "assignment", column)
             return tag.but(fields=None)
         self.state.log_step(site, "column", column)
         return tag.but(fields=None, steps=tag.steps | 1 << site)
