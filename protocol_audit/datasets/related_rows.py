@@ -47,6 +47,8 @@ _MOST_COMPARED = 40
 # The parts of "scans/p017_left.png" are scans, p017, left and png. Those of "S01T03" are S01 and T03.
 _PART = r"[^\W\d_]*\d+|[^\W\d_]+"
 _MOST_PARTS = 10
+# A part with more groups than this share of the texts, as the first word of a town does, adds nothing.
+_FEWER_THAN_TEXTS = 0.75
 _NAMES_PARTS = re.compile(r"(.+):([1-9]\d*)(?:-([1-9]\d*))?", re.DOTALL)
 
 
@@ -170,7 +172,7 @@ def hidden_groups(
         codes, sample = grouping.codes[rows], used.iloc[rows]
         if not _looks_like_subjects(grouping.codes, rows, target_matrix(y[rows], regression)):
             # What a town has in common may rightly be learned. It leaks only through what varies within it.
-            sample = sample.loc[:, _varies_within(sample, codes)]
+            sample = sample.loc[:, _varies_within(sample, codes) & (sample.columns != grouping.column)]
         probe = Probe(sample, y[rows], regression)
         gap = probe.gap(probe.folds(None if declared is None else declared[rows]), probe.folds(codes), codes)
         if gap.is_material:
@@ -231,7 +233,7 @@ def _groupings_by_parts(name: str, codes: Indices, distinct: pd.Series) -> Itera
             ways[f"{name}:1-{number}"] = leading
         for way, of_distinct in ways.items():
             of_rows = np.where(codes < 0, -1, of_distinct[codes])
-            if of_distinct.max() + 1 < len(distinct) and _repeats(of_rows):
+            if of_distinct.max() + 1 <= _FEWER_THAN_TEXTS * len(distinct) and _repeats(of_rows):
                 yield Grouping(way, name, of_rows)
 
 
