@@ -15,7 +15,7 @@ from protocol_audit.checks.records import Array, Rows
 from protocol_audit.checks.watch.adapter import for_call, for_value
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
-from protocol_audit.checks.watch.values import floats_in, kind, length
+from protocol_audit.checks.watch.values import TABULAR, floats_in, kind, length
 
 GLOBAL_GENERATOR = np.random.mtrand._rand
 # Limits on what is recorded, which keep a trace to some tens of megabytes.
@@ -25,6 +25,8 @@ _NUMBERS_PER_VALUE = 300_000
 _NUMBERS_PER_SITE = 600_000
 _VALUES_PER_SITE = 3000
 _BYTES_PER_SITE = 30 << 20
+# The purposes of the moments at which a site is held.
+_RESULT, _ARGUMENTS = 7, 8
 # Small enough to overturn any close choice, while a score stays positive and in its range.
 _SMALLEST_FACTOR = 0.15
 
@@ -38,7 +40,7 @@ class Replay:
         self._last_labels: tuple[Any, Any] = (None, None)
         self._numbers: Counter[int] = Counter()
         self._turns: Counter[int] = Counter()
-        self._bytes: Counter[int] = Counter()
+        self._bytes: Counter[tuple[int, int]] = Counter()
         self._pools: dict[int, Array] = {}
         self._noise = np.random.default_rng(state.plan.exaggerate + 1)
 
@@ -82,15 +84,15 @@ class Replay:
         old_size, old = self.earlier.selections.get(moment, (None, positions))
         return old if old_size == size and not np.array_equal(old, positions) else None
 
-    def held(self, site: int, value: Any) -> Any:
+    def held(self, site: int, value: Any, purpose: int = _RESULT) -> Any:
         """At a site that is suspected of a leak, the value that it had on the true labels."""
         if site not in self.state.plan.held or self.earlier is None:
             return value
-        moment = self.state.moment(site, purpose=7)
-        if not self.state.plan.changes and self._bytes[site] < _BYTES_PER_SITE:
+        moment = self.state.moment(site, purpose)
+        if not self.state.plan.changes and self._bytes[site, purpose] < _BYTES_PER_SITE:
             with suppress(Exception):  # what cannot be pickled cannot be held, and so is never blamed
                 self.recording.results[moment] = pickle.dumps(value)
-                self._bytes[site] += len(self.recording.results[moment])
+                self._bytes[site, purpose] += len(self.recording.results[moment])
         if moment not in self.earlier.results:
             return value
         earlier = pickle.loads(self.earlier.results[moment])
@@ -99,11 +101,17 @@ class Replay:
         return earlier
 
     def call(self, op: Op, run: Callable[..., Any]) -> Any:
-        """Make a call. A fit that is held gets the true labels, and any other call its true result."""
-        if op.site not in self.state.plan.held or op.name not in for_call(op).fits:
-            return self.held(op.site, run(*op.args, **op.kwargs))
-        args, kwargs = self.held(op.site, (op.args[1:], op.kwargs))
-        return run(*op.args[:1], *args, **kwargs)
+        """Make a call. One that is held gets its true arguments too, since not every result can be kept."""
+        if op.site not in self.state.plan.held:
+            return run(*op.args, **op.kwargs)
+        if op.name in for_call(op).fits:
+            # A fit keeps its present features, through which another leak may pass.
+            args, kwargs = self.held(op.site, (op.args[1:], op.kwargs), _ARGUMENTS)
+            return run(*op.args[:1], *args, **kwargs)
+        args, kwargs = op.args, op.kwargs
+        if all(kind(value) in TABULAR for value in args):
+            args = self.held(op.site, args, _ARGUMENTS)
+        return self.held(op.site, run(*args, **kwargs))
 
     def moved(self, site: int, value: Any) -> Array | None:
         """Which numbers of a value the traced run never computed here: they depend on the changed labels."""
