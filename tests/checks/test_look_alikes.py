@@ -230,3 +230,13 @@ def test_a_rule_and_its_count_of_hits_written_by_hand(verdict, count, total):
         f"for i in range(60):\n    {count}",
         f"print('%.2f' % ({total} / 60))",
     ) == ("clean",)
+
+
+@pytest.mark.parametrize(("fitted", "expected"), [(":60", ("clean",)), (":90", ("leak", 3))])
+def test_labels_less_their_moving_average(verdict, fitted, expected):
+    found = verdict(
+        "y = (df[['y']] - df[['y']].rolling(4).mean()).dropna().y",
+        f"model = Ridge().fit(df[X][3:][{fitted}], y[{fitted}])",
+        "print(mse(y[60:], model.predict(df[X][63:])))",
+    )
+    assert found == expected

@@ -158,14 +158,19 @@ def _lagged(flow: Flow, op: Op, tag: Tag) -> Tag:
     furthest = int(np.min(periods))  # `shift` takes several at once, and makes a column for each
     tag = _with_step(flow, op, tag, reads_later=furthest < 0 or _looks_both_ways(op))
     if frames.is_view(op.result):
-        return tag.but(flags=tag.flags | LAGGED)
+        return _from_neighbours(tag)
     if length(op.result) != tag.size:
         return merge((), [tag])
     if arguments.get("freq") is None and (op.name == "shift" or furthest < 0):
         return shifted(tag, _shifted_positions(op.receiver, tag.size, furthest), spans=furthest < 0)
-    if op.name in _FILLS and tag.fields:
-        return frame_tag({name: part.but(flags=part.flags | LAGGED) for name, part in tag.fields.items()})
+    if op.name in _FILLS:
+        return _from_neighbours(tag)
     return tag.but(flags=tag.flags | LAGGED | (SPANS if op.name in _SHIFTS else 0), fields=None)
+
+
+def _from_neighbours(tag: Tag) -> Tag:
+    fields = tag.fields and {name: _from_neighbours(field) for name, field in tag.fields.items()}
+    return tag.but(flags=tag.flags | LAGGED, fields=fields)
 
 
 def _looks_both_ways(op: Op) -> bool:

@@ -61,9 +61,11 @@ class LabelFinder:
             return Labels(values, unknown_rows(len(values)))
         key = (zlib.crc32(values.tobytes()), zlib.crc32(tag.rows.tobytes()), tag.columns, features)
         if key not in self._found:
-            spans = bool(tag.flags & SPANS)
-            self._found[key] = self._resolve(values, tag.rows, tag.columns, features, spans)
-            self._found[key].home = tag.home if tag.is_shifted else None
+            labels = self._resolve(values, tag.rows, tag.columns, features, bool(tag.flags & SPANS))
+            if not labels.columns and tag.flags & LAGGED:  # such as a series less its moving average
+                labels = self._resolve(values, tag.rows, tag.columns, features, spans=True)
+            labels.home = tag.home if tag.is_shifted else None
+            self._found[key] = labels
         return self._found[key]
 
     def given(self, value: Any, tag: Tag | None, features: int) -> Labels:
