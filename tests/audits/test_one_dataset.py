@@ -108,6 +108,39 @@ def test_the_lockbox_measures_a_known_optimism_and_is_resumed(events, tmp_path, 
     pd.testing.assert_frame_equal(again.predictions, result.predictions)
 
 
+class Guess(ClassifierMixin, BaseEstimator):
+    """Gives each row a random class, which depends on the `draw` alone."""
+
+    def __init__(self, draw=0):
+        self.draw = draw
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X):
+        return np.random.RandomState(self.draw).randint(2, size=60)[X[:, 0].astype(int)]
+
+
+def test_the_lockbox_runs_only_where_it_tells_something(monkeypatch):
+    monkeypatch.setattr("protocol_audit.audits.design.USUAL_REPEATS", 2)
+    learners = {
+        "lucky": GridSearchCV(Guess(), {"draw": range(12)}, cv=2),
+        "fixed": GridSearchCV(Guess(), {"draw": [0]}, cv=2),
+    }
+
+    def tested(**settings):
+        protocols = ["tune-once", "best-on-test"]
+        result = audit(learners, (ROWS, LABELS), cv=2, protocols=protocols, **settings, **QUIETLY)
+        return result.optimism.set_index(["method", "protocol"])
+
+    found = tested()
+    assert found.loc[("lucky", "best-on-test"), "flatters"]
+    assert found.index[found["repeats"] > 0].tolist() == [("lucky", "tune-once")]
+    assert not tested(margin=50)["repeats"].any()
+    assert tested(lockbox=2).loc["lucky", "repeats"].tolist() == [2, 2]
+
+
 def test_a_dry_run_counts_the_lockbox():
     def n_fits(lockbox):
         study = Study(
