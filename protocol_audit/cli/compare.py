@@ -184,6 +184,7 @@ def compare(
         if dry_run:
             _show(reading)
             return
+        reader.announced = reading.notes[0]
         for note in reading.notes:
             options.say(note)
         result = compare_reading(reading, stated, bias_from, options.command_line(), **analysis)
@@ -218,6 +219,7 @@ class _Reader:
         self._paths = [None if table == "-" else Path(table) for table in tables]
         self._piped = sys.stdin.buffer.read(MOST["bytes"] + 1) if "-" in tables else b""
         self._dry_run = dry_run
+        self.announced = ""
 
     def read(self, stated: Options) -> Reading:
         from protocol_audit.tables import read_tables
@@ -244,7 +246,7 @@ class _Reader:
         undecided = "missing" not in analysis and analysis.get("test") != "skillings-mack"
         if undecided and not self._dry_run and reading.as_table().isna().any(axis=None):
             compare_reading(reading, stated, None, **analysis)
-        return reading.notes[0].replace("Read", "It reads", 1)
+        return "" if reading.notes[0] == self.announced else reading.notes[0].replace("Read", "It reads", 1)
 
 
 class _Piped(io.BytesIO):

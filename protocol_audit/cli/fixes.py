@@ -13,9 +13,7 @@ Attempt = Callable[[list[str]], str | None]
 sentence that says how the input was read."""
 
 MOST_OFFERS, MOST_ATTEMPTS = 8, 60
-
-_AS_LIKELY = ("--lower-is-better", "--keep")
-"""Second answers that are always offered: taking the first for granted would often give a wrong ranking."""
+"""Beyond so many offers, each further fix is completed by the likeliest answers only."""
 
 _ONE_WILL_DO = ("--missing", "--test")
 """Answers that are a matter of choice, so that the first will do where they only complete a command."""
@@ -31,7 +29,7 @@ def with_commands(refusal: NeedsFlags, attempt: Attempt) -> AuditError:
     name, *arguments = context.meta["arguments"]
     search = _Search(name, context.command, attempt)
     for fix in refusal.fixes:
-        search.follow([fix], arguments, room=MOST_OFFERS // len(refusal.fixes))
+        search.follow([fix], arguments)
     if not search.offers:
         obstacles = [f"No flag settles that, because of this: {error}" for error in search.errors[:1]]
         return AuditError("\n\n".join([refusal.problem, *obstacles])) if obstacles else refusal
@@ -53,28 +51,29 @@ class _Search:
     is_cut_short: bool = False
     n_attempts: int = 0
 
-    def follow(self, fixes: list[Fix], arguments: list[str], room: int) -> None:
-        """Apply the last of these fixes, and offer about `room` of the commands that it leads to."""
+    def follow(self, fixes: list[Fix], arguments: list[str]) -> None:
+        """Apply the last of these fixes, and offer the commands that it leads to."""
         self.n_attempts += 1
         arguments = _apply(fixes[-1], arguments, self.command)
         try:
             reading = self.attempt(arguments)
         except NeedsFlags as question:
-            self._answer(question, fixes, arguments, room)
+            self._answer(question, fixes, arguments)
         except AuditError as error:
             self.errors.append(error)
         else:
             lines = [_heading(fixes), shlex.join(["protocol-audit", self.name, *arguments]), reading]
             self.offers.append("\n  ".join(filter(None, lines)))
 
-    def _answer(self, question: NeedsFlags, fixes: list[Fix], arguments: list[str], room: int) -> None:
+    def _answer(self, question: NeedsFlags, fixes: list[Fix], arguments: list[str]) -> None:
         n_before = len(self.offers)
-        for fix in (fix for fix in question.fixes if fix not in fixes):
-            n_offered = len(self.offers) - n_before
-            flag = fix.flags[0] if fix.flags else ""
-            has_room = not n_offered or flag in _AS_LIKELY or (n_offered < room and flag not in _ONE_WILL_DO)
-            if has_room and self.n_attempts < MOST_ATTEMPTS:
-                self.follow([*fixes, fix], arguments, room // len(question.fixes))
+        for fix in question.fixes:
+            if fix in fixes or self.n_attempts >= MOST_ATTEMPTS:
+                continue
+            has_room = len(self.offers) < MOST_OFFERS and not {*fix.flags} & {*_ONE_WILL_DO}
+            # Neither direction is the likelier, and the wrong one would turn the ranking upside down.
+            if len(self.offers) == n_before or has_room or "--lower-is-better" in fix.flags:
+                self.follow([*fixes, fix], arguments)
             else:
                 self.is_cut_short = True
 

@@ -123,7 +123,7 @@ def spread_alone(text: str) -> str:
 
 
 def is_missing(text: str) -> bool:
-    text = re.sub(r"^(-+)(?: ?/ ?-+)+$", r"\1", text.rstrip("^*†‡")) or text
+    text = re.sub(r"^-+(?: ?/ ?-+)*$", "-", text.rstrip("^*†‡")) or text
     return text.lower() in numerals.MISSING or text.casefold() in _NOT_THERE or text.startswith("#DIV/0")
 
 

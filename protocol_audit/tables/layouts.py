@@ -76,7 +76,7 @@ def _counts_resamples(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
 
 def _free_the_corner(cross: Crosstab) -> bool:
     """ "Resamples:" in the corner titles the columns beside it, and not the names below it."""
-    first = cross.rows.axes[0]
+    first = next(axis for axis in cross.rows.axes if axis.role != IGNORED)
     if first.role != "split" or first.stated or first.is_numeric or any(map(SPLIT.search, first.labels)):
         return False
     first.role = ""

@@ -166,8 +166,10 @@ def _chosen(axis: Axis, served: Axis | None, cross: Crosstab, log: ReadingLog) -
     misses = wanted and served is None and not of_the_data
     if len(names) == 1 and not (misses and metrics.is_metric(names[0])):
         return names[0]
-    # Test scores are likelier to be meant than others, and costs less likely.
-    offered = sorted(names, key=lambda name: (is_cost(name), "test" not in words(name)))[:_MOST_OFFERED]
+    # Test scores are likelier to be meant, and training scores or costs less likely.
+    offered = sorted(
+        names, key=lambda name: (is_cost(name), "train" in words(name), "test" not in words(name))
+    )[:_MOST_OFFERED]
     problem = f"{cross.source} holds several metrics: {some(quoted(names))}."
     if misses:
         problem = f"{cross.source} has no metric {wanted!r}. {suggest(str(wanted), names)}"

@@ -173,7 +173,7 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
         )
         as_datasets = Fix(f"{what} names the data sets", each("--dataset-column", names))
         fixes.append(as_parts if _has_several_datasets(cross, log) else as_datasets)
-    fixes += _the_other_way_round(extra, cross)
+    fixes += _as_the_datasets(extra, cross)
     methods = [axis.name for axis in cross.having("method")]
     fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
     if extra[0].kind == "header" and not cross.columns.having("metric"):
@@ -192,13 +192,20 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
     )
 
 
-def _the_other_way_round(extra: list[Axis], cross: Crosstab) -> list[Fix]:
-    """Where no title says which of two crossed axes names the data sets, it may be either."""
-    chosen = cross.side_of(extra[0]).having("dataset")[:1]
-    if len(extra) > 1 or any(axis.title or axis.stated for axis in chosen) or not are_crossed(chosen, extra):
+def _as_the_datasets(extra: list[Axis], cross: Crosstab) -> list[Fix]:
+    """The axis that was taken for the data sets may instead hold their parts, or their families."""
+    side = cross.side_of(extra[0])
+    chosen = side.having("dataset")[:1]
+    if len(extra) > 1 or not chosen or chosen[0].stated or side.having("method"):
         return []
-    flags = ("--dataset-column", extra[0].name, "--split-column", chosen[0].name)
-    return [Fix(f"{described(extra[0])} names the data sets, and {described(chosen[0])} their parts", flags)]
+    when, flags = f"{described(extra[0])} names the data sets", ("--dataset-column", extra[0].name)
+    if count(extra) == len(side):
+        return [Fix(when, flags)]
+    if chosen[0].title:
+        return []
+    return [
+        Fix(f"{when}, and {described(chosen[0])} their parts", (*flags, "--split-column", chosen[0].name))
+    ]
 
 
 def _ways_to_pick(cross: Crosstab) -> list[Fix]:

@@ -44,15 +44,20 @@ _STATISTICS: dict[str, Callable[..., Floats]] = {
     "maximum": np.nanmax,
     "minimum": np.nanmin,
 }
+_EXTREMES = ("median", "maximum", "minimum")
 _BASELINE = re.compile(r"(?i)zero ?r|majority|dummy|random|baseline|chance|naive|constant|featureless|prior")
 """Such a method is meant to be poor or constant."""
 
 
 class Doubt(NamedTuple):
-    """Why a line may hold no scores. If it is `certain`, the line is set aside."""
+    """Why a line may hold no scores. If it is `certain`, the line is set aside.
+
+    It is `slight` if a hard data set would look the same.
+    """
 
     what: str
     certain: bool = False
+    slight: bool = False
 
 
 def screen(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
@@ -94,7 +99,7 @@ def screen(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:
 
 def _settle(doubts: dict[tuple[str, str], Doubt], log: ReadingLog) -> None:
     open_doubts = {}
-    for (kind, name), (what, certain) in doubts.items():
+    for (kind, name), (what, certain, _) in doubts.items():
         if certain:
             # No title bears this out, so it stands beside the verdict, in Python too.
             log.assumptions.append(
@@ -104,11 +109,13 @@ def _settle(doubts: dict[tuple[str, str], Doubt], log: ReadingLog) -> None:
             open_doubts[name] = f"{name!r} was read as a {kind}, but {what}."
     if open_doubts:
         subject = f"{some(quoted(open_doubts), 3)} {'hold' if len(open_doubts) > 1 else 'holds'}"
-        raise NeedsFlags(
-            "\n".join(open_doubts.values()),
+        fixes = [
             Fix(f"{subject} something else", each("--exclude", open_doubts)),
             Fix(f"{subject} scores like the others", each("--keep", open_doubts)),
-        )
+        ]
+        if all(doubt.slight or doubt.certain for doubt in doubts.values()):
+            fixes.reverse()
+        raise NeedsFlags("\n".join(open_doubts.values()), *fixes)
 
 
 def _refuse_fractions(lines: pd.DataFrame, kind: str, kept: set[str]) -> None:
@@ -184,34 +191,33 @@ def _is_index(line: Floats) -> bool:
 
 
 def _statistic_in(position: int, rest: list[int], lines: Floats, rounding: Floats) -> Doubt | None:
-    """A match with a statistic of all lines on one side of this one, or with the mean of a few above it."""
     line = lines[position]
     if not (np.abs(line) > 10 * rounding).any():
         return None  # Scores that round to nothing match many a statistic.
-    before, after = [p for p in rest if p < position], [p for p in rest if p > position]
-    tries = [
-        (one, name, 1)
-        for one, other in ((before, after), (after, before))
-        if len(other) < EDGE
-        for name in _STATISTICS
-    ]
-    if len(rest) < MOST_LINES:
-        # Any of the table's lines could have matched a small group by luck.
-        tries += [(before[-n:], "mean", len(rest)) for n in range(2, min(len(before), LARGEST_GROUP) + 1)]
-    for group, name, n_tries in (one for one in tries if len(one[0]) > 1):
+    for group, name, n_tries in _groups(position, rest):
         scale = len(group) if name == "sum" else 1
         slack = 1.001 * rounding * np.sqrt(scale)
         misses = np.abs(line - _STATISTICS[name](lines[group], axis=0)) / slack
         known = np.isfinite(misses)
-        if known.sum() < 2 or (misses[known] > 1).any() or (lines[group] == line)[:, known].all(axis=1).any():
+        if (misses > 1).any() or known.sum() < 2 or (lines[group] == line)[:, known].all(axis=1).any():
             continue
         chance = n_tries * _chance(scale * lines[group][:, known], slack[known])
         if chance < (20 * BY_CHANCE if known.sum() > 2 else BY_CHANCE):
             others = "the others" if len(group) == len(rest) else f"the {len(group)} beside it"
             # Methods that tie on some data sets can match an extreme, and an oracle is compared on purpose.
-            certain = chance < BY_CHANCE and name not in ("median", "maximum", "minimum")
-            return Doubt(f"equals the {name} of {others}", certain)
+            return Doubt(f"equals the {name} of {others}", chance < BY_CHANCE and name not in _EXTREMES)
     return None
+
+
+def _groups(position: int, rest: list[int]) -> Iterator[tuple[list[int], str, int]]:
+    """The lines that this one could sum up, a statistic, and how many such tries could match by luck."""
+    before, after = [p for p in rest if p < position], [p for p in rest if p > position]
+    for group, beyond in ((before, after), (after, before)):
+        if len(group) > 1 and len(beyond) < EDGE:
+            yield from ((group, name, 1) for name in _STATISTICS if not (beyond and name in _EXTREMES))
+    if len(rest) < MOST_LINES:
+        for size in range(2, min(len(before), LARGEST_GROUP) + 1):
+            yield before[-size:], "mean", len(rest)
 
 
 def _chance(group: Floats, tolerance: Floats) -> float:
@@ -269,7 +275,14 @@ def _stray_datasets(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Do
     outside = _far_outside(lines, _with_decimals(lines), FAR[higher])
     if outside.sum() > max(1, len(lines) / 5):
         outside[:] = False  # Each data set has a level of its own.
-    yield from ((position, Doubt(what)) for position, what in _oddities(lines, outside, higher))
+    usual = pd.Series(np.nanmean(lines[~outside], axis=0))
+    for position, what in _oddities(lines, outside, higher):
+        # A hard data set has lower scores, but favours the same methods as the others do.
+        agrees = usual.rank().corr(pd.Series(lines[position]).rank()) > 0.7
+        yield (
+            position,
+            Doubt(what, slight=agrees and (np.nanmedian(lines[position]) < usual.median()) == higher),
+        )
 
 
 def _with_decimals(lines: Floats) -> NDArray[np.bool_]:
@@ -307,15 +320,13 @@ def _oddities(lines: Floats, outside: NDArray[np.bool_], higher: bool) -> Iterat
     if outside.all():
         return
     low, high = np.nanmin(lines[~outside]), np.nanmax(lines[~outside])
-    for position, line in enumerate(lines):
-        # Factors say nothing of scores that may be negative.
-        if outside[position] and low >= 0:
-            own = f"{np.nanmin(line):g} to {np.nanmax(line):g}"
-            yield position, f"runs from {own}, where the others run from {low:g} to {high:g}"
-        elif len(lines) <= MOST_LINES and _opposes(
-            line, np.delete(lines, [position, *np.flatnonzero(outside)], 0)
-        ):
-            yield position, "falls where the others rise, as an error does beside accuracies"
+    # Factors say nothing of scores that may be negative.
+    for position in np.flatnonzero(outside & (low >= 0)):
+        own = f"{np.nanmin(lines[position]):g} to {np.nanmax(lines[position]):g}"
+        yield int(position), f"runs from {own}, where the others run from {low:g} to {high:g}"
+    inside = np.flatnonzero(~outside)[:MOST_LINES]
+    for position in inside[_opposed(lines[inside])]:
+        yield int(position), "falls where the others rise, as an error does beside accuracies"
 
 
 def _constants(lines: Floats) -> Iterator[tuple[int, str]]:
@@ -327,11 +338,12 @@ def _constants(lines: Floats) -> Iterator[tuple[int, str]]:
                 yield position, f"is {' or '.join(f'{value:g}' for value in own)} throughout"
 
 
-def _opposes(line: Floats, others: Floats) -> bool:
-    """Whether the others rise and fall together, and this line does the reverse."""
-    known = np.isfinite(line) & np.isfinite(others[:50]).all(axis=0)
-    if known.sum() < 5 or len(others) < 2:
-        return False
-    correlations = np.corrcoef(pd.DataFrame([line[known], *others[:50, known]]).rank(axis=1))
-    among_others = correlations[1:, 1:][np.triu_indices(len(correlations) - 1, 1)]
-    return bool(np.nanmedian(correlations[0, 1:]) < -0.8 and np.nanmedian(among_others) > 0.7)
+def _opposed(lines: Floats) -> NDArray[np.bool_]:
+    """The lines that fall where the others rise and fall together."""
+    complete = lines[:, np.isfinite(lines).all(axis=0)]
+    if len(complete) < 3 or complete.shape[1] < 5:
+        return np.zeros(len(lines), dtype=bool)
+    correlations = np.corrcoef(pd.DataFrame(complete).rank(axis=1))
+    np.fill_diagonal(correlations, np.nan)
+    opposed = np.nanmedian(correlations, axis=1) < -0.8
+    return np.asarray(opposed & (np.nanmedian(correlations[~opposed][:, ~opposed]) > 0.7))

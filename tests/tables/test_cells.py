@@ -75,7 +75,7 @@ def test_anything_else_is_no_score(text):
     assert not is_missing(text)
 
 
-@pytest.mark.parametrize("text", ["", "--", "—", "N/A", "nan", "OOM", "timeout", "#N/A", "-/-"])
+@pytest.mark.parametrize("text", ["", "--", "—", "N/A", "nan", "OOM", "timeout", "#N/A", "-/-", "-----"])
 def test_a_missing_cell_has_no_row(read, cells, text):
     assert ("x", "B") not in cells(read(f"dataset,A,B\nx,0.5,{text}\ny,0.5,0.6\n"))
 

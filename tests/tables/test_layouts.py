@@ -48,6 +48,13 @@ BY_FOLD = {
     "folds across": (FOLDS.unstack().add_prefix("fold_").assign(mean=0.7, std=0.1).to_csv(), {}),
     "a file for each method": (per_method("{}.csv"), {}),
     "files with one ending": (per_method("{}_accuracy.csv", "Resamples:"), {}),
+    "files with an index": (
+        {
+            f"{m}.csv": FOLDS.xs(m, level=1).unstack().rename_axis("folds:").reset_index().to_csv()
+            for m in WIDE
+        },
+        {},
+    ),
     "a folder for each method": (per_method("{}/results.csv", "", "seed {}"), {}),
     "resamples of any name": (per_method("{}.csv", title="r{}"), {"layout": "per-method"}),
     "a file for each data set": ({f"{d}.csv": FOLDS[d].unstack(0).to_csv() for d in WIDE.index}, {}),

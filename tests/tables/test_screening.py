@@ -64,7 +64,7 @@ DOUBTED = {
     "the best of the rest": (RIVALS.assign(Xy=RIVALS.max(axis=1)), "the maximum"),
     "a price": (with_row([9.9, 0.4, 220.5, 3.2, 45.5]), "where the others run from"),
     "years": (with_row([2019, 2019, 2021, 2020, 2024]), "where the others run from"),
-    "wins": (with_row([0, 0, 1, 2, 5]), "where the others run from"),
+    "wins": (with_row([2, 0, 1, 0, 5]), "where the others run from"),
     "an error rate": (with_row([31.5, 28.1, 27.2, 22.4, 20.3]), "where the others run from"),
 }
 
@@ -135,6 +135,12 @@ def test_descriptions_do_not_shelter_each_other(read):
     with pytest.raises(NeedsFlags) as refusal:
         read(table)
     assert refusal.value.fixes[0].flags[1::2] == ("X", "Y", "Z")
+
+
+def test_what_may_be_a_hard_data_set_is_first_offered_as_one(read):
+    with pytest.raises(NeedsFlags) as refusal:
+        read(with_row([6.5, 8.0, 11.5, 13.0, 18.5]))
+    assert [fix.flags for fix in refusal.value.fixes] == [("--keep", "Xy"), ("--exclude", "Xy")]
 
 
 def test_all_doubts_come_at_once(read):
