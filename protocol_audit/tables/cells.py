@@ -206,7 +206,7 @@ def _no_score(unread: NDArray[np.bool_], texts: Texts, place: Callable[[int, int
         for names in sorted((columns, rows), key=len)
         if all(names)
     ]
-    if len(distinct) == 1 and not looks_numeric(distinct[0]):
+    if len(distinct) == 1 and not any(map(str.isdigit, distinct[0])):
         fixes.insert(0, Fix(f"{distinct[0]!r} marks a missing score", ("--missing-code", distinct[0])))
     return NeedsFlags(
         f"{places[0].words}: {distinct[0][:60]!r} is not a score. Correct it if it is a slip.", *fixes

@@ -152,7 +152,8 @@ def _dataset_axis(method: Axis, cross: Crosstab, log: ReadingLog) -> Axis:
         return other
     if method.kind == "table":
         return _added_axis(["data"] * len(cross.rows), cross)
-    if len(cross.rows) == 1 or any(axis.kind == "names" and axis.role != IGNORED for axis in cross.rows.axes):
+    named = (axis.kind == "names" and axis.role != IGNORED and any(axis.labels) for axis in cross.rows.axes)
+    if len(cross.rows) == 1 or any(named):
         return cross.own_name
     if log.several_files:
         raise AuditError(

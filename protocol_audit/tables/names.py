@@ -86,13 +86,16 @@ def _number_splits(labels: pd.Series) -> pd.Series:
 
 
 def refuse_near_misses(records: pd.DataFrame, log: ReadingLog) -> None:
-    """Two names in different tables that are nearly the same, and never meet, are probably one."""
-    if records["source"].nunique() < 2:
+    """Two names that are nearly the same, and never meet in one row or column, are probably one."""
+    if (
+        records.groupby(["dataset", "label"]).ngroups
+        == records["dataset"].nunique() * records["label"].nunique()
+    ):
         return
     sentences, aliases = [], {}
     for role, partner in (("dataset", "label"), ("method", "dataset")):
         source = records.groupby(role, sort=False)["source"].first()
-        for known, name in _near_misses(records.groupby(role, sort=False)[partner].agg(frozenset), source):
+        for known, name in _near_misses(records.groupby(role, sort=False)[partner].agg(frozenset)):
             if not any(log.aliases.get(one) == one for one in (known, name)):
                 aliases[name] = known
                 sentences.append(
@@ -106,15 +109,13 @@ def refuse_near_misses(records: pd.DataFrame, log: ReadingLog) -> None:
         )
 
 
-def _near_misses(partners: pd.Series, source: pd.Series) -> Iterator[tuple[str, str]]:
+def _near_misses(partners: pd.Series) -> Iterator[tuple[str, str]]:
     """Each name with the nearest earlier one. `partners` are the names with which each has scores."""
     n_partners = len(frozenset().union(*partners))
     with_gaps = list(islice((item for item in partners.items() if len(item[1]) < n_partners), _MOST_COMPARED))
-    origin = source.to_dict()
+
     for position, (name, own) in enumerate(with_gaps):
-        rivals = [
-            other for other, its in with_gaps[:position] if origin[other] != origin[name] and not own & its
-        ]
+        rivals = [other for other, its in with_gaps[:position] if not own & its]
         likeness, known = max(((_likeness(name, other), other) for other in rivals), default=(0, ""))
         if likeness >= 0.8:
             yield known, name

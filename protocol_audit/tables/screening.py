@@ -7,7 +7,7 @@ One that lies far outside the range of the others waits for the user's word.
 import re
 import warnings
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,7 +35,7 @@ LARGEST_GROUP, MOST_LINES = 15, 300
 BY_CHANCE = 1e-3
 """A line that real scores would match more often than this is asked about, and not set aside."""
 
-_STATISTICS: dict[str, Callable[..., Floats]] = {
+_STATISTICS: dict[str, Callable[..., Any]] = {
     "mean": np.nanmean,
     "sum": np.nansum,
     "standard deviation": lambda lines, axis: np.nanstd(lines, axis=axis, ddof=1),
@@ -307,7 +307,7 @@ def _far_outside(lines: Floats, trusted: NDArray[np.bool_], factor: float) -> ND
         far = (lines > high * factor) | (lines < low / factor)
         grown = inside | (2 * far.sum(axis=1) < np.maximum(np.isfinite(lines).sum(axis=1), 1))
         if (grown == inside).all():
-            return ~inside
+            return np.asarray(~inside)
         inside = grown
 
 

@@ -95,7 +95,9 @@ def _extent(row: Row) -> int:
 
 
 def _numbers(row: Row) -> list[str]:
-    return [cell for cell in row.cells[1:] if cells.looks_numeric(cell)]
+    """A whole number in the first cell is a name, but a score may stand there too."""
+    first = [cell for cell in row.cells[:1] if cells.parse(cell) and cells.is_fraction(cell)]
+    return [*first, *filter(cells.looks_numeric, row.cells[1:])]
 
 
 def _is_heading(row: Row, table: Table) -> bool:
@@ -125,7 +127,7 @@ def _continues_header(row: Row, table: Table) -> bool:
             return is_corner(row.cells[0])
         return unnamed or _spans(above, row) or not is_corner(above.cells[0])
     # Under a title that spans them, numbers are titles too, unless a name stands before them.
-    names = [cell for cell in row.cells[: row.cells.index(numbers[0], 1)] if cell and not is_corner(cell)]
+    names = [cell for cell in row.cells[: row.cells.index(numbers[0])] if cell and not is_corner(cell)]
     as_sparse = [*map(bool, row.cells[1:])] == [*map(bool, above.cells[1:])] and not all(row.cells[1:])
     are_titles = (whole and as_sparse) or (not names and (whole or len({*numbers}) < len(numbers)))
     return _spans(above, row) and are_titles

@@ -156,6 +156,7 @@ SAME = {
     "DataFrame of text": WITH_SPREAD,
     "long": LONG.to_csv(index=False),
     "long, shuffled": LONG.sample(frac=1, random_state=0).to_csv(),
+    "long, with the scores first": LONG.iloc[:, ::-1].to_csv(index=False),
     "long DataFrame": LONG.sample(frac=1, random_state=0),
     "long with merged cells": LONG.set_index(["method", "dataset"]).to_latex(),
     "long in aligned text": "".join(f"{a:16}{b:8}{c}\n" for a, b, c in [LONG.columns, *LONG.to_numpy()]),

@@ -33,6 +33,11 @@ def test_a_near_miss_among_methods(read):
         read("dataset,SVM,Random Forest\nx,1.5,2.5\n", "dataset,SVM,RandomForrest\ny,1.5,2.5\n")
 
 
+def test_a_slip_within_a_long_table_is_a_near_miss(read):
+    with pytest.raises(AuditError, match=r"--alias SVM=SVM\."):
+        read("dataset,model,score\nx,SVM.,1.5\nx,RF,2.5\ny,SVM,1.7\ny,RF,2.6\n")
+
+
 def test_similar_names_are_distinct_if_they_meet_or_are_numbered(read):
     assert len(read(FIRST + "diabetis,1.5\necg200,1.5\n", "dataset,B\necg5000,1.5\n").scores) == 5
 
