@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Number
 from typing import Any
 
@@ -15,6 +16,7 @@ from protocol_audit.datasets.splitting import forward_splits
 from protocol_audit.errors import AuditError
 
 DEFAULT_FOLDS = 5
+MOST_REMEMBERED_ROWS = 2000
 
 Fold = tuple[Any, Any]
 """The positions of its training rows and of its validation rows."""
@@ -77,6 +79,17 @@ def number_of_folds(cv: Any) -> int:
 
 def grouped_folds(count: int, y: Any, groups: Any, stratify: bool) -> list[Fold]:
     """Fewer than `count` if there are fewer groups."""
+    y, groups = (np.unique(values, return_inverse=True)[1] for values in (y, groups))
+    # Dealing groups takes longer than a small fit, and every learner and protocol asks for the same folds.
+    deal = _grouped_folds if len(y) <= MOST_REMEMBERED_ROWS else _grouped_folds.__wrapped__
+    return list(deal(count, tuple(y.tolist()), tuple(groups.tolist()), stratify))
+
+
+@lru_cache(maxsize=128)
+def _grouped_folds(
+    count: int, classes: tuple[int, ...], members: tuple[int, ...], stratify: bool
+) -> list[Fold]:
+    y, groups = np.array(classes), np.array(members)
     count = min(count, len(np.unique(groups)))
     if count < 2:
         raise AuditError(

@@ -7,6 +7,7 @@ In codes the positive class is 1, so a scorer that is given by name needs no `po
 
 import copy
 import inspect
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from numbers import Real
@@ -216,8 +217,11 @@ def _scorer_on_labels(scoring: Any, classes: Classes) -> Any:
 
 def _is_a_librarys(scorer: Any) -> bool:
     """Whether it was made by `make_scorer` of a function that is not the user's."""
-    home = getattr(getattr(scorer, "_score_func", None), "__module__", "")
-    return home.startswith(("sklearn.", "imblearn.", "protocol_audit."))
+    function = getattr(scorer, "_score_func", None)
+    home, name = getattr(function, "__module__", ""), getattr(function, "__name__", "")
+    # A wrapper of the user's may have borrowed both names.
+    is_at_home = getattr(sys.modules.get(home), name, None) is function
+    return is_at_home and home.startswith(("sklearn.", "imblearn.", "protocol_audit."))
 
 
 def wants_labels(scoring: Any) -> bool:

@@ -1,10 +1,12 @@
 """A procedure: any estimator, with its search if it has one, behind `select` and `fit_with`."""
 
+import copy
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import get_routing_for_object
@@ -103,7 +105,7 @@ class Procedure:
         self, X: Any, y: Any, groups: Any = None, seed: int = 0, times: Any = None, *, refit: bool = True
     ) -> Selection:
         """Run the search on these rows and no others. Without `refit`, the selection may have no model."""
-        fitted = seeded(self.estimator, seed)
+        fitted = self._seeded(seed)
         search = read_search(last_step(fitted))
         if search and self.is_matched and search.can_change_folds:
             self._match_folds(search, y, groups, times)
@@ -145,16 +147,28 @@ class Procedure:
 
         With `reseed`, the seed also replaces any that the user has fixed.
         """
-        estimator = _without_search(seeded(self.estimator, seed), params)
+        estimator = _without_search(self._seeded(seed), params)
         if reseed:
             estimator = seeded(estimator, seed, replace=True)
         self._fit(estimator, X, y, groups, seed)
         return estimator
 
+    def _seeded(self, seed: int) -> Any:
+        if not self.is_built_in:
+            return seeded(self.estimator, seed)
+        # On small data, cloning takes a tenth of a run. Our own learners can be copied instead.
+        placeholder, pattern = self._with_placeholder_for_seed
+        return copy.deepcopy(pattern, {id(placeholder): seed})
+
+    @cached_property
+    def _with_placeholder_for_seed(self) -> tuple[Any, Any]:
+        placeholder: Any = object()
+        return placeholder, seeded(self.estimator, placeholder)
+
     def _fit(self, estimator: Any, X: Any, y: Any, groups: Any, seed: int) -> tuple[str, ...]:
         """Fits in place, and names the shortcuts that were taken."""
         X, y = copy_rows(X), copy_rows(y)
-        with pinned_randomness(seed):
+        with pinned_randomness(seed), config_context(skip_parameter_validation=self.is_built_in or None):
             arguments = _hand_over_groups(estimator, X, y, groups)
             if self.shortcuts:
                 return fit_with_shortcuts(estimator, X, y, **arguments)
@@ -198,7 +212,7 @@ def adapt(estimator: Any) -> Procedure:
     try:
         for part in parts_of(estimator):
             _check_part(part)
-        copy = clone(estimator)
+        unfitted = clone(estimator)
     except (TypeError, RuntimeError, AttributeError) as error:
         raise AuditError(
             f"it cannot be cloned ({error}). Its __init__ must store its arguments unchanged."
@@ -207,8 +221,8 @@ def adapt(estimator: Any) -> Procedure:
         raise AuditError(
             "it takes a precomputed kernel, and the audit hands over rows. Give it a kernel function."
         )
-    is_everyday = isinstance(getattr(copy, "cv", None), UsableFolds)
-    return Procedure(copy, origin_of(estimator), is_matched=is_everyday)
+    is_everyday = isinstance(getattr(unfitted, "cv", None), UsableFolds)
+    return Procedure(unfitted, origin_of(estimator), is_matched=is_everyday)
 
 
 def _check_part(part: Any) -> None:

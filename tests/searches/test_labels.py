@@ -30,6 +30,8 @@ def cases(rare, common):
     def area(model, X, y):
         return roc_auc_score(y == rare, model.predict_proba(X)[:, list(model.classes_).index(rare)])
 
+    disguised = partial(f1_score, pos_label=rare)
+    disguised.__name__, disguised.__module__ = f1_score.__name__, f1_score.__module__
     f1 = make_scorer(f1_score, pos_label=rare)
     weights = {"class_weight": [None, {rare: 6}, {common: 6}]}
     return {
@@ -39,7 +41,7 @@ def cases(rare, common):
             make_scorer(average_precision_score, response_method="predict_proba", pos_label=rare),
         ),
         "labels": (PLAIN, make_scorer(recall_score, labels=[rare], pos_label=rare, average="macro")),
-        "partial": (PLAIN, make_scorer(partial(f1_score, pos_label=rare))),
+        "partial": (PLAIN, make_scorer(disguised)),
         "own metric": (PLAIN, make_scorer(missed)),
         "own scorer": (PLAIN, area),
         "class_weight": (LogisticRegression(class_weight={rare: 6}), "accuracy"),

@@ -33,7 +33,8 @@ from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardSca
 from sklearn.svm import SVC, SVR
 from xgboost import XGBClassifier
 
-from protocol_audit import audit
+from protocol_audit import Study
+from protocol_audit.audits.execution import scores_of
 from protocol_audit.searches import adapt, load_learners
 from protocol_audit.searches.randomness import pinned_randomness
 from protocol_audit.searches.shortcuts import fit_with_shortcuts, forests, rbf, sharing, steps
@@ -359,9 +360,12 @@ def test_a_grown_forest_is_a_whole_one():
 def test_the_everyday_learners_take_them_unless_told_not_to(name, expected):
     (learner,) = load_learners(name).values()
     procedure, (X, y) = adapt(learner), rows(0)
-    shared, plain = (replace(procedure, shortcuts=on).select(X, y) for on in (True, False))
+    shared, plain = (
+        replace(procedure, shortcuts=on, is_built_in=on).select(X, y, seed=7) for on in (True, False)
+    )
     assert (shared.shortcuts, plain.shortcuts) == (expected, ())
     assert shared.candidates == plain.candidates
+    assert repr(shared.model) == repr(plain.model)
 
 
 @pytest.fixture
@@ -403,8 +407,7 @@ def test_steps_are_fitted_once_for_each_set_of_rows_and_serve_no_other(fits_of_p
         SEEN.clear()
         fits_of_pca.clear()
         protocols = ["tune-once", "best-on-test"]
-        settings = {"cv": 3, "lockbox": 0, "jobs": 1, "progress": False}
-        audit({"A": search, "B": search}, (X, y), protocols=protocols, shortcuts=shortcuts, **settings)
+        scores_of(Study({"A": search, "B": search}, (X, y), protocols=protocols, shortcuts=shortcuts, cv=2))
         return list(SEEN), list(fits_of_pca)
 
     seen, fits = run(True)
