@@ -9,6 +9,7 @@ release = __version__
 root_doc = "docs/index"
 include_patterns = [
     "README.md",
+    "CHANGELOG.md",
     "docs/*",
     "benchmarks/*.md",
     "data/*/*.md",

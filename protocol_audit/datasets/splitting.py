@@ -29,8 +29,8 @@ SCHEMES = (
     "test on a quarter of the rows) or 'timeseries:8' (eight splits that train on the past)"
 )
 
-_FOLDS = re.compile(r"(?:kfold:)?(?:([1-9]\d*)[x×])?(\d+)")
-_SHUFFLE = re.compile(r"shuffle:([1-9]\d*)(?::(0?\.\d+))?")
+FOLDS = re.compile(r"(?:kfold:)?(?:([1-9]\d*)[x×])?(\d+)")
+SHUFFLE = re.compile(r"shuffle:([1-9]\d*)(?::(0?\.\d+))?")
 _TIME = re.compile(r"timeseries:(\d+)")
 
 # A group that spans a split can serve only one side of it. Most are more use in training.
@@ -135,14 +135,14 @@ def _with_seed(splitter: Any, seed: int) -> Any:
 
 def _scheme(text: str, rows: Rows, stratify: bool, seed: int) -> tuple[Iterable[Any], str]:
     grouped = rows.groups is not None
-    if match := _FOLDS.fullmatch(text):
+    if match := FOLDS.fullmatch(text):
         repeats, folds = int(match[1] or 1), int(match[2])
         _check_count(repeats * folds)
         manner = {f"{repeats} repeats of": repeats > 1, "stratified": stratify, "grouped": grouped}
         words = [word for word, holds in manner.items() if holds]
         description = " ".join([*words, f"{folds}-fold cross-validation"])
         return _repeated_folds(rows, repeats, folds, stratify, seed), description
-    if match := _SHUFFLE.fullmatch(text):
+    if match := SHUFFLE.fullmatch(text):
         count, share = int(match[1]), float(match[2] or 0.25)
         _check_count(count)
         pairs = random_splitter(rows, count, share, stratify, seed).split(*rows)

@@ -22,7 +22,7 @@ _OTHER_FILES = {"run": ("scores.csv", *_LATEX), "compare": _LATEX, "check": ("re
 # Figures are named after what the work finds, so beforehand only the patterns of their names are known.
 _FIGURES_OF_SCORES = (
     "answer answer-* bias bias-[0-9]* calibration diagram-* hyperparameters-* interquartile-means leads "
-    "luck matrix performance-profiles scatter scores-by-split simplex waterfall waterfall-*"
+    "luck matrix performance-profiles posteriors scatter scores-by-split simplex waterfall waterfall-*"
 )
 _FIGURES = {
     "run": _FIGURES_OF_SCORES,

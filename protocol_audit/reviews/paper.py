@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral
 
-from protocol_audit.datasets.splitting import _FOLDS as FOLDS
-from protocol_audit.datasets.splitting import _SHUFFLE as SHUFFLE
+from protocol_audit.datasets.splitting import FOLDS, SHUFFLE
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.metrics import Definition, meaning_of
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from protocol_audit.report.markdown import render_markdown
+from protocol_audit.report.overwriting import is_foreseen
 from protocol_audit.report.strict_json import render_json
 
 HERE = Path(__file__).parent
@@ -34,7 +35,9 @@ def as_text(result):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_the_report_is_the_approved_one(shape):
-    path, text = HERE / "reports" / f"{shape}.md", as_text(SHAPES[shape]())
+    result = SHAPES[shape]()
+    assert [figure.name for figure in result._document.figures if not is_foreseen(figure.name)] == []
+    path, text = HERE / "reports" / f"{shape}.md", as_text(result)
     if os.environ.get("UPDATE_GOLDEN"):
         path.write_text(text, encoding="utf-8")
     assert text == path.read_text(encoding="utf-8")
