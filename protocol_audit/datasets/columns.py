@@ -41,7 +41,7 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
 
     y = raw.y
     if y is None:
-        y = table[_target(table, data.target or raw.default_target)]
+        y = table[_target(table, raw.default_target if data.target is None else data.target)]
         roles[y.name] = "target"
     elif data.target is not None:
         # The target must not stay among the features.

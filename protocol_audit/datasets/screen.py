@@ -39,6 +39,7 @@ _MOST_SINGLED_OUT = 5
 _FEWEST_TIMES = 6
 _MOST_TIMES_PROBED = 3
 _STRETCHES = 8
+_UNIX_TIMES = (6e8, 2.5e9)  # from 1989 to 2049, in seconds
 # Working days leave out one step in five.
 _MOST_IRREGULAR_CLOCK = 0.3
 # Sorting by any column that matters costs something, so a plain number has to cost this much, or several
@@ -213,9 +214,18 @@ def _likely_times(screened: Screened) -> list[tuple[str, Floats]]:
 
 
 def _irregularity(values: Floats) -> float | None:
-    """From 0 for the ticks of a clock to 1. None unless the numbers tick, or the file is sorted by them."""
+    """From 0 for the ticks of a clock to 1. None if nothing suggests that the numbers are times.
+
+    They may tick, or the file may be sorted by them, or they may be the size of Unix times.
+    """
+    if not np.isfinite(values).all():
+        return None
     steps = np.diff(values)
     is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    if not is_sorted and any(
+        _UNIX_TIMES[0] * unit < values.min() <= values.max() < _UNIX_TIMES[1] * unit for unit in (1, 1000)
+    ):
+        return 1.0
     if not is_sorted and (values % 1 != 0).any():
         return None
     distinct, counts = np.unique(values, return_counts=True)

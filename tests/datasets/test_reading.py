@@ -125,6 +125,10 @@ def test_the_classes_of_arrays_are_coded_too():
     assert (dataset.y.tolist(), dataset.classes) == (y.tolist(), (1, 2))
 
 
+def test_a_column_may_be_named_by_a_number():
+    assert np.array_equal(one(TABLE.set_axis([2, 1, 0], axis=1), target=0).y, y)
+
+
 def test_columns_take_their_roles():
     table = TABLE.assign(id=range(ROWS), site=np.arange(ROWS) // 5, code=np.arange(ROWS) % 4)
     dataset = one(Data(table, target="label", drop=["id"], groups="site", categorical=["code"], cv=3))

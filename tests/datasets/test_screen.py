@@ -173,6 +173,8 @@ def test_undeclared_time(values, offer):
 def test_time_that_is_shuffled_or_dropped_or_an_index():
     table = WALKS.assign(v=DAYS)
     assert offers(table.sample(frac=1, random_state=0), drop="v")[0] == "--time v"
+    seconds = 1.6e9 + np.random.default_rng(0).integers(100, 9999, 240).cumsum()
+    assert offers(WALKS.assign(v=seconds).sample(frac=1, random_state=0))[0] == "--time v"
     assert offers(WALKS.set_axis(DAYS))[0] == "--time index"
     assert load(WALKS.set_axis(DAYS), time="index").time_declared
     assert len(load(table, drop="v", cv=list(TimeSeriesSplit(3).split(table))).splits) == 3
