@@ -181,7 +181,8 @@ def test_groups_inside_a_path():
 
 def test_the_months_of_a_date_are_no_groups():
     days = (np.datetime64("2020-01-01") + np.arange(N) * 2).astype(str)
-    data = table(day=days, y=np.arange(N) // 30 % 2 * 1.0)
+    days[3] = "nan"
+    data = table(day=days, empty=np.full(N, "nan"), y=np.arange(N) // 30 % 2 * 1.0)
     data["a"] = np.arange(N) + 9 * data["a"]
     assert found(Script(data, AT_RANDOM)) == []
 

@@ -152,7 +152,7 @@ def _as_read(values: Array) -> Any:
     if values.dtype.kind == "f":
         return values
     texts = pd.Series(values, dtype=object).where(is_present(values))
-    for dates in date_readings(texts)[:1]:
-        if dates.count() == texts.count():
-            return dates
+    for dates in date_readings(texts.dropna())[:1] if texts.count() else ():
+        if dates.notna().all():
+            return dates.reindex(texts.index)
     return texts
