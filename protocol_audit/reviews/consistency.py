@@ -116,6 +116,9 @@ def _conflicts(readings: list[Reading], scores: tuple[Score, ...]) -> tuple[tupl
 
 def _readings(paper: Paper) -> Iterator[Reading]:
     yield from _readings_of(paper, Sizes(paper.positives, paper.negatives))
+    if paper.subjects:
+        subjects = _fillings([paper.subjects], Sizes(paper.positives, paper.negatives))
+        yield Reading("counted once for each subject", partial(_fits_pooled, subjects))
     if paper.scores_oversampled_rows and paper.positives != paper.negatives:
         larger = max(paper.positives, paper.negatives)
         for reading in _readings_of(paper, Sizes(larger, larger)):

@@ -139,14 +139,15 @@ def _summary(scores: Sequence[Score], trials: Trials) -> Noise:
         if _scoring(score) not in trials.described:
             continue  # a search's own best score exists in one metric only
         described, honest = (each[_scoring(score)].to_numpy() for each in (trials.described, trials.honest))
-        # A trial reaches a score if it would be printed as that score, or a better one.
+        # A trial reaches a score if it rounds to that score or a better one, at two decimals or more.
+        rounding = min(score.step, 0.01) / 2
         if score.metric.higher_is_better:
             low, high = np.quantile(described, [ALPHA, 1 - ALPHA])
-            reached = described >= score.limits[0]
+            reached = described >= score.value - rounding
         else:
             described, honest = 1 - described, 1 - honest
             high, low = np.quantile(described, [ALPHA, 1 - ALPHA])
-            reached = described <= score.value + score.step / 2
+            reached = described <= score.value + rounding
         reached_all &= reached
         p = _p_value(int(reached.sum()), len(reached))
         summaries[score] = NoiseScore(described.mean(), low, high, p, honest.mean())

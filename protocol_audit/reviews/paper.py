@@ -170,5 +170,5 @@ def _read_score(name: str, text: str) -> Score:
         raise AuditError(
             f"{name} cannot be {text}. Give a fraction from {low:g} to {high:g}, or a percentage with %."
         )
-    step = 10.0 ** int(value.as_tuple().exponent)
+    step = min(10.0 ** int(value.as_tuple().exponent), 0.1)  # nobody rounds a score to 0 or 1
     return Score(name, metric, match[1] + ("%" if in_percent else ""), float(value), step, in_percent)

@@ -62,9 +62,9 @@ def _on_consistency(evidence: Evidence) -> str:
             f"found, but they may have been {undecided}."
         )
     fitting = list(found.readings)[-1]
-    if len(found.readings) > 1:
-        return f"The scores are possible for {_cases(paper)} if they were {fitting}."
-    return f"The scores are possible for {_cases(paper)}."
+    condition = f" if they were {fitting}" if len(found.readings) > 1 else ""
+    unchecked = " (the AUC cannot be checked)" if len(found.checked) < len(paper.scores) else ""
+    return f"The scores are possible for {_cases(paper)}{condition}{unchecked}."
 
 
 def _conflict(evidence: Evidence) -> str:
@@ -99,7 +99,8 @@ def _on_noise(evidence: Evidence, noise: Noise) -> str:
         f"On pure noise, {plain_protocol(protocol)} gives a mean {lead.metric.label} of "
         f"{_like(lead, found.mean)}{honest}"
     )
-    claim = "all the reported scores" if len(noise.scores) > 1 else "the reported score"
+    is_all = len(noise.scores) == len(evidence.paper.scores) > 1
+    claim = "all the reported scores" if is_all else f"the reported {_labels(list(noise.scores))}"
     tally = (
         f"{noise.reached:,} of {noise.trials:,} trials"
         if noise.reached
@@ -159,7 +160,7 @@ def paragraph(evidence: Evidence) -> str:
         parts.append("Could the authors give the confusion matrices, and say how the scores were averaged?")
     elif found.checked:
         how = f", provided that they were {list(found.readings)[-1]}" if len(found.readings) > 1 else ""
-        parts.append(f"The reported scores are consistent with {_cases(paper)}{how}.")
+        parts.append(f"The reported {_labels(found.checked)} can be reconciled with {_cases(paper)}{how}.")
 
     ranges = [f"{_interval(evidence, score)} for the {score.metric.label}" for score in paper.scores]
     size = f"With {count(paper.subjects, 'subject')}" if paper.subjects else "At this sample size"
@@ -178,8 +179,8 @@ def _noise_for_authors(evidence: Evidence, noise: Noise) -> str:
     ran = (
         f"I also ran my reading of the protocol, {_design(evidence)}, on {noise.trials:,} simulated data "
         "sets of the same size in which the features are unrelated to the classes. The mean "
-        f"{lead.metric.label} was {_like(lead, found.mean)}, and the reported scores were reached in "
-        f"{noise.reached or 'none'} of them."
+        f"{lead.metric.label} was {_like(lead, found.mean)}, and {noise.reached or 'none'} of them "
+        f"reached the reported {_labels(list(noise.scores))}."
     )
     no_verdict = (
         "This does not mean that the finding is wrong, only that the present evaluation cannot establish it."
@@ -344,6 +345,10 @@ def _cases(paper: Paper) -> str:
 
 def _names(scores: Sequence[Score]) -> list[str]:
     return [score.name for score in scores]
+
+
+def _labels(scores: Sequence[Score]) -> str:
+    return listed([score.metric.label for score in scores], most=len(scores))
 
 
 def _named(score: Score) -> str:

@@ -26,7 +26,7 @@ from protocol_audit.stats.results import (
 )
 from protocol_audit.stats.split_evidence import PairTests, SplitEvidence
 from protocol_audit.stats.table import Table
-from protocol_audit.stats.verdicts import VERDICTS, Code, Codes
+from protocol_audit.stats.verdicts import DOUBTS, VERDICTS, Code, Codes
 
 TITLE = "corrected resampled t"
 
@@ -159,7 +159,7 @@ class SplitSummary:
             each_beats.append(beats[0][part])
         stack = np.array(each_codes)
         codes = stack[0] * (stack == stack[0]).all(axis=0)
-        for doubt in (Code.FRAGILE, Code.MASKED, Code.SPURIOUS):
+        for doubt in DOUBTS:
             found = (stack == doubt).any(axis=0)
             codes[found.T] = Code.NOTHING
             codes[found] = doubt

@@ -37,6 +37,8 @@ VERDICTS: dict[int, Verdict] = {
     Code.CONFIRMED: "confirmed",
     Code.MIXED: "mixed-protocols",
 }
+DOUBTS = (Code.FRAGILE, Code.MASKED, Code.SPURIOUS)
+"""The codes that one data set is enough to raise, the gravest last."""
 
 
 class Evidence(ABC):

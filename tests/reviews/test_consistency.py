@@ -169,6 +169,11 @@ def test_oversampled_rows_change_the_class_sizes():
     assert "counting the oversampled rows" in found.verdict
 
 
+def test_scores_may_count_subjects_in_place_of_rows():
+    assert answer(147, 48, {"accuracy": "0.906"}).possible is False
+    assert answer(147, 48, {"accuracy": "0.906"}, subjects=32).possible  # 29 of 32
+
+
 def test_folds_of_unknown_sizes_leave_it_undecided():
     found = review(100, 100, {"accuracy": "0.99", "sensitivity": "0.50"}, cv=5, subjects=20)
     assert (found.possible, found.conflicts) == (None, [])

@@ -75,6 +75,10 @@ def test_selection_before_the_split_reaches_on_noise_what_the_honest_protocol_do
     assert not honest.findings
 
 
+def test_noise_does_not_reach_a_perfect_score_that_was_typed_without_decimals():
+    assert review(20, 20, {"accuracy": 1}, features=5, trials=6, **QUICK).scores.noise_p[0] == 1 / 7
+
+
 def test_a_subjects_signature_flatters_only_a_split_by_rows():
     found = review(
         60, 60, ["accuracy=0.90"], features=30, subjects=12, protocol="ignore-groups", trials=3, **QUICK
