@@ -29,8 +29,6 @@ _SENTENCES = {
     " honest, but it may pick settings that suit a leak. Add --inner-cv match.",
     "fixed-inner-folds": "The search of {method} ignores the {ignored}, and has no folds to replace. Its"
     " score is still honest, but it may pick settings that suit a leak.",
-    "rests-on-column": "{dataset}: the score rests on the column {column!r}. A quick probe (not your learner)"
-    " scores {with_column} with it and {without_column} without it, where 1 is perfect and 0 is guessing.",
     "no-lockbox": "No protocol could be tested on {dataset}: {reason}.",
     "method-left-out": "{method} failed on every split, and is left out.",
     "dataset-left-out": "{dataset} is left out, since each of its splits failed for some method.",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from textwrap import fill
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_COLUMNS = 3
+_MOST_COLUMNS = 4
 _HOLLOW = {"linestyle": "none", "markerfacecolor": "none", "markersize": 7}
 
 
@@ -40,16 +41,20 @@ def _panels(measured: ErrorRates, scenarios: Sequence[Scenario], rate: str, labe
     """`rate` names a field of `Rates`."""
     from matplotlib.ticker import PercentFormatter
 
-    rows = len(scenarios) // _COLUMNS
+    columns = min(len(scenarios), _MOST_COLUMNS)
+    rows = math.ceil(len(scenarios) / columns)
     figure = style.new_figure(height=0.8 + 1.9 * rows)
-    axes = figure.subplots(rows, _COLUMNS, sharex=True, sharey=True, squeeze=False)
+    axes = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False)
     sizes = sorted({rates.n_datasets for rates in measured.rates})
-    for ax, scenario in zip(axes.flat, scenarios, strict=True):
+    for spare in axes.flat[len(scenarios) :]:
+        spare.remove()
+    for ax, scenario in zip(figure.axes, scenarios, strict=True):
         _draw_rates(ax, measured, scenario, rate)
         ax.set_xticks(range(len(sizes)), [str(n) for n in sizes])
-        ax.set_title(fill(scenario.title, 24), fontsize=style.FONT_SIZE)
+        ax.set_title(fill(scenario.title, 72 // columns), fontsize=style.FONT_SIZE)
         ax.grid(axis="y")
-    for ax in axes[-1]:
+    for ax in figure.axes[-columns:]:  # the lowest of each column
+        ax.tick_params(labelbottom=True)
         ax.set_xlabel("Data sets")
     for ax in axes[:, 0]:
         ax.set_ylabel(label)
