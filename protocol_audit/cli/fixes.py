@@ -47,7 +47,7 @@ class _Search:
     command: click.Command
     attempt: Attempt
     offers: list[str] = field(default_factory=list)
-    errors: list[AuditError] = field(default_factory=list)
+    errors: list[Exception] = field(default_factory=list)
     is_cut_short: bool = False
     n_attempts: int = 0
 
@@ -59,7 +59,7 @@ class _Search:
             reading = self.attempt(arguments)
         except NeedsFlags as question:
             self._answer(question, fixes, arguments)
-        except AuditError as error:
+        except (AuditError, click.UsageError) as error:
             self.errors.append(error)
         else:
             lines = [_heading(fixes), shlex.join(["protocol-audit", self.name, *arguments]), reading]

@@ -96,7 +96,7 @@ def refuse_near_misses(records: pd.DataFrame, log: ReadingLog) -> None:
     for role, partner in (("dataset", "label"), ("method", "dataset")):
         source = records.groupby(role, sort=False)["source"].first()
         for known, name in _near_misses(records.groupby(role, sort=False)[partner].agg(frozenset)):
-            if not any(log.aliases.get(one) == one for one in (known, name)):
+            if not log.aliases.get(name) and log.aliases.get(known) != known:
                 aliases[name] = known
                 sentences.append(
                     f"{name!r} in {source[name]} is nearly the {NOUNS[role]} {known!r} in {source[known]}."

@@ -174,8 +174,9 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
         as_datasets = Fix(f"{what} names the data sets", each("--dataset-column", names))
         fixes.append(as_parts if _has_several_datasets(cross, log) else as_datasets)
     fixes += _as_the_datasets(extra, cross)
-    methods = [axis.name for axis in cross.having("method")]
-    fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
+    if _makes_a_grid_of_methods(extra, cross):
+        methods = [axis.name for axis in cross.having("method")]
+        fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
     if extra[0].kind == "header" and not cross.columns.having("metric"):
         fixes += [Fix(f"{label!r} is the metric", ("--metric", label)) for label in extra[0].distinct[:3]]
     if _lists_runs(cross):
@@ -190,6 +191,13 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
         "averaged. If they are repeats all the same, leave that column out with --exclude.",
         *fixes,
     )
+
+
+def _makes_a_grid_of_methods(extra: list[Axis], cross: Crosstab) -> bool:
+    """Labels that each belong to one data set would give every variant of a method a single score."""
+    side = cross.side_of(extra[0])
+    datasets = side.having("dataset")
+    return count(datasets) == 1 or are_crossed([*side.having("method"), *extra], datasets)
 
 
 def _as_the_datasets(extra: list[Axis], cross: Crosstab) -> list[Fix]:

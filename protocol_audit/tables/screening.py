@@ -257,11 +257,13 @@ def _stray_methods(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Dou
     if lines.shape[1] < 2:
         return
     typical = np.nanmedian(lines[_with_decimals(lines)], axis=0)
-    relative = lines / np.where(typical > 0, typical, np.nan)
-    outside = _far_outside(relative, _with_decimals(lines), FAR[higher])
+    # An error of zero is a perfect score, and no sign of another scale.
+    relative = np.where((typical > 0) & (higher | (lines != 0)), lines / typical, np.nan)
+    outside = _far_outside(relative, _with_decimals(lines), FAR[higher], FAR[higher])
     if outside[_with_decimals(lines)].mean() > 0.5:
         return  # The methods share no range, as the residuals of optimisers do not.
-    reasons = dict(_constants(lines)) | dict(_oddities(lines, outside, higher))
+    outside |= _scattered(relative, outside) | (_beyond_the_scale(lines, higher).mean(axis=1) >= 0.25)
+    reasons = dict(_constants(lines)) | dict(_oddities(lines, outside))
     for position, what in sorted(reasons.items()):
         ahead = (lines[position] > typical) if higher else (lines[position] < typical)
         if not (_BASELINE.search(table.index[position]) and ahead.mean() < 0.25):
@@ -272,11 +274,13 @@ def _stray_datasets(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Do
     lines = table.to_numpy()
     if len(lines) < 3 or all(name.isdecimal() for name in table.index):
         return
-    outside = _far_outside(lines, _with_decimals(lines), FAR[higher])
+    # An easy data set may have next to no errors.
+    outside = _far_outside(lines, _with_decimals(lines), FAR[higher] if higher else np.inf, FAR[higher])
     if outside.sum() > max(1, len(lines) / 5):
         outside[:] = False  # Each data set has a level of its own.
+    outside |= _scattered(lines, outside) | _beyond_the_scale(lines, higher).any(axis=1)
     usual = pd.Series(np.nanmean(lines[~outside], axis=0))
-    for position, what in _oddities(lines, outside, higher):
+    for position, what in _oddities(lines, outside):
         # A hard data set has lower scores, but favours the same methods as the others do.
         agrees = usual.rank().corr(pd.Series(lines[position]).rank()) > 0.7
         yield (
@@ -291,7 +295,7 @@ def _with_decimals(lines: Floats) -> NDArray[np.bool_]:
     return np.asarray(fractional if fractional.any() else ~fractional)
 
 
-def _far_outside(lines: Floats, trusted: NDArray[np.bool_], factor: float) -> NDArray[np.bool_]:
+def _far_outside(lines: Floats, trusted: NDArray[np.bool_], below: float, above: float) -> NDArray[np.bool_]:
     """The lines of which half the scores lie far outside the range that the others share.
 
     The range starts as that of the middle line, and takes in every line that is not far from it.
@@ -300,23 +304,45 @@ def _far_outside(lines: Floats, trusted: NDArray[np.bool_], factor: float) -> ND
     usable = trusted & (levels > 0)
     if not usable.any():
         return np.zeros(len(lines), dtype=bool)
-    factor = FAR_FROM_ONE if len(lines) < 3 else factor
+    if len(lines) < 3:
+        below = above = FAR_FROM_ONE
     inside = levels == np.nanquantile(levels[usable], 0.5, method="lower")
     while True:
         low, high = np.nanmin(lines[inside]), np.nanmax(lines[inside])
-        far = (lines > high * factor) | (lines < low / factor)
+        far = (lines > high * above) | (lines < low / below)
         grown = inside | (2 * far.sum(axis=1) < np.maximum(np.isfinite(lines).sum(axis=1), 1))
         if (grown == inside).all():
             return np.asarray(~inside)
         inside = grown
 
 
-def _oddities(lines: Floats, outside: NDArray[np.bool_], higher: bool) -> Iterator[tuple[int, str]]:
+def _beyond_the_scale(lines: Floats, higher: bool) -> NDArray[np.bool_]:
+    """The cells above 1 or 100, where most lines come near that and stay within it, as shares do."""
+    tops = np.nanmax(lines, axis=1)
+    for bound in (1, 100) if higher else ():
+        if np.nanmedian(tops) > bound / 4 and (tops <= bound).mean() > 0.6:
+            return np.asarray(lines > 1.1 * bound)
+    return np.zeros(lines.shape, dtype=bool)
+
+
+def _scattered(lines: Floats, outside: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The lines that reach beyond the others and vary by far larger factors, as costs and counts do."""
+    logs = np.log(np.where(lines > 0, lines, np.nan))
+    # Without the most extreme cell, which may be one method's failure.
+    distances = np.abs(logs - np.nanmedian(logs, axis=1, keepdims=True))
+    scatter = np.sort(np.nan_to_num(distances), axis=1)[:, -2]
+    tops = np.nanmax(lines, axis=1)
+    found = np.zeros(len(lines), dtype=bool)
+    widest = int(np.argmax(np.where(outside, 0, scatter)))
+    others = ~outside & (np.arange(len(lines)) != widest)
+    if others.sum() > 1 and np.median(scatter[others]) < np.log(FAR[False]):
+        stands_out = scatter[widest] > max(np.log(FAR[True]), 2 * np.median(scatter[others]))
+        found[widest] = stands_out and tops[widest] > FAR[True] * tops[others].max()
+    return found
+
+
+def _oddities(lines: Floats, outside: NDArray[np.bool_]) -> Iterator[tuple[int, str]]:
     """The lines that do not look like the others, each with the reason as the end of a sentence."""
-    # Where most lines stay within 1 or 100 and come near it, that is the scale of a share.
-    top = np.nanmedian(np.nanmax(lines, axis=1))
-    bound = next((bound for bound in (1, 100) if higher and bound / 4 < top <= bound), np.inf)
-    outside = outside | ((lines > 1.2 * bound).mean(axis=1) >= 0.25)
     if outside.all():
         return
     low, high = np.nanmin(lines[~outside]), np.nanmax(lines[~outside])
@@ -339,11 +365,13 @@ def _constants(lines: Floats) -> Iterator[tuple[int, str]]:
 
 
 def _opposed(lines: Floats) -> NDArray[np.bool_]:
-    """The lines that fall where the others rise and fall together."""
+    """The lines that fall where most others rise: either clearly, or as the mirror image of one of them."""
     complete = lines[:, np.isfinite(lines).all(axis=0)]
     if len(complete) < 3 or complete.shape[1] < 5:
         return np.zeros(len(lines), dtype=bool)
     correlations = np.corrcoef(pd.DataFrame(complete).rank(axis=1))
     np.fill_diagonal(correlations, np.nan)
-    opposed = np.nanmedian(correlations, axis=1) < -0.8
-    return np.asarray(opposed & (np.nanmedian(correlations[~opposed][:, ~opposed]) > 0.7))
+    usual = np.nanmedian(correlations, axis=1)
+    clearly = (usual < -0.7) & (np.nanmedian(correlations[usual >= 0][:, usual >= 0]) > 0.7)
+    mirrors = (np.corrcoef(complete) < -0.999).any(axis=1) & (usual < 0)
+    return np.asarray(clearly | mirrors)

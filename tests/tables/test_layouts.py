@@ -273,6 +273,12 @@ def test_an_extra_column_is_offered_as_a_part_then_a_variant_then_a_sweep(read, 
     assert cells(read(SIGNALS, split_column=["signal"])) == MEANS
 
 
+def test_parts_that_each_data_set_has_for_itself_are_no_variants(read):
+    with pytest.raises(NeedsFlags) as refusal:
+        read(SIGNALS.assign(signal=SIGNALS["dataset"] + SIGNALS["signal"]))
+    assert [fix.flags[0] for fix in refusal.value.fixes] == ["--split-column", "--select-by"]
+
+
 def test_a_method_that_lacks_a_part_has_no_score_there(read, cells):
     found = cells(read(SIGNALS[1:], split_column=["signal"]))
     assert WIDE.stack().drop(("iris", "SVM")).to_dict() == pytest.approx(found)

@@ -143,6 +143,14 @@ def test_what_may_be_a_hard_data_set_is_first_offered_as_one(read):
     assert [fix.flags for fix in refusal.value.fixes] == [("--keep", "Xy"), ("--exclude", "Xy")]
 
 
+def test_a_cost_is_doubted_though_most_of_it_lies_among_the_scores(read):
+    with pytest.raises(NeedsFlags, match="'Xy' was read as a data set"):
+        read(with_row([75.5, 64.2, 130.5, 88.1, 59.9]))
+    errors = with_row(100 - np.array([2.5, 31.0, 300.5, 12.0, 95.5]))
+    with pytest.raises(NeedsFlags, match="'Xy' was read as a data set"):
+        read((100 - errors).round(1), higher_is_better=False)
+
+
 def test_all_doubts_come_at_once(read):
     table = with_row([2019, 2019, 2021, 2020, 2024]).assign(Yz=5000.5)
     with pytest.raises(NeedsFlags) as refusal:
