@@ -45,7 +45,7 @@ def in_seconds(dates: pd.Series) -> pd.Series:
 def _formats(texts: pd.Series) -> list[str]:
     """What pandas makes of several texts, since the first may be no date, or a May that hides its format."""
     distinct = texts.drop_duplicates()
-    distinct = distinct[distinct.str.contains(r"\d{4}")]
+    distinct = distinct[distinct.str.contains(r"\d{4}", na=False)]
     examples = distinct.iloc[:: len(distinct) // _MOST_EXAMPLES + 1]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas remarks on the order of day and month, which is settled here

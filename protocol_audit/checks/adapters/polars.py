@@ -57,6 +57,9 @@ class Polars(ArrayLibrary):
     def column_names(self, value: Any) -> list[Any] | None:
         return list(value.columns) if shape(value)[1:] else None
 
+    def copy_column(self, source: Any, target: Any, name: str) -> Any:
+        return target.with_columns(source[name])
+
     def reorder_column(self, value: Any, key: Any, order: Rows) -> Any:
         return value[order] if key is None else value.with_columns(value[key][order])
 

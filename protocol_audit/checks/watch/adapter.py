@@ -159,6 +159,11 @@ class Adapter:
         """None if columns go by position. An empty list if none of them can hold labels."""
         return None
 
+    def copy_column(self, source: Any, target: Any, name: str) -> Any:
+        """The `target` frame with this column of the `source` in place of its own."""
+        target[name] = source[name].to_numpy()
+        return target
+
     def reorder_column(self, value: Any, key: Any, order: Rows) -> Any:
         """The data with one column in this order, or None if its cells can be assigned to."""
         return None

@@ -96,7 +96,14 @@ class Replay:
         if moment not in self.earlier.results:
             return value
         earlier = pickle.loads(self.earlier.results[moment])
-        if (tag := self.state.store.own(value)) is not None and length(earlier) == length(value):
+        if length(earlier) != length(value):
+            return earlier
+        # A whole frame brings its labels along, and those have to stay changed.
+        for name in {change.column.name for change in self.state.plan.changes}:
+            if all(name in (for_value(table).column_names(table) or ()) for table in (value, earlier)):
+                with suppress(TypeError):  # a table that cannot be changed is then never blamed
+                    earlier = for_value(value).copy_column(value, earlier, name)
+        if (tag := self.state.store.own(value)) is not None:
             self.state.store.put(earlier, tag)
         return earlier
 
