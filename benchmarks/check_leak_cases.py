@@ -1,8 +1,7 @@
 """Measures `protocol-audit check` on scripts with known verdicts, under names that give nothing away.
 
 python benchmarks/check_leak_cases.py SHARED_DIR                the sets in SHARED_DIR, and our own pairs
-python benchmarks/check_leak_cases.py SHARED_DIR --all DIR      every figure of docs/check-accuracy.md: also
-                                                                the cost, and scikit-learn's gallery in DIR
+python benchmarks/check_leak_cases.py SHARED_DIR --all DIR      also the cost, and scikit-learn's gallery
 python benchmarks/check_leak_cases.py SHARED_DIR --spellings    each script rewritten in equivalent ways
 
 It exits 1 if any script has another verdict than the expected one, apart from the known misses below.
