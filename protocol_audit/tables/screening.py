@@ -373,5 +373,5 @@ def _opposed(lines: Floats) -> NDArray[np.bool_]:
     np.fill_diagonal(correlations, np.nan)
     usual = np.nanmedian(correlations, axis=1)
     clearly = (usual < -0.7) & (np.nanmedian(correlations[usual >= 0][:, usual >= 0]) > 0.7)
-    mirrors = (np.corrcoef(complete) < -0.999).any(axis=1) & (usual < 0)
+    mirrors = np.any(np.corrcoef(complete) < -0.999, axis=1) & (usual < 0)
     return np.asarray(clearly | mirrors)
