@@ -262,7 +262,8 @@ def _stray_methods(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Dou
     outside = _far_outside(relative, _with_decimals(lines), FAR[higher], FAR[higher])
     if outside[_with_decimals(lines)].mean() > 0.5:
         return  # The methods share no range, as the residuals of optimisers do not.
-    outside |= _scattered(relative, outside) | (_beyond_the_scale(lines, higher).mean(axis=1) >= 0.25)
+    # A method may fail on a few data sets.
+    outside |= (_scattered(relative, outside) | _beyond_the_scale(lines, higher)).mean(axis=1) >= 0.25
     reasons = dict(_constants(lines)) | dict(_oddities(lines, outside))
     for position, what in sorted(reasons.items()):
         ahead = (lines[position] > typical) if higher else (lines[position] < typical)
@@ -278,7 +279,7 @@ def _stray_datasets(table: pd.DataFrame, higher: bool) -> Iterator[tuple[int, Do
     outside = _far_outside(lines, _with_decimals(lines), FAR[higher] if higher else np.inf, FAR[higher])
     if outside.sum() > max(1, len(lines) / 5):
         outside[:] = False  # Each data set has a level of its own.
-    outside |= _scattered(lines, outside) | _beyond_the_scale(lines, higher).any(axis=1)
+    outside |= np.any(_scattered(lines, outside) | _beyond_the_scale(lines, higher), axis=1)
     usual = pd.Series(np.nanmean(lines[~outside], axis=0))
     for position, what in _oddities(lines, outside):
         # A hard data set has lower scores, but favours the same methods as the others do.
@@ -326,18 +327,18 @@ def _beyond_the_scale(lines: Floats, higher: bool) -> NDArray[np.bool_]:
 
 
 def _scattered(lines: Floats, outside: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """The lines that reach beyond the others and vary by far larger factors, as costs and counts do."""
+    """The cells far above all others in a line that varies by far larger factors, as a cost does."""
     logs = np.log(np.where(lines > 0, lines, np.nan))
     # Without the most extreme cell, which may be one method's failure.
     distances = np.abs(logs - np.nanmedian(logs, axis=1, keepdims=True))
     scatter = np.sort(np.nan_to_num(distances), axis=1)[:, -2]
     tops = np.nanmax(lines, axis=1)
-    found = np.zeros(len(lines), dtype=bool)
+    found = np.zeros(lines.shape, dtype=bool)
     widest = int(np.argmax(np.where(outside, 0, scatter)))
     others = ~outside & (np.arange(len(lines)) != widest)
     if others.sum() > 1 and np.median(scatter[others]) < np.log(FAR[False]):
         stands_out = scatter[widest] > max(np.log(FAR[True]), 2 * np.median(scatter[others]))
-        found[widest] = stands_out and tops[widest] > FAR[True] * tops[others].max()
+        found[widest] = stands_out & (lines[widest] > FAR[True] * tops[others].max())
     return found
 
 
