@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 
 from protocol_audit.known_protocols import PROTOCOLS
-from protocol_audit.metrics import meaning_of
 
 
 def number(value: float) -> str:
@@ -78,6 +77,8 @@ def amount_of(value: float, metric: str) -> str:
     >>> amount_of(0.132, "error (%)"), amount_of(0.02, "r2"), amount_of(3, "score")
     ('0.13 points of error', '0.020 in r2', '3.00')
     """
+    from protocol_audit.metrics import meaning_of  # late, since the check's report needs no numpy
+
     if meaning_of(metric).in_percent:
         name = re.sub(r"\(?(in )?(%|percent[a-z]*)\)?", "", metric, flags=re.IGNORECASE).strip(" ,_")
         return f"{number(value)} points of {name}" if name else f"{number(value)} points"

@@ -86,7 +86,8 @@ def test_under_internal_test_rows_are_only_predicted():
 def test_the_standard_scaler_sees_training_rows_only(monkeypatch):
     fit = StandardScaler.fit
     monkeypatch.setattr(StandardScaler, "fit", lambda self, X, y=None: note("scale", X) or fit(self, X, y))
-    run(search(), pd.DataFrame(X, columns=["row", "noise"]).assign(y=y), target="y", protocols="internal")
+    table = pd.DataFrame(X, columns=["row", "noise"]).assign(y=y)
+    run(search(), table, target="y", allow="row", protocols="internal")
     assert rows_of("scale") == [frozenset(train) for train, _ in SPLITS]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from sklearn.tree import ExtraTreeClassifier
 from protocol_audit import Protocol, Study, audit
 from protocol_audit.datasets import load_datasets
 from protocol_audit.protocols import averaged_plans, plan_for, redrawn_plans, resolve_protocols
+from protocol_audit.stats.analysis import analyse
 
 X, y = make_classification(90, 6, n_informative=3, n_classes=3, flip_y=0.2, random_state=0)
 SPLITS = list(StratifiedShuffleSplit(10, test_size=0.3, random_state=0).split(X, y))
@@ -47,9 +49,24 @@ def median_of(searches):
     return {name: statistics.median_low(search.best_params_[name] for search in searches) for name in GRID}
 
 
+def analysed_across_data_sets():
+    """Only that analysis reads the averages over draws, and one data set is enough to check them."""
+
+    def across(*scores, **options):
+        return analyse(*scores, **options | {"replicates": "data sets"})
+
+    return patch("protocol_audit.report.result.analyse", across)
+
+
 @pytest.fixture(scope="module")
 def result():
     return run(SEARCH, protocols=PROTOCOLS, draws=2, explain=True)
+
+
+@pytest.fixture(scope="module")
+def averaged():
+    with analysed_across_data_sets():
+        return run(SEARCH, protocols=["median", "first-split"], draws=2, explain=True)
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +95,8 @@ def test_the_luck_of_the_first_five(result, nested):
     assert bias.luck.draws == pytest.approx(expected)
 
 
-def test_the_expected_bias_gives_each_split_the_median_of_its_own_group(result, nested):
+def test_the_expected_bias_gives_each_split_the_median_of_its_own_group(averaged, nested):
+    result = averaged
     (bias,) = (bias for bias in result.bias if bias.protocol == "median")
     (dataset,) = load_datasets((X, y), cv=SPLITS)
     (plan,) = averaged_plans(Protocol("median", select_on="first-splits", selections=5), dataset, 0, 2)
@@ -92,7 +110,8 @@ def test_the_expected_bias_gives_each_split_the_median_of_its_own_group(result, 
     assert bias.expected.mean != pytest.approx(bias.mean)
 
 
-def test_one_selection_is_tested_as_an_average_over_draws(result, nested):
+def test_one_selection_is_tested_as_an_average_over_draws(averaged, nested):
+    result = averaged
     (bias,) = (bias for bias in result.bias if bias.protocol == "first-split")
     next_choice = [nested["estimator"][(index + 1) % 10].best_params_ for index in range(10)]
     rotated = [errors_with(params, [split])[0] for params, split in zip(next_choice, SPLITS, strict=True)]
@@ -103,6 +122,7 @@ def test_tune_once(result):
     assert scores_of(result, "tune-once") == pytest.approx(errors_with(clone(SEARCH).fit(X, y).best_params_))
 
 
+@analysed_across_data_sets()
 def test_tune_once_is_averaged_only_where_its_draws_can_differ():
     result = audit(
         {"A": SEARCH, "B": "krr"},

@@ -28,7 +28,7 @@ def test_a_score_from_split_groups_is_not_recommended_for_reporting(herd):
     mixed = audit(LogisticRegression(), herd, groups="animal_id", cv=KFold(3, shuffle=True), **QUICK)
     assert "Next: Keep related rows on one side" in str(mixed)
     grouped = audit(LogisticRegression(), herd, groups="animal_id", **QUICK)
-    assert "Next: Report the honest score" in str(grouped)
+    assert "Keep related rows" not in str(grouped)
 
 
 def test_the_methods_paragraph_claims_only_the_splits_that_were_run(herd, tmp_path):

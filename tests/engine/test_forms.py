@@ -124,8 +124,11 @@ def test_the_users_code_gets_the_users_labels(case, rare, common):
 
 
 @pytest.mark.parametrize("learner", [make_pipeline(SelectKBest(f_regression, k=1), PLAIN), "logistic"])
-def test_labels_that_are_numbers_keep_their_distances(learner):
-    y = np.array([1, 2, 50])[IS_RARE + (X[:, 3] > 0)]
+def test_labels_that_are_numbers_keep_their_distances_or_are_refused(learner):
+    ranks = IS_RARE + (X[:, 3] > 0)
+    with pytest.raises(AuditError, match="--task regression"):
+        run(learner, NUMBERS, np.array([1, 2, 50])[ranks], scoring=MAE, task="classification")
+    y = ranks + 3
     theirs = builtin_learner(learner, scoring=MAE) if learner == "logistic" else learner
     assert scores(run(learner, NUMBERS, y, scoring=MAE, task="classification")) == scikit_learns(
         scaled(theirs), NUMBERS, y, MAE

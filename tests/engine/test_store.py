@@ -105,7 +105,7 @@ def test_a_report_is_rebuilt_without_learner_or_data(project):
     again = load_audit(project.out)
     assert_frame_equal(again.scores, result.scores)
     assert (again.verdict, again.findings, again.answers) == (result.verdict, result.findings, result.answers)
-    wide, narrow = (audit.bias[-1].interval for audit in (again, load_audit(project.out, alpha=0.5)))
+    wide, narrow = (audit.differences.iloc[0] for audit in (again, load_audit(project.out, alpha=0.5)))
     assert wide.low < narrow.low < narrow.high < wide.high
 
 

@@ -253,7 +253,7 @@ def test_a_stored_split_is_not_searched_again(tmp_path, monkeypatch):
     monkeypatch.setattr(TuningCurve, "save", lambda self, out: out)
     assert searches_for(out=tmp_path, splits=2)[1] == 2
     resumed, count = searches_for(out=tmp_path)
-    assert count == 1
+    assert count == 2  # the new split, and a spot check of one that was stored
     assert resumed.summary.equals(searches_for()[0].summary)
     assert searches_for(out=tmp_path, final_size=0.2)[1] == 6
 

@@ -9,6 +9,7 @@ from protocol_audit.checks.watch.adapter import ArrayLibrary, Patches
 from protocol_audit.checks.watch.calls import Calls
 from protocol_audit.checks.watch.flow import Flow
 from protocol_audit.checks.watch.op import Op
+from protocol_audit.checks.watch.sources import MIN_ROWS
 from protocol_audit.checks.watch.store import Tagged
 from protocol_audit.checks.watch.tags import LAGGED, SPANS, Tag, merge, select, shifted
 from protocol_audit.checks.watch.values import inherits, length, shape
@@ -40,6 +41,11 @@ class NumPy(ArrayLibrary):
 
     def follow(self, flow: Flow, op: Op, inputs: list[Tagged]) -> Tag | None:
         source, tag = inputs[0]
+        if op.name == "T" and tag.transposed is not None:
+            return tag.transposed
+        if _lays_columns_flat(op, inputs):
+            columns = [column for _, column in inputs]
+            return merge([], columns).but(transposed=merge(columns))
         if not op.args or op.args[0] is not source or tag.size <= 1 or length(source) != tag.size:
             return None
         if op.name in _FILTERS and shape(source) == shape(op.result) == (tag.size,):
@@ -76,6 +82,19 @@ def _shortened(flow: Flow, op: Op, tag: Tag) -> Tag | None:
     if op.name == "diff":
         return merge([select(tag, ends), Tag(flags=LAGGED | SPANS)])
     return flow.selection.windows.all_at_once(op.site, tag, tag.size - len(op.result) + 1, ends)
+
+
+def _lays_columns_flat(op: Op, inputs: list[Tagged]) -> bool:
+    """As in `np.array([age, weight])` and `np.atleast_2d(age)`, which scripts then transpose."""
+    rows = inputs[0][1].rows
+    if op.name not in ("array", "atleast_2d") or rows is None or len(rows) < MIN_ROWS:
+        return False
+    for value, tag in inputs:
+        if tag.rows is None or tag.models or tag.scores:
+            return False
+        if shape(value) != rows.shape or not np.array_equal(tag.rows, rows):
+            return False
+    return shape(op.result)[1:] == rows.shape
 
 
 def _seed(calls: Calls, module: Any) -> None:

@@ -164,7 +164,7 @@ class Flow:
             self.numbers.note_summary(op, result, tag, inputs)
         if kind(result) == "text":
             return self._attach_to_text(result, tag, inputs)
-        if tag.rows is None and kind(result) in (*TABULAR, "number"):
+        if tag.rows is None and tag.transposed is None and kind(result) in (*TABULAR, "number"):
             result, tag = self._across_rows(op, result, tag, inputs)
         else:
             tag = self._with_step(op, result, tag)

@@ -119,6 +119,8 @@ class Sources:
             records = list(op.result)
             header = records[:1] if op.name == "reader" and _has_header(records) else []
             op.result = RecordReader(op.result, header + self._load(op, records[len(header) :]))
+        elif op.name == "loads" and kind(op.result) == "list":
+            op.result = self.register(op.site, op.result, late=bool(self.tables))
         elif op.form == "call" and (op.name.startswith(for_call(op).readers) or ".datasets" in op.module):
             op.result = self._load(op, op.result)
         elif kind(op.result) in TABULAR and op.name not in _NOT_DATA:

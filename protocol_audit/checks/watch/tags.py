@@ -70,6 +70,8 @@ class Tag:
     """The scores of which this is the position of the best."""
     fit: int | None = None
     """The latest fit of an estimator."""
+    transposed: "Tag | None" = None
+    """The tag of a matrix's transpose, where the rows of data run along its columns."""
 
     def but(self, **changes: Any) -> Self:
         copy = type(self)(
