@@ -10,7 +10,8 @@ from protocol_audit.findings import Finding
 from protocol_audit.report.context import Context
 from protocol_audit.report.result import Result, build_result
 from protocol_audit.stats import Correction, Missing, Test
-from protocol_audit.stats.claims import Claim, read_claims
+from protocol_audit.stats.claims import read_claims
+from protocol_audit.stats.results import Claim
 from protocol_audit.tables import Layout, Options, Reading, Rows, Source, read_tables
 
 Names = str | Sequence[str]

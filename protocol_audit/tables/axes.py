@@ -159,7 +159,7 @@ class Crosstab:
         return self.scores if side is self.rows else self.scores.T
 
     def line_number(self, row: int) -> int:
-        return self.table.body[self.rows.positions[row]].line
+        return self.table.body[int(self.rows.positions[row])].line
 
     def column_axis(self, column: int, kind: Literal["names", "numbers"]) -> Axis:
         """A column of the table as an axis of the rows."""

@@ -133,7 +133,7 @@ def _drop_nameless_rows(cross: Crosstab, log: ReadingLog) -> None:
         if axes and (role != "split" or len(cross.columns) > 1):
             nameless |= np.all([axis.labels == "" for axis in axes], axis=0)
     grid, scored = cross.table.grid, []
-    for row in np.flatnonzero(nameless):
+    for row in np.flatnonzero(nameless).tolist():
         line = cross.cells[cross.rows.positions[row]]
         if all(map(cells.is_missing, cross.scores[row])) or any(map(is_summary, line)):
             continue

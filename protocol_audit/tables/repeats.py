@@ -327,7 +327,7 @@ def _report_optimism(by: Axis, score: Axis, groups: pd.Series, cross: Crosstab, 
         fair = _best_runs(validation, score, groups, cross, log).map(scores)
     else:
         fair = scores.groupby(groups).mean()
-    methods = chosen.map(lambda row: " ".join(axis.labels[row] for axis in cross.rows.having("method")))
+    methods = chosen.map(lambda row: " ".join(str(axis.labels[row]) for axis in cross.rows.having("method")))
     measured = [
         Optimism(str(method), float(gains.mean()), against=validation.title if validation else "the mean run")
         for method, gains in (chosen.map(scores) - fair).groupby(methods, sort=False)
