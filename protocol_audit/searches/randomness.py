@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
+from sklearn.preprocessing import TargetEncoder
 from sklearn.svm import SVC, NuSVC
 
 from protocol_audit.searches.parts import is_estimator
@@ -28,6 +29,8 @@ def seeded(estimator: Any, seed: int, *, replace: bool = False) -> Any:
     for part in [copy, *filter(is_estimator, copy.get_params(deep=True).values())]:
         settings = part.get_params(deep=False)
         changes = dict.fromkeys(_all_seeds(part, settings) if replace else _unset_seeds(settings), seed)
+        if isinstance(part, TargetEncoder) and settings.get("shuffle") is False:
+            changes.clear()  # it draws nothing then, and refuses a seed
         if settings.get("n_jobs") not in (None, 1):
             changes["n_jobs"] = 1
         if type(part).__module__.startswith("sklearn."):

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from imblearn.over_sampling import RandomOverSampler
 from imblearn.pipeline import make_pipeline as sampling_pipeline
 from imblearn.under_sampling import RandomUnderSampler
+from packaging.version import Version
 from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, TimeSeriesSplit, cross_val_score
@@ -65,7 +67,11 @@ def test_a_tuned_step_is_fitted_on_all_rows_for_each_candidate():
 
 
 def test_a_target_encoder_is_cross_fitted_as_in_fit_transform():
-    codes, encoder = random.integers(20, size=(60, 1)), TargetEncoder(cv=KFold(3))
+    # Splitters are taken from scikit-learn 1.9 on, which deprecates `shuffle`.
+    folds = (
+        {"cv": KFold(3)} if Version(sklearn.__version__) >= Version("1.9") else {"cv": 3, "shuffle": False}
+    )
+    codes, encoder = random.integers(20, size=(60, 1)), TargetEncoder(**folds)
     result = run(make_pipeline(encoder, RidgeClassifier()), (codes, y), protocols="before-split")
     encoded = encoder.fit_transform(codes, y)
     assert scores(result, "before-split") == pytest.approx(errors(RidgeClassifier(), encoded))

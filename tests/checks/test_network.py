@@ -19,7 +19,8 @@ from protocol_audit.checks.run.runner import Runner
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs seccomp")
 
-ROWS = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 3)).round(3), columns=["a", "b", "y"])
+# Multiples of 1/256, which every version of pandas reads back from a file exactly.
+ROWS = pd.DataFrame(np.random.default_rng(0).normal(0, 256, (90, 3)).round() / 256, columns=["a", "b", "y"])
 ROWS["y"] += ROWS.a
 SOUND = """
 from sklearn.linear_model import Ridge

@@ -18,7 +18,7 @@ from sklearn.tree import ExtraTreeClassifier
 HERE = os.path.dirname(__file__)
 
 class Tree(ExtraTreeClassifier):
-    def fit(self, X, y):
+    def fit(self, X, y, check_input=True):  # scikit-learn 1.6 insists on this argument
         print("chatter")
         if len(y) >= 50:  # a whole training set: split k has 49 + k rows
             split = len(y) - 49
