@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from protocol_audit import check
@@ -58,3 +60,16 @@ def test_an_old_baseline_excuses_its_leak_under_a_new_line(project, changes, sta
     Path("known.json").write_text(json.dumps({"format": 1, "findings": findings}))
     script = project("a.py", f"{NOISE}{FILTER}print(error(X))")
     assert check(script, baseline="known.json", size=False).exit_status == status
+
+
+def test_a_table_of_correlations_is_blamed_though_it_has_a_column_named_as_the_labels(run_check, project):
+    rows = np.random.default_rng(0).normal(size=(90, 21))
+    pd.DataFrame(rows).add_prefix("x").rename(columns={"x0": "y"}).to_csv("rows.csv", index=False)
+    checked = run_check("""\
+        import pandas as pd
+        from sklearn.linear_model import Ridge
+        df = pd.read_csv("rows.csv")
+        keep = df.corr()["y"].drop("y").abs().nlargest(4).index.tolist()
+        print(Ridge().fit(df[keep][:60], df.y[:60]).score(df[keep][60:], df.y[60:]))
+    """)
+    assert [line for _, line in blamed(checked)] == [4]

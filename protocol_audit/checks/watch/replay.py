@@ -84,7 +84,7 @@ class Replay:
         old_size, old = self.earlier.selections.get(moment, (None, positions))
         return old if old_size == size and not np.array_equal(old, positions) else None
 
-    def held(self, site: int, value: Any, purpose: int = _RESULT) -> Any:
+    def held(self, site: int, value: Any, purpose: int = _RESULT, is_summary: bool = False) -> Any:
         """At a site that is suspected of a leak, the value that it had on the true labels."""
         if site not in self.state.plan.held or self.earlier is None:
             return value
@@ -98,8 +98,9 @@ class Replay:
         earlier = pickle.loads(self.earlier.results[moment])
         if length(earlier) != length(value):
             return earlier
-        # A whole frame brings its labels along, and those have to stay changed.
-        for name in {change.column.name for change in self.state.plan.changes}:
+        # A whole frame brings its labels along, and those have to stay changed. In a summary, such as a
+        # table of correlations, the column of that name is the very thing to hold.
+        for name in () if is_summary else {change.column.name for change in self.state.plan.changes}:
             if all(name in (for_value(table).column_names(table) or ()) for table in (value, earlier)):
                 with suppress(TypeError):  # a table that cannot be changed is then never blamed
                     earlier = for_value(value).copy_column(value, earlier, name)
@@ -118,7 +119,9 @@ class Replay:
         args, kwargs = op.args, op.kwargs
         if all(kind(value) in TABULAR for value in args):
             args = self.held(op.site, args, _ARGUMENTS)
-        return self.held(op.site, run(*args, **kwargs))
+        result = run(*args, **kwargs)
+        is_summary = kind(op.receiver) == "frame" and length(op.receiver) != length(result)
+        return self.held(op.site, result, is_summary=is_summary)
 
     def moved(self, site: int, value: Any) -> Array | None:
         """Which numbers of a value the traced run never computed here: they depend on the changed labels."""
