@@ -25,7 +25,6 @@ suppress_warnings = ["misc.highlighting_failure"]
 default_role = "code"  # Docstrings write names in single backticks, as Markdown does.
 autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 maximum_signature_line_length = 90
 python_use_unqualified_type_names = True

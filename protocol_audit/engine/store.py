@@ -122,10 +122,11 @@ def _prepare(connection: sqlite3.Connection, path: Path | None) -> None:
 
 
 def _explain(error: sqlite3.Error, path: Path | None) -> str:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    exact_code = getattr(error, "sqlite_errorcode", 0)
+    code = exact_code & 0xFF
     if code == sqlite3.SQLITE_BUSY:
         return f"Another run is using {path}. Wait for it to end, or choose another --out."
-    if code in (
+    if exact_code == sqlite3.SQLITE_IOERR_SHORT_READ or code in (
         sqlite3.SQLITE_CORRUPT,
         sqlite3.SQLITE_NOTADB,
         sqlite3.SQLITE_ERROR,
