@@ -26,7 +26,7 @@ ENVIRONMENT = os.environ | {
 }
 
 
-def steps(page: Path) -> Iterator[tuple[list[str], int]]:
+def steps(page: Path, folder: Path) -> Iterator[tuple[list[str], int]]:
     """Each command with its expected exit status. A page's Python blocks are one program, run last."""
     program = []
     for language, block in BLOCK.findall(page.read_text(encoding="utf-8")):
@@ -37,7 +37,8 @@ def steps(page: Path) -> Iterator[tuple[list[str], int]]:
             status = re.search(r"# exits (\d+)$", command)
             yield ["bash", "-c", command], int(status[1]) if status else 0
     if program:
-        yield [sys.executable, "-c", "\n".join(program)], 0
+        (folder / "example.py").write_text("\n".join(program), encoding="utf-8")
+        yield [sys.executable, "example.py"], 0
 
 
 def problems_of(page: Path) -> list[str]:
@@ -48,7 +49,7 @@ def problems_of(page: Path) -> list[str]:
             shutil.copytree(
                 ROOT / folder, Path(scratch, folder), ignore=shutil.ignore_patterns("store.sqlite*")
             )
-        for command, status in steps(page):
+        for command, status in steps(page, Path(scratch)):
             ran = subprocess.run(
                 command, cwd=scratch, env=ENVIRONMENT, capture_output=True, text=True, check=False
             )

@@ -105,7 +105,7 @@ def signatures():
             found[label] = arguments(value) if constructed else None
             for method_name, method in inspect.getmembers(value, inspect.isroutine):
                 home = getattr(method, "__module__", None) or ""
-                if not method_name.startswith("_") and home.startswith("protocol_audit"):
+                if not method_name.startswith("_") and home.startswith("protocol_audit") and callable(method):
                     found[f"{label}.{method_name}"] = arguments(method)
     return found
 
