@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
 
@@ -24,9 +24,8 @@ class Profile:
 
     `picks` has a row for each run and a column for each evaluation.
 
-    The curve's intervals are paired over the runs, and describe these rows. But splits share rows: twenty of
-    them show a loss in about two samples of five where new rows would show none. So a verdict needs the
-    `conservative` intervals, which are Nadeau and Bengio's.
+    Splits share rows: twenty of them show a loss in about two samples of five where new rows would show none.
+    So on one data set, the curve's intervals are Nadeau and Bengio's, which allow for that.
     """
 
     method: str
@@ -34,7 +33,6 @@ class Profile:
     curve: Curve
     picks: dict[Pick, Floats]
     shuffled: bool
-    inflation: float = 1.0
     warnings: Mapping[str, int] = field(default_factory=dict)
     """The number of splits on which the search gave each warning."""
 
@@ -42,17 +40,13 @@ class Profile:
     def runs(self) -> int:
         return len(self.curve.test)
 
-    @property
-    def conservative(self) -> "Profile":
-        return replace(self, curve=self.curve.inflated(self.inflation))
-
     @cached_property
     def turn(self) -> Turn:
         return self.curve.turn()
 
-    @cached_property
+    @property
     def overfits(self) -> bool:
-        return self.conservative.turn.overfits
+        return self.turn.overfits
 
     def gain_from(self, pick: Pick) -> Estimate:
         """By how much a pick beats the search as it is, which had the rows set aside to search on too."""
@@ -65,7 +59,6 @@ class Contest:
     first: Profile
     second: Profile
     race: Race
-    conservative: Race
 
 
 def profile(
@@ -81,10 +74,9 @@ def profile(
     return Profile(
         method,
         dataset,
-        Curve.of([run.trace for run in runs], *scales),
+        Curve.of([run.trace for run in runs], *scales).inflated(inflation(len(runs), test_ratio)),
         {pick: stack([run.picks[pick] for run in runs]) for pick in runs[0].picks},
         shuffled,
-        inflation=inflation(len(runs), test_ratio),
         warnings=counts,
     )
 
@@ -112,9 +104,7 @@ def pooled(profiles: Sequence[Profile]) -> Profile:
 def contests(profiles: Sequence[Profile]) -> list[Contest]:
     """Every pair of searches on the same data."""
     return [
-        Contest(
-            first, second, Race.of(first.curve, second.curve), Race.of(first.conservative.curve, second.curve)
-        )
+        Contest(first, second, Race.of(first.curve, second.curve))
         for first, second in combinations(profiles, 2)
         if first.dataset == second.dataset
     ]

@@ -204,8 +204,8 @@ def test_what_cannot_be_followed_is_refused(learner, options, message):
 def test_a_loss_that_shared_rows_could_explain_is_no_finding():
     splits = ShuffleSplit(20, test_size=0.9, random_state=0)
     result = curve_of(Scripted((0.2, 0.205)), scripted_rows(0), cv=splits)
-    assert result.summary.lost_low[0] > 0
-    assert "may over-fit" in result.verdict
+    assert result.summary.lost_low[0] < 0 < result.summary.lost[0]
+    assert result.verdict.startswith("No clear evidence")
     assert not result.summary.overfits[0]
     assert not result.findings
 

@@ -8,7 +8,7 @@ from protocol_audit.findings import Finding
 from protocol_audit.report.wording import count, listed, number
 from protocol_audit.tuning.picks import PICKS, Indices
 from protocol_audit.tuning.profiles import Contest, Profile
-from protocol_audit.tuning.report.common import amount, limits, negated, score_text, scored, unit
+from protocol_audit.tuning.report.common import amount, negated, score_text, scored, unit
 from protocol_audit.tuning.searched import OBJECTIVE
 
 MOST_REMARKS = 2
@@ -36,7 +36,7 @@ def verdict(profiles: Sequence[Profile], contests: Sequence[Contest]) -> list[st
     orders = [
         on_order(contest)
         for contest in contests
-        if contest.first in shown and not contest.conservative.order_depends_on_budget
+        if contest.first in shown and not contest.race.order_depends_on_budget
     ]
     losses = [text for profile in shown for text in _on_data_sets(profile, profiles)]
     return [_on_several(shown), *[*losses, *orders][:MOST_REMARKS]]
@@ -50,7 +50,7 @@ def next_step(profiles: Sequence[Profile]) -> str:
     for profile in shown:
         if profile.overfits:
             return f"Try a budget of {count(profile.turn.enough, 'evaluation')} for {_subject(profile)}."
-    if any(profile.turn.overfits or profile.runs == 1 for profile in shown):
+    if any(profile.runs == 1 for profile in shown):
         return "Try more splits or data sets, to tell whether the loss is real."
     return "Report the nested score, never the search's own: protocol-audit run --protocol internal"
 
@@ -62,7 +62,7 @@ def warnings(profiles: Sequence[Profile], contests: Sequence[Contest]) -> list[s
         for warning in profile.warnings:
             datasets.setdefault((profile.method, warning), []).append(str(profile.dataset))
     return [
-        *(on_order(contest) for contest in contests if contest.conservative.order_depends_on_budget),
+        *(on_order(contest) for contest in contests if contest.race.order_depends_on_budget),
         *(f"{method} on {listed(names)}: {warning}" for (method, warning), names in datasets.items()),
     ]
 
@@ -80,7 +80,7 @@ def findings(profiles: Sequence[Profile], contests: Sequence[Contest]) -> tuple[
     found += [
         Finding("warning", on_order(contest), evidence={"about": "order", "dataset": contest.first.dataset})
         for contest in contests
-        if contest.conservative.order_depends_on_budget
+        if contest.race.order_depends_on_budget
     ]
     found += [
         Finding("warning", f"{_subject(profile)}. On {splits} of {profile.runs} splits: {warning}")
@@ -97,25 +97,21 @@ def place(profile: Profile) -> str:
 def on_order(contest: Contest) -> str:
     first, second, race = contest.first.method, contest.second.method, contest.race
     pair = f"{first} and {second} {place(contest.first)}"
-    among = "" if contest.first.dataset is None else "on these splits "
     ahead = [
         f"{name} is ahead {_at(budgets, race.budgets)}"
         for name, budgets in ((first, race.first_ahead), (second, race.second_ahead))
         if budgets.size
     ]
     if race.order_depends_on_budget:
-        verb = "depends" if contest.conservative.order_depends_on_budget else "may depend"
-        return f"The order of {pair} {verb} on the budget: {among}{', and '.join(ahead)}."
+        return f"The order of {pair} depends on the budget: {', and '.join(ahead)}."
     if contest.first.runs == 1:
         return (
             f"The test scores of {pair} {'cross' if race.means_cross else 'keep their order'} in this split."
         )
     crossing = " Their means do cross." if race.means_cross else ""
     if ahead:
-        return (
-            f"No evidence that the order of {pair} turns round: {among}{ahead[0]}, and never clearly "
-            f"behind.{crossing}"
-        )
+        never = f"{ahead[0]}, and never clearly behind"
+        return f"No evidence that the order of {pair} turns round: {never}.{crossing}"
     return f"{pair} cannot be told apart at any budget.{crossing}"
 
 
@@ -137,22 +133,15 @@ def _on_overfitting(profile: Profile) -> str:
         return f"One split cannot tell whether {_subject(profile)} over-fits."
     if profile.overfits:
         return f"{_subject(profile)} over-fits."
-    if profile.turn.overfits:
-        return f"{_subject(profile)} may over-fit."
     return f"No clear evidence that {_subject(profile)} over-fits."
 
 
 def _on_several(profiles: Sequence[Profile]) -> str:
     if all(profile.runs == 1 for profile in profiles):
         return "One split cannot tell whether these searches over-fit."
-    certain = [_subject(profile) for profile in profiles if profile.overfits]
-    possible = [_subject(profile) for profile in profiles if profile.turn.overfits and not profile.overfits]
-    clauses = []
-    if certain:
-        clauses.append(f"{listed(certain)} {'over-fit' if len(certain) > 1 else 'over-fits'}")
-    if possible:
-        clauses.append(f"{listed(possible)} may over-fit")
-    return f"{'; '.join(clauses)}." if clauses else "No clear evidence that any of these searches over-fits."
+    if found := [_subject(profile) for profile in profiles if profile.overfits]:
+        return f"{listed(found)} {'over-fit' if len(found) > 1 else 'over-fits'}."
+    return "No clear evidence that any of these searches over-fits."
 
 
 def _on_turn(profile: Profile) -> Iterator[str]:
@@ -179,11 +168,6 @@ def _on_turn(profile: Profile) -> Iterator[str]:
         )
     if turn.lost.mean > 0:
         yield f"Going on from evaluation {turn.best:,}, the best, lost {amount(turn.lost, scale)}."
-    if turn.overfits and not profile.overfits:
-        yield (
-            "But the splits share rows, and this could be peculiar to them: the conservative interval for "
-            f"new rows is {limits(profile.conservative.turn.lost)}."
-        )
 
 
 def _on_data_sets(profile: Profile, profiles: Sequence[Profile]) -> Iterator[str]:
@@ -194,10 +178,7 @@ def _on_data_sets(profile: Profile, profiles: Sequence[Profile]) -> Iterator[str
     losses = sorted(((turn.lost.mean, name) for name, turn in turns.items() if turn.overfits), reverse=True)
     if losses:
         named = listed([f"{name} ({number(lost)})" for lost, name in losses])
-        yield (
-            f"For {profile.method}, a loss recurs from split to split on {len(losses)} of {len(turns)} data "
-            f"sets: {named}."
-        )
+        yield f"Taken one by one, {profile.method} over-fits on {len(losses)} of {len(turns)}: {named}."
 
 
 def _on_optimism(profile: Profile) -> str:
@@ -213,11 +194,10 @@ def _on_optimism(profile: Profile) -> str:
         f"{scored(score_text(curve.selection[:, -1].mean()), scale)} in the search and "
         f"{score_text(curve.retest[:, -1].mean())}{'%' if unit(scale) else ''} on untouched rows"
     )
-    whose = "Its" if profile.dataset is None else "On these splits its"
     if optimism.is_positive:
-        return f"{whose} selection score is optimistic by {amount(optimism, scale)}: {both}."
+        return f"Its selection score is optimistic by {amount(optimism, scale)}: {both}."
     if optimism.is_negative:
-        return f"{whose} selection score is pessimistic by {amount(negated(optimism), scale)}: {both}."
+        return f"Its selection score is pessimistic by {amount(negated(optimism), scale)}: {both}."
     return f"Its winner has {both}, an optimism of {amount(optimism, scale)}."
 
 
@@ -227,8 +207,7 @@ def _on_picks(profile: Profile) -> Iterator[str]:
     scale, gain = profile.curve.test_scale, profile.gain_from("among_leaders")
     start = PICKS["among_leaders"].capitalize()
     if gain.is_positive:
-        firm = profile.conservative.gain_from("among_leaders").is_positive
-        advice = "wrap it in FinalSelection" if firm else "FinalSelection is worth a try"
+        advice = "wrap it in FinalSelection"
         yield f"{start} does better than the search as it is, by {amount(gain, scale)}: {advice}."
     elif gain.is_negative:
         yield (

@@ -25,7 +25,7 @@ from protocol_audit.tuning.curve import Band, Curve, Turn
 from protocol_audit.tuning.picks import PICKS, SHUFFLES
 from protocol_audit.tuning.profiles import Contest, Profile
 from protocol_audit.tuning.report import curve_verdict
-from protocol_audit.tuning.report.common import cell, estimate_record, limits, score_text
+from protocol_audit.tuning.report.common import cell, estimate_record, score_text
 from protocol_audit.tuning.report.drawing import Painter, draw_curve, draw_picks, draw_race, panels
 
 if TYPE_CHECKING:
@@ -54,18 +54,13 @@ def curve_record(curve: Curve) -> dict[str, Any]:
 
 
 def profile_record(profile: Profile) -> dict[str, Any]:
-    curve, conservative = profile.curve, profile.conservative
+    curve = profile.curve
     return {
         "method": profile.method,
         "dataset": profile.dataset,
         "runs": profile.runs,
         "optimism": estimate_record(curve.optimism()),
         **curve_record(curve),
-        "overfits": profile.overfits,
-        "conservative": {
-            "lost": estimate_record(conservative.turn.lost),
-            "optimism": estimate_record(conservative.curve.optimism()),
-        },
         "picks": {
             pick: {"gain": estimate_record(profile.gain_from(pick)), "test": scores.mean(axis=0)}
             for pick, scores in profile.picks.items()
@@ -79,11 +74,10 @@ def contest_record(contest: Contest) -> dict[str, Any]:
         "first": contest.first.method,
         "second": contest.second.method,
         "dataset": contest.first.dataset,
-        "depends_on_budget": contest.conservative.order_depends_on_budget,
+        "depends_on_budget": race.order_depends_on_budget,
         "means_cross": race.means_cross,
         "evaluations": race.budgets,
         "lead": _band(race.lead),
-        "conservative": {"lead": _band(contest.conservative.lead)},
     }
 
 
@@ -144,7 +138,7 @@ class CurveReport:
 
     def _overview(self) -> Table:
         """Those that over-fit come first, in case there are too many to show."""
-        profiles = sorted(self.leading, key=lambda profile: not profile.turn.overfits)
+        profiles = sorted(self.leading, key=lambda profile: not profile.overfits)
         rows = [
             [
                 *_names(profile),
@@ -164,9 +158,7 @@ class CurveReport:
         )
 
     def _tone(self) -> Tone:
-        if any(profile.overfits for profile in self.profiles):
-            return "bad"
-        return "caution" if any(profile.turn.overfits for profile in self.profiles) else "neutral"
+        return "bad" if any(profile.overfits for profile in self.profiles) else "neutral"
 
     def _curves(self, methods: list[str]) -> Iterator[Block]:
         pooled = self.leading[0].dataset is None
@@ -178,13 +170,13 @@ class CurveReport:
             [(_title(profile), partial(draw_profile, profile=profile)) for profile in self.leading],
         )
         yield Table(
-            ["search", "data", "evaluations", "enough", "best", "gained", "lost", "conservative", "optimism"],
+            ["search", "data", "evaluations", "enough", "best", "gained", "lost", "optimism"],
             [_row(profile) for profile in self.profiles],
             "The mean test score is best after “best” evaluations, and within one standard error of that "
             "after “enough”. “Gained” runs up to the best and “lost” from there on. Brackets hold 95% "
-            "intervals over the splits. “Conservative” is the interval of the loss for new rows, in bold "
-            "where it rules out zero. Optimism is in the units of the search's own measure.",
-            {(row, 7) for row, profile in enumerate(self.profiles) if profile.overfits},
+            "intervals, and a loss is in bold where its interval rules out zero. Optimism is in the units of "
+            "the search's own measure.",
+            {(row, 6) for row, profile in enumerate(self.profiles) if profile.overfits},
         )
         yield Bullets([curve_verdict.on_profile(profile, self.profiles) for profile in self.leading])
         for position, method in enumerate(methods if pooled else (), start=1):
@@ -236,9 +228,8 @@ class CurveReport:
     def _method(self) -> Iterator[Block]:
         yield Paragraph(
             "Each search ran on each training set alone. Every candidate that led it was then fitted on "
-            "that training set and scored on its test rows, which no choice has seen. Intervals on one data "
-            "set are paired over its splits and describe these rows. Since splits share rows, the verdict "
-            "“over-fits” needs Nadeau and Bengio's interval, which is conservative, and extremely so where "
+            "that training set and scored on its test rows, which no choice has seen. Since splits share "
+            "rows, intervals on one data set are Nadeau and Bengio's. They are wide, and extremely so where "
             "test sets are larger than training sets. Intervals over several data sets take each as one "
             "observation. Those of gains and losses allow for the best budget having been found by looking. "
             "It was found on the test rows, so the score at that budget is no longer an honest estimate."
@@ -270,16 +261,9 @@ def _title(profile: Profile) -> str:
 
 
 def _row(profile: Profile) -> list[str]:
-    turn, conservative = profile.turn, limits(profile.conservative.turn.lost)
+    turn = profile.turn
     budgets = (f"{budget:,}" for budget in (profile.curve.budgets[-1], turn.enough, turn.best))
-    return [
-        *_names(profile),
-        *budgets,
-        cell(turn.gained),
-        cell(turn.lost),
-        conservative,
-        cell(profile.curve.optimism()),
-    ]
+    return [*_names(profile), *budgets, cell(turn.gained), cell(turn.lost), cell(profile.curve.optimism())]
 
 
 def _names(profile: Profile) -> list[str]:
