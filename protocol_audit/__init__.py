@@ -17,11 +17,9 @@ if TYPE_CHECKING:
     from protocol_audit.reviews.api import Review, review
     from protocol_audit.searches.optuna_search import OptunaSearch
     from protocol_audit.simulations.api import Simulation, simulate
-    from protocol_audit.tuning.curve_api import tuning_curve
+    from protocol_audit.tuning.api import CorrectedScore, TuningCurve, corrected_score, tuning_curve
     from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
     from protocol_audit.tuning.estimators.final_selection import FinalSelection
-    from protocol_audit.tuning.log_api import corrected_score
-    from protocol_audit.tuning.results import CorrectedScore, TuningCurve
 
 __version__ = "0.2.0"
 
@@ -61,11 +59,11 @@ _HOMES = {
     "check_function": "checks.api",
     "mark_reported": "checks.marker",
     "Result": "report.result",
-    "tuning_curve": "tuning.curve_api",
-    "corrected_score": "tuning.log_api",
+    "tuning_curve": "tuning.api",
+    "corrected_score": "tuning.api",
     "simulate": "simulations.api",
-    "TuningCurve": "tuning.results",
-    "CorrectedScore": "tuning.results",
+    "TuningCurve": "tuning.api",
+    "CorrectedScore": "tuning.api",
     "Simulation": "simulations.api",
     "EvolutionaryFeatureSearch": "tuning.estimators.features",
     "FinalSelection": "tuning.estimators.final_selection",

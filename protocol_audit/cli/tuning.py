@@ -9,7 +9,7 @@ from click.core import ParameterSource
 from protocol_audit.cli import options
 
 if TYPE_CHECKING:
-    from protocol_audit.tuning.results import CorrectedScore, TuningCurve
+    from protocol_audit.tuning.api import CorrectedScore, TuningCurve
 
 _FOR_A_LOG = ("higher_is_better", "repeats", "study")
 _FOR_BOTH = ("scoring", "target", "groups", "encoding")
@@ -75,14 +75,14 @@ def tuning(log: Path | None, learners: tuple[str, ...], seed: int | None, out: P
     result: CorrectedScore | TuningCurve
     if log is None:
         _refuse(_FOR_A_LOG, "a LOG")
-        from protocol_audit.tuning.curve_api import tuning_curve
+        from protocol_audit.tuning.api import tuning_curve
 
         settings = {name: value for name, value in given.items() if name not in _FOR_A_LOG}
         data = list(settings.pop("data")) or None
         result = tuning_curve(list(learners), data, seed=seed or 0, out=out, **settings)
     else:
         _refuse(tuple(name for name in given if name not in (*_FOR_A_LOG, *_FOR_BOTH, "jobs")), "--learner")
-        from protocol_audit.tuning.log_api import corrected_score
+        from protocol_audit.tuning.api import corrected_score
 
         settings = {name: given[name] for name in _FOR_A_LOG + _FOR_BOTH}
         result = corrected_score(log, seed=seed or 0, **settings)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from protocol_audit import metrics
 from protocol_audit.errors import AuditError
+from protocol_audit.report.data_files import plain
 from protocol_audit.report.result import Result
-from protocol_audit.report.strict_json import plain
 from protocol_audit.report.writing import FORMAT
 from protocol_audit.stats import MeasuredBias
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from protocol_audit.errors import AuditError
+from protocol_audit.report.data_files import render_json
 from protocol_audit.report.document import Document
 from protocol_audit.report.html import render_html
 from protocol_audit.report.images import FORMATS, narrow_svgs, render_images
@@ -23,7 +24,6 @@ from protocol_audit.report.overwriting import (
     render_manifest,
     written_files,
 )
-from protocol_audit.report.strict_json import render_json
 
 FORMAT = 1
 """The version of the layout of `report.json`."""

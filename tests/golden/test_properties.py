@@ -11,10 +11,10 @@ import pytest
 
 from protocol_audit import AuditError, compare
 from protocol_audit.audits.record import result_of
+from protocol_audit.report.data_files import render_json
 from protocol_audit.report.result import build_result
 from protocol_audit.report.scores.assembly import json_of
-from protocol_audit.report.scores.verdict import tone_of
-from protocol_audit.report.strict_json import render_json
+from protocol_audit.report.scores.opening import tone_of
 from protocol_audit.stats import Claim
 
 SHAPES = runpy.run_path(str(Path(__file__).parent / "shapes.py"))

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
+from protocol_audit.report.data_files import render_json
 from protocol_audit.report.markdown import render_markdown
 from protocol_audit.report.overwriting import is_foreseen
-from protocol_audit.report.strict_json import render_json
 
 HERE = Path(__file__).parent
 SHAPES = runpy.run_path(str(HERE / "shapes.py"))["SHAPES"]

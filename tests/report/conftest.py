@@ -13,11 +13,11 @@ import pytest
 from protocol_audit import Finding
 from protocol_audit.protocols import resolve_protocols
 from protocol_audit.report.context import Context
+from protocol_audit.report.data_files import render_json
 from protocol_audit.report.html import render_html
 from protocol_audit.report.markdown import render_markdown
 from protocol_audit.report.result import build_result
 from protocol_audit.report.scores.assembly import document_of
-from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
 from protocol_audit.stats import Claim, MeasuredBias
 

@@ -11,6 +11,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from protocol_audit.known_tests import TESTS
+from protocol_audit.report.data_files import render_json
 from protocol_audit.report.document import Paragraph, Table
 from protocol_audit.report.figures.matrix import LOSES, WINS, matrix_sketch
 from protocol_audit.report.figures.sketch import wrap
@@ -18,7 +19,6 @@ from protocol_audit.report.images import PNG_DPI
 from protocol_audit.report.result import build_result
 from protocol_audit.report.scores.assembly import document_of
 from protocol_audit.report.scores.paper import results_paragraph
-from protocol_audit.report.strict_json import render_json
 from protocol_audit.report.style import report_style
 
 LONG = "Gradient-boosted trees with target encoding, early stopping and a_very_long_file_name_v2 (ours)"

@@ -5,7 +5,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from protocol_audit.report.figures.comparison import comparison_figure
-from protocol_audit.report.figures.panel import FLAGS
+from protocol_audit.report.figures.diagram import FLAGS
 from protocol_audit.report.result import build_result
 from protocol_audit.report.scores.diagrams import file_names
 from protocol_audit.report.style import report_style

@@ -15,7 +15,7 @@ from protocol_audit import audit
 from protocol_audit.audits.pipeline_words import pipeline_in_words
 from protocol_audit.report.scores import calibration
 from protocol_audit.report.scores.assembly import document_of
-from protocol_audit.report.scores.paper_table import paper_tables
+from protocol_audit.report.scores.paper import paper_tables
 from protocol_audit.stats.reliability import calibration_curve
 
 METRICS = ["auc", "sensitivity", "specificity", "ppv", "npv", "f1"]

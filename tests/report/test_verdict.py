@@ -7,11 +7,11 @@ import pytest
 from protocol_audit import compare
 from protocol_audit.errors import AuditError
 from protocol_audit.report.context import Context
+from protocol_audit.report.figures.spread import gather
 from protocol_audit.report.result import build_result
 from protocol_audit.report.scores.assembly import opening_with_figure
 from protocol_audit.report.scores.bias import bias_section
 from protocol_audit.report.scores.scores import scores_table
-from protocol_audit.report.spread import gather
 from protocol_audit.stats import MeasuredBias
 
 

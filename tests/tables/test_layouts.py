@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from protocol_audit.errors import AuditError, NeedsFlags
-from protocol_audit.report.spreadsheet import render_csv
+from protocol_audit.report.data_files import render_csv
 from protocol_audit.scores import COLUMNS
 from protocol_audit.tables.options import MOST
 

@@ -1,1 +1,1 @@
-"""The figures of the audit report. Each module imports matplotlib, so import them late."""
+"""The figures of the reports. These modules draw, and those in `scores` choose and caption."""

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from protocol_audit.report import phrases
-from protocol_audit.report.figures.panel import FLAGS, MOST_METHODS, NAME_LINE
+from protocol_audit.report.figures.diagram import FLAGS, MOST_METHODS, NAME_LINE
 from protocol_audit.report.figures.sketch import (
     EDGE,
     LINE,

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from protocol_audit.findings import FLAGS
+from protocol_audit.report.data_files import render_csv
 from protocol_audit.report.document import Bullets, Document, Figure, Section
 from protocol_audit.report.figures.comparison import phone_figure
 from protocol_audit.report.figures.waterfall import Chart
@@ -21,7 +22,7 @@ from protocol_audit.report.scores.findings import (
 )
 from protocol_audit.report.scores.hyperparameters import hyperparameters_section
 from protocol_audit.report.scores.messages import referee_paragraphs
-from protocol_audit.report.scores.opening import opening_of, verdict_of
+from protocol_audit.report.scores.opening import opening_of, paragraphs_of, verdict_of
 from protocol_audit.report.scores.other_tests import other_tests_section
 from protocol_audit.report.scores.pairs import pairs_section
 from protocol_audit.report.scores.paper import (
@@ -35,8 +36,6 @@ from protocol_audit.report.scores.report import Report, shares_seen
 from protocol_audit.report.scores.scores import scores_section
 from protocol_audit.report.scores.sizes import aggregates_section, effect_sizes_section
 from protocol_audit.report.scores.standing import bayes_section
-from protocol_audit.report.scores.verdict import paragraphs_of
-from protocol_audit.report.spreadsheet import render_csv
 from protocol_audit.scores import COLUMNS
 from protocol_audit.stats.results import as_dict
 

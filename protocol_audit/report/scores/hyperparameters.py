@@ -5,10 +5,9 @@ from functools import partial
 from protocol_audit.report import phrases
 from protocol_audit.report.document import Block, Details, Figure, Paragraph, Section, Table
 from protocol_audit.report.figures.rows import MOST_ROWS
-from protocol_audit.report.figures.spread import MOST_PROTOCOLS, spread_figure
+from protocol_audit.report.figures.spread import MOST_PROTOCOLS, Spreads, gather, spread_figure
 from protocol_audit.report.scores.diagrams import file_names
 from protocol_audit.report.scores.report import Report
-from protocol_audit.report.spread import Spreads, gather
 from protocol_audit.report.wording import listed, sentences
 from protocol_audit.scores import REFERENCE
 

@@ -6,7 +6,7 @@ from functools import partial
 from protocol_audit.report import phrases
 from protocol_audit.report.document import Block, Details, Figure, Section, Table
 from protocol_audit.report.figures.aggregates import interquartile_figure, profile_figure
-from protocol_audit.report.figures.scatter import scatter_figure
+from protocol_audit.report.figures.paired import scatter_figure
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.scores.scores import ScoreCells, written
 from protocol_audit.report.scores.standing import plain_names

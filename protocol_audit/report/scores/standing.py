@@ -7,7 +7,7 @@ from statistics import fmean
 from protocol_audit.known_tests import TESTS
 from protocol_audit.report import phrases
 from protocol_audit.report.document import Figure, Paragraph, Section, Table
-from protocol_audit.report.figures.simplex import MOST_PAIRS, simplex_figure
+from protocol_audit.report.figures.posterior import MOST_PAIRS, simplex_figure
 from protocol_audit.report.scores.report import Report
 from protocol_audit.report.scores.scores import ScoreCells, written
 from protocol_audit.report.wording import count, listed, number, p_value, plain_protocol, sentences

@@ -1,10 +1,15 @@
-"""JSON that every parser accepts."""
+"""Data for other programs: JSON that every parser accepts, and CSV in which no name runs as a formula."""
+
+from __future__ import annotations
 
 import json
 import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 DEEPEST_INDENT = 4
 """Anything deeper, such as one pair of a comparison, takes one line."""
@@ -47,3 +52,14 @@ def plain(value: Any) -> Any:
     if is_dataclass(value):
         return {field.name: plain(getattr(value, field.name)) for field in fields(value)}
     return str(value)
+
+
+# Apostrophes are counted in, so that a name that really begins with "'=" can be read back too.
+_FORMULA = r"^('*[=+\-@\t\r])"
+
+
+def render_csv(frame: pd.DataFrame) -> str:
+    """The table, unrounded, with an apostrophe before any text that begins like a formula."""
+    texts = frame.select_dtypes(exclude=["number", "bool"]).astype("string")
+    guarded = {name: texts[name].str.replace(_FORMULA, r"'\1", regex=True) for name in texts}
+    return str(frame.assign(**guarded).to_csv(index=False, lineterminator="\n"))
