@@ -82,3 +82,11 @@ def test_repeated_predictions_do_not_narrow_the_intervals():
     happened = random.random(90) < chance
     once, often = (calibration_curve(np.tile(chance, n), np.tile(happened, n), 90, 0.05) for n in (1, 4))
     assert [each.interval.low for each in often] == pytest.approx([each.interval.low for each in once])
+
+
+def test_a_flaw_that_only_a_further_metric_shows_is_not_painted_green():
+    data = make_classification(90, 5, flip_y=0.3, random_state=0)
+    settings = {"scoring": ["auc", "balanced_accuracy"], "cv": 3, "jobs": 1, "progress": False}
+    result = audit(GaussianNB(), data, protocols="threshold-on-test", **settings)
+    assert "In balanced accuracy" in result.verdict and "flatters" in result.verdict
+    assert document_of(result._report).tone == "caution"

@@ -216,7 +216,9 @@ def tone_of(report: Report) -> Tone:
     untested = outcomes & {"untested", "flatters unless tuned once"} or (
         reference and phrases.is_untested(reference)
     )
-    if untested or report.context.self_tuning or "caution" in tones or in_headline(report):
+    # Only the first metric gives findings, but the headline also tells a flaw that another one shows.
+    in_any_metric = any(each.flatters for one in report.analysis.by_dataset for each in one.optimism)
+    if untested or in_any_metric or report.context.self_tuning or "caution" in tones or in_headline(report):
         return "caution"
     return "good" if outcomes - {"small"} else "neutral"
 
