@@ -33,6 +33,9 @@ ADDED = {
     "method": EITHER
     | {
         "constant": lambda rows, rng: np.full(rows.shape[1], 42.0),
+        "description among the scores": lambda rows, rng: rng.uniform(
+            rows.min(axis=None), rows.max(axis=None), rows.shape[1]
+        ),
         "fractions among percentages": lambda rows, rng: rows.iloc[0] / 100,
     },
     "data set": EITHER | {"cost": lambda rows, rng: np.exp(rng.uniform(0, 7, rows.shape[1]))},

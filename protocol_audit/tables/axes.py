@@ -5,7 +5,6 @@ are the headings of groups of rows, and the table's own name. Reading a table me
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -32,7 +31,6 @@ IGNORED = "ignored"
 _SAMPLE = 500
 _UNIT = re.compile(r"\s*(?:[(\[](?:in )?%[)\]]|(?<![\d.])%)$")
 _SPELLED_OUT = re.compile(r"(?i)\b(?:std?\.?|standard)[ _]?(?:(dev)(?:iation)?|err(?:or)?)\b\.?")
-_JOINT = re.compile(r"[\s_./|:-]+")
 
 
 @dataclass(eq=False)
@@ -392,8 +390,6 @@ def _read_header(cross: Crosstab, log: ReadingLog) -> None:
     cross.columns.axes = [Axis("", "", "header", np.array(level, dtype=object)) for level in levels]
     _join_spreads(cross, log)
     axes = cross.columns.axes = [axis for axis in cross.columns.axes if any(axis.labels)]
-    if len(axes) == 1 and not (cross.titled("method") and cross.titled("dataset")):
-        _split_titles(cross, log)
     for number, axis in enumerate(axes, 1):
         axis.name = f"header {number}" if len(axes) > 1 else "header"
         axis.labels[:] = [label if is_metric(label) else _UNIT.sub("", label) for label in axis.labels]
@@ -481,49 +477,3 @@ def _with_spread(score: str, spread: str) -> str:
     if cells.is_missing(score) or cells.is_missing(spread):
         return score
     return f"{score} ± {cells.spread_alone(spread) or spread}"
-
-
-def _split_titles(cross: Crosstab, log: ReadingLog) -> None:
-    """Make two axes of titles such as ``SVM_acc``, ``SVM (F1)`` and ``acc SVM``, if they make a grid.
-
-    "Focal loss" and "Hinge loss" do not: the proof is a name with two metrics and a metric with two names.
-    """
-    (header,) = cross.columns.axes
-    wanted = fold(log.options.metric or "")
-    if wanted in map(fold, header.labels) or all(map(is_metric, header.labels)):
-        return
-
-    def names_a_metric(text: str) -> bool:
-        return is_metric(text) or fold(text) in (*titles.PARTS_OF_THE_DATA, wanted)
-
-    for metric_last in (True, False):
-        cuts = [_cuts(title, metric_last) for title in header.labels]
-        shared = Counter(name for own in cuts for name, metric in own if names_a_metric(metric))
-        # Of the ways to cut "SVM_log_loss", take the one whose name most titles share.
-        best = [
-            max(
-                (cut for cut in own if cut[0] in shared),
-                key=lambda cut: (shared[cut[0]], len(cut[0])),
-                default=None,
-            )
-            for own in cuts
-        ]
-        found = [cut for cut in best if cut]
-        n_names, n_metrics = (len({cut[half] for cut in found}) for half in (0, 1))
-        if 1 < n_names < len(found) and 1 < n_metrics < len(found) and 2 * len(found) > len(best):
-            uncut = [title for title, cut in zip(header.labels, best, strict=True) if not cut]
-            log.set_aside(cross.source, "column", quoted(uncut), ", whose title names no metric")
-            cross.columns.keep([cut is not None for cut in best])
-            header.labels, metrics = np.array(found, dtype=object).T.copy()
-            cross.columns.axes.append(Axis("", "", "header", metrics, role="metric"))
-            return
-
-
-def _cuts(title: str, metric_last: bool) -> list[tuple[str, str]]:
-    """Each way to read a title as (name, metric)."""
-    if metric_last and (found := re.fullmatch(r"(.+?) ?[(\[]([^()\[\]]+)[)\]]", title)):
-        return [(found[1], found[2])]
-    sides = [(title[: joint.start()], title[joint.end() :]) for joint in _JOINT.finditer(title)]
-    cuts = sides if metric_last else [(name, metric) for metric, name in sides]
-    # A number or a size is part of the name: "GPT-4 acc" is not GPT's "4 acc", nor is "S acc" a metric.
-    return [(name, metric) for name, metric in cuts if name and not re.match(r"(?i)$|\d|s\b", metric)]

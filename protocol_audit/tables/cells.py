@@ -122,6 +122,7 @@ def spread_alone(text: str) -> str:
     return (found[1] or found[2]) if found else ""
 
 
+@lru_cache(maxsize=1 << 16)
 def is_missing(text: str) -> bool:
     text = re.sub(r"^-+(?: ?/ ?-+)*$", "-", text.rstrip("^*†‡")) or text
     return text.lower() in numerals.MISSING or text.casefold() in _NOT_THERE or text.startswith("#DIV/0")

@@ -8,13 +8,10 @@ import pandas as pd
 
 from protocol_audit.errors import Fix, NeedsFlags
 from protocol_audit.tables.options import ReadingLog, Rows, each, no_effect, quoted, some
-from protocol_audit.tables.titles import SPLIT
+from protocol_audit.tables.titles import SPLIT, role_of
 
 _FOLD_NUMBER = re.compile(r"(\d+)(?:st|nd|rd|th)[ _-]fold|(?:fold|cv)[\s_#=:.-]*(\d+)", re.IGNORECASE)
 _SEED = re.compile(r"seed|random.?state", re.IGNORECASE)
-_NAMES_DATA = re.compile(
-    r"(?:data|data ?set|set|ds?|task|problem|p|f|func|function|instance)?", re.IGNORECASE
-)
 
 MOST_FOLDS = 10
 """More splits than this are taken for repeats of as many folds. A smaller test share narrows every
@@ -74,7 +71,7 @@ def _assume_datasets(names: list[str], log: ReadingLog) -> None:
     stems = {found[1] if found else None for found in numbered}
     numbers = sorted(int(found[2]) for found in numbered if found)
     counting = len(stems) == 1 and numbers in ([*range(len(names))], [*range(1, len(names) + 1)])
-    if counting and not _NAMES_DATA.fullmatch(stems.pop() or "?"):
+    if counting and role_of(stems.pop() or "")[0] != "dataset":
         log.assumptions.append(
             "The rows are only numbered, and are taken to be separate data sets. If they are the folds or "
             "seeds of one, these tests overstate the evidence: pass --rows folds or --rows seeds."

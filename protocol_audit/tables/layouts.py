@@ -14,15 +14,7 @@ from protocol_audit.tables.axes import IGNORED, Axis, Crosstab, are_crossed, cou
 from protocol_audit.tables.exports import is_run_name
 from protocol_audit.tables.names import known_protocol
 from protocol_audit.tables.options import ReadingLog, quoted, some
-from protocol_audit.tables.titles import (
-    CENTRE,
-    SPLIT,
-    fold,
-    is_summary,
-    names_a_setting,
-    names_a_split,
-    role_of,
-)
+from protocol_audit.tables.titles import CENTRE, SPLIT, fold, names_a_split
 
 _MOST_OFFERED = 4
 _MOST_MEASURED = 200
@@ -175,7 +167,7 @@ def _settled(candidates: list[Axis], cross: Crosstab, log: ReadingLog) -> Axis:
     if first is last and not _needs_confirming(first, cross):
         return first
     if first.kind == "header" and last.kind == "names":
-        corner, measured = _corner_says(last, cross), _rows_look_like_datasets(last, cross)
+        corner, measured = _corner_says(cross), _rows_look_like_datasets(cross)
         if _is_wide(corner, measured, last, cross, log):
             cross.assumed_wide = not corner
             return first
@@ -188,24 +180,20 @@ def _settled(candidates: list[Axis], cross: Crosstab, log: ReadingLog) -> Axis:
 
 
 def _needs_confirming(only: Axis, cross: Crosstab) -> bool:
-    """The last column left may be a setting, a run's name, or the data sets of one method's resamples."""
+    """The last column left may be a run's name, or the data sets of one method's resamples."""
     resampled = any(axis.counts_up for axis in cross.columns.having("split"))
-    return only.kind == "names" and (cross.from_tracker or resampled or names_a_setting(only.title))
+    return only.kind == "names" and (cross.from_tracker or resampled)
 
 
-def _corner_says(down: Axis, cross: Crosstab) -> str:
-    """The role that the corner gives to the rows, if any. "Models" above "Metric" speaks of the columns."""
-    if hints := {axis.hint for axis in cross.rows.free} - {""}:
-        return "method" if "method" in hints else "dataset"
-    above = {role_of(row.cells[0])[0] for row in cross.table.header}
-    if down.title or "metric" not in above:
-        return ""
-    return "dataset" if "method" in above else "method" if "dataset" in above else ""
+def _corner_says(cross: Crosstab) -> str:
+    """The role that the corner gives to the rows, if any."""
+    hints = {axis.hint for axis in cross.rows.free}
+    return next((role for role in ("method", "dataset") if role in hints), "")
 
 
-def _rows_look_like_datasets(down: Axis, cross: Crosstab) -> bool:
-    """Data sets mostly differ more than methods do, and are seldom just two. A row of ranks settles it."""
-    if len(cross.columns) < 3 or any(is_summary(label) and "rank" in label.lower() for label in down.labels):
+def _rows_look_like_datasets(cross: Crosstab) -> bool:
+    """Data sets mostly differ more than methods do, and are seldom just two."""
+    if len(cross.columns) < 3:
         return True
     numbers = cells.rough_numbers(cross.scores[:_MOST_MEASURED, :_MOST_MEASURED])
 

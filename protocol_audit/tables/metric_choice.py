@@ -1,6 +1,7 @@
 """Finds the axes that list metrics, and keeps the scores of one metric."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -22,6 +23,55 @@ from protocol_audit.tables.titles import (
 )
 
 _MOST_OFFERED = 5
+_JOINT = re.compile(r"[\s_./|:,-]+")
+
+
+def split_off_metrics(cross: Crosstab, log: ReadingLog) -> None:
+    """Make two axes of labels such as ``SVM_acc``, ``SVM (F1)`` and ``iris/acc``, across or down."""
+    if cross.from_run or (cross.titled("method") and cross.titled("dataset")):
+        return
+    if len(cross.columns.axes) == 1:
+        _split(cross.columns.axes[0], cross, log)
+    if down := cross.rows.main_axis():
+        _split(down, cross, log)
+
+
+def _split(axis: Axis, cross: Crosstab, log: ReadingLog) -> None:
+    """The proof is a name with two metrics and a metric with two names, unlike "Focal loss", "Hinge loss"."""
+    side, labels = cross.side_of(axis), list(dict.fromkeys(axis.labels))
+    wanted = fold(log.options.metric or "")
+    if wanted in map(fold, labels) or all(map(metrics.is_metric, labels)):
+        return
+
+    def names_a_metric(text: str) -> bool:
+        return metrics.is_metric(text) or fold(text) in (*PARTS_OF_THE_DATA, wanted)
+
+    for metric_last in (True, False) if axis.kind == "header" else (True,):
+        ways = {label: dict(_cuts(label, metric_last)) for label in labels}
+        shared = Counter(name for own in ways.values() for name in own if names_a_metric(own[name]))
+        cut = {}
+        for label, own in ways.items():
+            # Of the ways to cut "SVM_log_loss", take the one whose name most labels share.
+            if name := max(own.keys() & shared.keys(), key=lambda n: (shared[n], len(n)), default=""):
+                cut[label] = name, own[name]
+        n_names, n_metrics = (len({halves[half] for halves in cut.values()}) for half in (0, 1))
+        if 1 < n_names < len(cut) and 1 < n_metrics < len(cut) and 2 * len(cut) > len(labels):
+            uncut = [label for label in labels if label not in cut]
+            log.set_aside(cross.source, side.noun, quoted(uncut), ", whose title names no metric")
+            side.keep([label in cut for label in axis.labels])
+            axis.labels, found = np.array([cut[label] for label in axis.labels], dtype=object).T.copy()
+            side.axes.append(Axis("", "", axis.kind, found, role="metric"))
+            return
+
+
+def _cuts(title: str, metric_last: bool) -> list[tuple[str, str]]:
+    """Each way to read a title as (name, metric)."""
+    if metric_last and (found := re.fullmatch(r"(.+?) ?[(\[]([^()\[\]]+)[)\]]", title)):
+        return [(found[1], found[2])]
+    sides = [(title[: joint.start()], title[joint.end() :]) for joint in _JOINT.finditer(title)]
+    cuts = sides if metric_last else [(name, metric) for metric, name in sides]
+    # A number or a size is part of the name: "GPT-4 acc" is not GPT's "4 acc", nor is "S acc" a metric.
+    return [(name, metric) for name, metric in cuts if name and not re.match(r"(?i)$|\d|s\b", metric)]
 
 
 def choose_metric(cross: Crosstab, log: ReadingLog) -> None:

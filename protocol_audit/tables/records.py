@@ -12,7 +12,7 @@ from protocol_audit.tables import cells, exports
 from protocol_audit.tables.axes import CARRIED, IGNORED, KEYS, Axis, Crosstab, Side, count, cross_tabulate
 from protocol_audit.tables.cells import Texts
 from protocol_audit.tables.layouts import choose_layout, mark_evident_axes
-from protocol_audit.tables.metric_choice import choose_metric, metric_in
+from protocol_audit.tables.metric_choice import choose_metric, metric_in, split_off_metrics
 from protocol_audit.tables.options import ReadingLog, check_size, quoted, some
 from protocol_audit.tables.repeats import settle_repeats
 from protocol_audit.tables.screening import could_be_a_method
@@ -44,6 +44,7 @@ def read_records(table: Table, own_name: str, log: ReadingLog) -> pd.DataFrame:
     if exports.is_export(table.titles):
         table = exports.finished_runs(table, log)
     cross = cross_tabulate(table, own_name, log)
+    split_off_metrics(cross, log)
     _drop_excluded(cross, log)
     mark_evident_axes(cross, log)
     choose_metric(cross, log)

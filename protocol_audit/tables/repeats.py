@@ -94,9 +94,7 @@ def _numbers_a_sweep(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:
         return count([*keys, axis]) == len(cross.rows) and bool(title & {*_COUNTS_RUNS, "seed"})
     if not (title & _COUNTS_RUNS or ("seed" in title and cross.from_tracker)):
         return False
-    any_column = cross.from_tracker or "trial" in title
-    settings = [a for a in _spare_axes(cross.rows, cross, log) if any_column or names_a_setting(a.title)]
-    return any(count([*keys, setting]) > count(keys) for setting in settings)
+    return any(count([*keys, spare]) > count(keys) for spare in _spare_axes(cross.rows, cross, log))
 
 
 def _spare_axes(side: Side, cross: Crosstab, log: ReadingLog) -> list[Axis]:
@@ -131,7 +129,11 @@ def _place(extra: list[Axis], side: Side, cross: Crosstab, log: ReadingLog) -> N
     """Make the extra axes parts of the data sets or of the methods, or ask which they are."""
     methods = [axis for axis in side.having("method") if axis.kind != "table"]
     is_sweep = _lists_runs(cross) and any(_is_setting(axis, cross) for axis in extra)
-    if not methods and not is_sweep and all(axis.kind == "headings" or axis.is_numeric for axis in extra):
+    if (
+        not methods
+        and not _lists_runs(cross)
+        and all(axis.kind == "headings" or axis.is_numeric for axis in extra)
+    ):
         for axis in extra:
             axis.role = "part"
     elif methods and not is_sweep and not _is_long(side) and _are_variants(extra, methods, cross):
@@ -145,9 +147,9 @@ def _place(extra: list[Axis], side: Side, cross: Crosstab, log: ReadingLog) -> N
 
 
 def _is_setting(axis: Axis, cross: Crosstab) -> bool:
-    """Whether its title says so, or it holds numbers that each method has drawn for itself."""
+    """Whether a tracker or a validation score speaks for it, or each method has drawn its own numbers."""
     drawn = axis.kind == "numbers" and not _is_shared([axis], cross)
-    return drawn or cross.from_tracker or names_a_setting(axis.title)
+    return drawn or cross.from_tracker or names_a_setting(axis.title) or bool(_validation_axis(cross))
 
 
 def _is_long(side: Side) -> bool:
@@ -186,10 +188,13 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
         labels = f", which holds {some(quoted(extra[0].distinct), 4)}" if extra[0].title else ""
         problem = f"They differ in {what}{labels}."
         return NeedsFlags(f"{cross.source} has several scores for one method and data set. {problem}", *fixes)
+    keys = cross.rows.having(*KEYS)
+    varying = [axis for axis in _spare_axes(cross.rows, cross, log) if count([*keys, axis]) > count(keys)]
     return NeedsFlags(
         f"{cross.source} holds a sweep: runs of one method differ in {some(quoted(names))}, so they are not "
-        "averaged. If they are repeats all the same, leave that column out with --exclude.",
+        "averaged.",
         *fixes,
+        Fix("they are repeats all the same", each("--exclude", (axis.title for axis in varying))),
     )
 
 

@@ -42,10 +42,6 @@ SPLIT = re.compile(
 # MLflow and Weights & Biases put the kind of a column before its name.
 _SETTING_PREFIX = re.compile(r"(?:params?|config|hparams?|hp|args)[._/:]", re.IGNORECASE)
 _PREFIX = re.compile(rf"^(?:(?:metrics|summary|tags)[./]|{_SETTING_PREFIX.pattern})", re.IGNORECASE)
-_SETTINGS = word_set(
-    "lr learningrate batchsize dropout weightdecay momentum depth maxdepth layers alpha beta gamma lambda "
-    "c k kernel optimizer activation nestimators nneighbors penalty config params hyperparameters"
-)
 _SIZES = {
     "n_train": word_set("ntrain numtrain trainsize ntraining trainingsize trainrows ntrainsamples"),
     "n_test": word_set("ntest numtest testsize ntesting testrows ntestsamples testshare testfraction"),
@@ -115,9 +111,8 @@ def names_a_split(label: str) -> bool:
 
 
 def names_a_setting(title: str) -> bool:
-    """Whether this is like ``lr``, ``model/max_depth`` or ``params.anything``."""
-    last = re.split(r"[./]", title)[-1]
-    return bool(_SETTING_PREFIX.match(title)) or "".join(words(last)) in _SETTINGS
+    """Whether a tracker says so, as in ``params.depth``."""
+    return bool(_SETTING_PREFIX.match(title))
 
 
 def names_a_size(title: str) -> str:

@@ -81,6 +81,10 @@ BY_MEAN = {
     ),
     "methods over metrics": (TWO_METRICS.swaplevel(axis=1).sort_index(axis=1), {"metric": "accuracy"}),
     "metrics in the titles": (WIDE.add_suffix("_acc").join(WIDE.add_suffix("_f1") / 2), {"metric": "acc"}),
+    "metrics in the names of the rows": (
+        pd.concat([WIDE.add_suffix("/acc", axis=0), WIDE[:2].add_suffix("/acc_norm", axis=0) / 2]),
+        {"metric": "acc"},
+    ),
     "data sets over metrics": (
         pd.concat({"Acc": WIDE.T, "F1": WIDE.T / 2}, axis=1).swaplevel(axis=1).to_csv(),
         {"metric": "acc", "layout": "transposed"},
@@ -126,7 +130,7 @@ def test_every_layout_gives_the_same_means(read, cells, table, options):
         (BY_FOLD["training scores too"][0], "mixes scores on 'test' and 'train'"),
         (LONG.set_axis(["a", "b", "fold", "acc"], axis=1), "--method-column a .*--method-column b"),
         (LONG.rename(columns={"fold": "depth"}), "'depth'"),
-        (LONG.rename(columns={"fold": "C", "accuracy": "score"}), "differ in 'C', so they are not averaged"),
+        (LONG.rename(columns={"fold": "C", "accuracy": "score"}), "differ in column 'C'"),
         (pd.concat([LONG, LONG[:1]]), "rows 1 and 25: two scores for 'iris SVM 0'"),
         ("data,A,B\nClasses (accuracy)\nx,0.5,0.6\nRegression (RMSE)\ny,0.4,0.6\n", "different directions"),
         (per_method("{}.csv", "dataset")["SVM.csv"], "4 resamples of only one method"),

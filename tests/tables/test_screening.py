@@ -35,10 +35,7 @@ SET_ASIDE = {
     "index": with_column(np.arange(8)),
     "mean of the methods": with_column(SCORES.mean(axis=1).round(1)),
     "mean in front": with_column(SCORES.mean(axis=1).round(1))[["Xy", *SCORES]],
-    "deviation of the methods": with_column(SCORES.std(axis=1)),
     "mean of the data sets": with_row(SCORES.mean()),
-    "sum of the data sets": with_row(SCORES.sum()),
-    "mean ranks": with_row(SCORES.rank(axis=1, ascending=False).mean()),
 }
 
 
@@ -49,7 +46,6 @@ def test_an_index_or_a_summary_is_set_aside_with_a_note(read, cells, table):
     assert "Set aside 'Xy'" in " ".join(reading.assumptions)
 
 
-RIVALS = SCORES - [0, 2, 4, 6, 8]
 DOUBTED = {
     "a time": (with_column([12.5, 45.1, 20.3, 88.8, 9.9, 31.0, 15.2, 27.7]), "runs from 9.9 to 88.8"),
     "a setting": (with_column([5.1, 5.3, 4.8, 5.0, 5.2, 4.9, 5.5, 5.0]), "where the others run from"),
@@ -61,7 +57,14 @@ DOUBTED = {
     "a flag": (with_column([0, 1, 1, 0, 1, 1, 1, 0]), "where the others run from"),
     "a constant": (with_column([75.0] * 8), "75 throughout"),
     "an error": (with_column(150 - SCORES["B"]), "falls where the others rise"),
-    "the best of the rest": (RIVALS.assign(Xy=RIVALS.max(axis=1)), "the maximum"),
+    "a description among the scores": (
+        with_column([70.5, 88.1, 86.4, 65.0, 81.3, 68.7, 90.2, 74.9]),
+        "does not rise and fall",
+    ),
+    "deviation of the methods": (with_column(SCORES.std(axis=1)), "where the others run from"),
+    "sum of the data sets": (with_row(SCORES.sum()), "where the others run from"),
+    "mean ranks": (with_row(SCORES.rank(axis=1, ascending=False).mean()), "where the others run from"),
+    "a count that is mostly in range": (with_row([64, 90, 12, 75, 80]), "runs from 12 to 90"),
     "a price": (with_row([9.9, 0.4, 220.5, 3.2, 45.5]), "where the others run from"),
     "years": (with_row([2019, 2019, 2021, 2020, 2024]), "where the others run from"),
     "wins": (with_row([2, 0, 1, 0, 5]), "where the others run from"),
@@ -110,7 +113,7 @@ def test_real_scores_are_ranked(read, table, higher):
 def test_the_means_of_groups_are_not_ranked(read, cells):
     with pytest.raises(NeedsFlags, match=r"'Yz' .* equals the mean of the 4 beside it"):
         read(with_group_means())
-    assert cells(read(with_group_means(), exclude=["Yz"])) == EXPECTED
+    assert cells(read(with_group_means(), exclude=["Xy", "Yz"])) == EXPECTED
 
 
 def test_a_weighted_mean_is_asked_about(read):

@@ -80,6 +80,13 @@ def test_settings_that_differ_from_fold_to_fold_are_no_sweep(read):
     assert len(read(table, metric="test_acc").scores) == 16
 
 
+def test_numbered_runs_that_differ_in_another_column_are_not_averaged_unasked(read):
+    table = RUNS.drop(columns="val_loss").rename(columns={"n": "run"})
+    with pytest.raises(NeedsFlags, match="repeats all the same, pass --exclude eta"):
+        read(table, metric="test_acc")
+    assert len(read(table, metric="test_acc", exclude=["eta"]).scores) == 16
+
+
 def test_unfinished_runs_are_left_out_and_named(read):
     table = PLAIN.assign(run_id=NAMES, status=np.where(RUNS["n"], "FAILED", "FINISHED"))
     reading = read(table, metric="test_acc")
