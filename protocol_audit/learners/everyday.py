@@ -52,9 +52,11 @@ def _scaled(model: Any) -> Pipeline:
 
 
 def _linear(regression: bool) -> Space:
-    if regression:
-        return _scaled(Ridge()), {"model__alpha": [1.0, 10.0, 100.0, 0.1]}
-    return _scaled(LogisticRegression(max_iter=1000)), {"model__C": [1.0, 0.1, 0.01, 10.0]}
+    model = Ridge() if regression else LogisticRegression(max_iter=1000)
+    if "alpha" in model.get_params():
+        return _scaled(model), {"model__alpha": [1.0, 10.0, 100.0, 0.1]}
+    # Before scikit-learn 1.10, logistic regression knew the penalty only by its inverse.
+    return _scaled(model), {"model__C": [1.0, 0.1, 0.01, 10.0]}
 
 
 def _svm(regression: bool, probabilities: bool) -> Space:
