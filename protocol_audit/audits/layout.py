@@ -188,7 +188,8 @@ def _as_history(dataset: Dataset) -> Dataset:
     """
     time = dataset.time
     assert time is not None
-    group = np.zeros(len(time)) if dataset.groups is None else pd.factorize(dataset.groups)[0]
+    series = dataset.series if dataset.groups is None else dataset.groups
+    group = np.zeros(len(time)) if series is None else pd.factorize(series)[0]
     splits = tuple(
         Split(np.union1d(train, np.flatnonzero(time < time[test].min() - dataset.gap)), test)
         for train, test in dataset.splits

@@ -113,6 +113,7 @@ def _subset(dataset: Dataset, chosen: Indices) -> Dataset:
         time=None if dataset.time is None else dataset.time[chosen],
         table=None if dataset.table is None else dataset.table.iloc[chosen],
         time_column=None if dataset.time_column is None else dataset.time_column.iloc[chosen],
+        group_column=None if dataset.group_column is None else dataset.group_column.iloc[chosen],
         row_numbers=dataset.places[chosen],
     )
 

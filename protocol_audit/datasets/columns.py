@@ -46,9 +46,10 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
     elif data.target is not None:
         # The target must not stay among the features.
         roles |= dict.fromkeys(matching(table.columns, data.target), "target")
+    group_column = None
     if isinstance(groups, str):
         name, groups = _groups(table, groups)
-        roles[name] = "groups"
+        roles[name], group_column = "groups", table[name]
     if isinstance(time, str):
         time = table[_column(table, time, "--time")]
         # A bare series has nothing else to learn from.
@@ -67,6 +68,7 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         groups=groups,
         time=time,
         space=space,
+        group_column=group_column,
         unused=table[unused],
         notes=(*raw.notes, *notes, *on_codes),
         roles={str(name): role for name, role in roles.items()},
@@ -176,5 +178,8 @@ def _without_missing_targets(raw: Raw, data: Data) -> Raw:
             *raw.notes,
             f"{is_missing.sum():,} of its {len(is_missing):,} rows have no target and are left out",
         ),
-        **{name: of_kept(getattr(raw, name)) for name in ("X", "groups", "time", "space", "unused")},
+        **{
+            name: of_kept(getattr(raw, name))
+            for name in ("X", "groups", "group_column", "time", "space", "unused")
+        },
     )

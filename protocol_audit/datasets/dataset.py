@@ -45,7 +45,8 @@ class Dataset:
     `columns` says what each column of a table was read as, and `feature_names` are those of `X`.
     `hidden` rows belong to no split, and no protocol may touch them.
     `table` holds the features as they were read, for a learner that picks or encodes its own columns. It is
-    there where `X` was prepared by default. `time_column` is for such a learner that asks for the times.
+    there where `X` was prepared by default. `time_column` and `group_column` are for such a learner that
+    asks for them. `series` numbers the subjects that are forecast, where those are no groups.
     `findings` are what the screen saw that a reader of the scores should know.
     """
 
@@ -70,6 +71,8 @@ class Dataset:
     hidden: Indices | None = field(default=None, repr=False)
     table: pd.DataFrame | None = field(default=None, repr=False)
     time_column: pd.Series | None = field(default=None, repr=False)
+    group_column: pd.Series | None = field(default=None, repr=False)
+    series: Indices | None = field(default=None, repr=False)
     findings: tuple[Finding, ...] = field(default=(), repr=False)
 
     @property

@@ -31,6 +31,7 @@ _NUMBERED_LABEL = rf"\d+ ?(?:[.):] \D|[.):=_-] ?(?!(?:{_MONTH})\b)[^\W\d])"
 # A day and month with a short year, perhaps with the hour; a year with its period; or a month by name.
 _STAMP = (
     r"\d\d?([/.-])\d\d?\1\d\d(?:\d\d)?(?:[ T].*)?|(?:1[6-9]|20)\d\d[ /.:-]?[QWM]\d\d?|Q\d[ /-]\d{2,4}"
+    r"|\d{4}([/.-])\d\d?\2\d\d?(?:[ T].*)?"
     rf"|(?i:(?:\d\d?\W)?(?:{_MONTH})[a-z]*\W+\d\d.*)"
 )
 _PLACEHOLDER_YEARS = (1, 9999)
@@ -100,10 +101,10 @@ def is_free_text(column: pd.Series) -> bool:
 
 
 def are_stamps(column: pd.Series) -> bool:
-    """Whether these could be times in a form that is not read as dates, such as 1/13/20 or 2020Q1."""
+    """Whether these could be times in a form that is not read as dates, such as 1/13/20, or with a slip."""
     first = column.iloc[:200].astype(str)
     is_stamp = first.astype(object).str.fullmatch(_STAMP)
-    return bool(is_stamp.all() and column.nunique() > len(column) / 2)
+    return bool(is_stamp.mean() >= _NEARLY_ALL and column.nunique() > len(column) / 2)
 
 
 def is_row_number(column: pd.Series) -> bool:

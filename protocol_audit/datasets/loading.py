@@ -29,7 +29,7 @@ from protocol_audit.datasets.features import (
 from protocol_audit.datasets.missing_codes import refuse_missing_codes
 from protocol_audit.datasets.preparation import standard_preparation
 from protocol_audit.datasets.readers import read_source
-from protocol_audit.datasets.related_rows import copies, is_original
+from protocol_audit.datasets.related_rows import Grouping, copies, group_values, is_original
 from protocol_audit.datasets.screen import Screened, screen, warnings_on_array
 from protocol_audit.datasets.source import COLUMN_LISTS, Data, Preprocess, Raw, Task, as_names
 from protocol_audit.datasets.space import spatial_blocks
@@ -145,6 +145,7 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
         classes=classes,
         group_name=data.groups if isinstance(data.groups, str) else "",
         time_column=raw.time if "time" in raw.roles.values() else None,
+        group_column=raw.group_column,
     )
     dataset = dataset.with_notes(coding_note(classes), _note_on_blank_group(dataset.groups))
     if raw.space is not None:
@@ -164,7 +165,9 @@ def _build(raw: Raw, data: Data, task: Task | None, max_splits: int | None, seed
     dataset = with_splits(dataset, data, raw.time, copy_sets, max_splits, seed)
     findings: Iterable[Finding] = ()
     if table is not None:
-        findings = screen(_screened(dataset, table, declared_groups, copy_sets, raw, data))
+        findings, subjects = screen(_screened(dataset, table, declared_groups, copy_sets, raw, data))
+        if subjects is not None and dataset.time is not None:
+            dataset = _with_series(dataset, table, subjects)
     elif _is_users_matrix(raw, X):
         findings = warnings_on_array(dataset)
     dataset = replace(dataset, findings=(*dataset.findings, *findings))
@@ -256,6 +259,14 @@ def _screened(
         lies_in_space=raw.space is not None,
         has_scheme=data.cv is not None,
     )
+
+
+def _with_series(dataset: Dataset, table: pd.DataFrame, subjects: Grouping) -> Dataset:
+    """A forecast of the same subjects has to beat each one's own last value."""
+    by_parts = None if subjects.name == subjects.column else group_values(table, subjects.name)
+    names = table[subjects.column] if by_parts is None else by_parts[1]
+    note = f"each value of {subjects.name!r} counts as a series, with a last value of its own"
+    return replace(dataset, series=pd.factorize(names)[0][dataset.places]).with_notes(note)
 
 
 def _with_blanks(table: pd.DataFrame, set_aside: Mapping[str, str]) -> pd.DataFrame:

@@ -15,6 +15,9 @@ _FEWEST_ROWS = 3
 # A code lies at least this many of the usual steps between values beyond the last of them.
 _STEPS = 5
 _NEAREST = 5
+# A blood pressure of 0 lies this many standard deviations below the rest. An amount of which many rows have
+# none, such as a bank balance, has more zeros than this share.
+_DEVIATIONS, _MOST_ZEROS = 3.5, 0.25
 _COLUMNS_FOR_A_COINCIDENCE = 200
 _MOST_LISTED = 4
 
@@ -52,6 +55,8 @@ def refuse_missing_codes(numbers: pd.DataFrame, allowed: Collection[Hashable]) -
     for position, name in enumerate(numbers.columns):
         for code in () if name in allowed else codes_in(values[:, position]):
             by_code.setdefault(code, []).append(position)
+    if zeros := [at for at in _with_zero_for_missing(values) if numbers.columns[at] not in allowed]:
+        by_code[0] = zeros
     # Among thousands of counts, a few end in a round number by chance. A code would be used in many of them.
     fewest = numbers.shape[1] // _COLUMNS_FOR_A_COINCIDENCE
     by_code = {
@@ -67,7 +72,7 @@ def refuse_missing_codes(numbers: pd.DataFrame, allowed: Collection[Hashable]) -
         # A weight of 99 is no code, even if an age of 99 is.
         others = np.delete(values, positions, axis=1)[:, np.delete(counts, positions) > 0]
         is_also_a_value = ((np.nanmin(others, axis=0) < code) & (np.nanmax(others, axis=0) > code)).any()
-        is_also_a_value |= any(numbers.columns[at] in allowed for at in np.flatnonzero(counts))
+        is_also_a_value |= code == 0 or any(numbers.columns[at] in allowed for at in np.flatnonzero(counts))
         prefixes = [f"{numbers.columns[at]}=" for at in positions] if is_also_a_value else [""]
         as_missing += [word for prefix in prefixes for word in ("--missing-code", f"{prefix}{code:.12g}")]
     columns = dict.fromkeys(str(numbers.columns[at]) for positions in by_code.values() for at in positions)
@@ -76,6 +81,27 @@ def refuse_missing_codes(numbers: pd.DataFrame, allowed: Collection[Hashable]) -
         Fix("it stands for a missing value", tuple(as_missing)),
         Fix("it is a real value", tuple(word for name in columns for word in ("--allow", name))),
     )
+
+
+def _with_zero_for_missing(values: Any) -> list[int]:
+    """The columns in which 0 is far outside the bell of the other values, and those left blank with them."""
+    is_zero = values == 0
+    apart = [
+        at for at in np.flatnonzero(is_zero.sum(axis=0) >= _FEWEST_ROWS) if _zero_stands_apart(values[:, at])
+    ]
+    impossible = []
+    for at in apart:
+        rest = values[values[:, at] > 0, at]
+        if is_zero[:, at].mean() <= _MOST_ZEROS and rest.mean() >= _DEVIATIONS * rest.std():
+            impossible.append(at)
+    return [
+        int(at) for at in apart if any(is_zero[is_zero[:, lost], at].mean() >= 0.8 for lost in impossible)
+    ]
+
+
+def _zero_stands_apart(values: Any) -> bool:
+    zero, *rest = np.unique(values[np.isfinite(values)])
+    return bool(zero == 0 and len(rest) >= 10 and rest[0] >= _STEPS * (rest[_NEAREST] - rest[0]) / _NEAREST)
 
 
 def codes_in(values: Any) -> list[float]:

@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -155,22 +155,24 @@ def hidden_groups(
     features: Collection[str] | None = None,
     splits: Sequence[Split] | None = None,
     declared: NDArray[Any] | None = None,
+    may_be_subjects: Callable[[Indices], bool] = lambda codes: True,
 ) -> tuple[Grouping, Gap] | None:
     """The likeliest grouping on whose new groups the probe scores materially worse than on known ones.
 
     `table` has every column but the target, and `features` names those that a model gets, by default all.
-    Groups that the `splits` keep whole are passed over. Beside `declared` groups, only larger ones count.
+    Groups that the `splits` keep whole are passed over. The probe keeps `declared` groups whole too.
     """
     used = table if features is None else table[list(features)]
     suspects = likely_groups(table, y, regression, features)
     if splits is not None:
         suspects = [grouping for grouping in suspects if share_torn(grouping.codes, splits[:3]) > 0.1]
-    if declared is not None:
-        suspects = [grouping for grouping in suspects if _contains(grouping.codes, declared)]
+    suspects = [grouping for grouping in suspects if may_be_subjects(grouping.codes)]
     for grouping in suspects[:_MOST_PROBED]:
         rows = _whole_groups(grouping.codes, sample_size(used.shape[1]))
         codes, sample = grouping.codes[rows], used.iloc[rows]
         if not _looks_like_subjects(grouping.codes, rows, target_matrix(y[rows], regression)):
+            if _looks_like_categories(grouping.codes):
+                continue
             # What a town has in common may rightly be learned. It leaks only through what varies within it.
             sample = sample.loc[:, _varies_within(sample, codes) & (sample.columns != grouping.column)]
         probe = Probe(sample, y[rows], regression)
@@ -193,6 +195,8 @@ def likely_groups(
     scored: list[tuple[float, bool, int, Grouping]] = []
     for grouping in groupings:
         rows = _whole_groups(grouping.codes, sample_size(1))
+        if not regression and _restates_classes(grouping.codes[rows], y[rows]):
+            continue
         is_number = is_ordered(table[grouping.column].dtype)
         others = values[rows][:, ranks.columns != grouping.column]
         of_target, of_features = (
@@ -202,6 +206,12 @@ def likely_groups(
             # Of two that group the rows alike, the name is the identifier, and the number its attribute.
             scored.append((-round(of_target + of_features, 2), is_number, len(scored), grouping))
     return [grouping for *_, grouping in sorted(scored)]
+
+
+def _restates_classes(codes: Indices, y: NDArray[Any]) -> bool:
+    """Whether most classes have one group, so that a new group would be a class that was never seen."""
+    in_largest_group = pd.DataFrame({"class": y, "group": codes}).value_counts().groupby("class").max()
+    return bool(in_largest_group.sum() > 0.9 * len(y))
 
 
 def _groupings(table: pd.DataFrame) -> Iterator[Grouping]:
@@ -294,17 +304,23 @@ def _looks_like_subjects(codes: Indices, sample: Indices, target: Floats) -> boo
     sizes = sizes[sizes > 0]
     if len(sizes) >= 10 and _likeness(target, codes[sample], is_number=False) >= 0.8:
         return True
-    stand_together = np.count_nonzero(np.diff(codes)) < 1.5 * len(sizes)
     are_even = sizes.var() < sizes.mean() / 3
-    return bool(len(sizes) >= sizes.mean() and (stand_together or are_even or sizes.mean() <= 5))
+    return bool(len(sizes) >= sizes.mean() and (_stand_together(codes) or are_even or sizes.mean() <= 5))
+
+
+def _looks_like_categories(codes: Indices) -> bool:
+    """Whether a few groups hold most of the rows and are scattered through the file, as brands are."""
+    sizes = np.unique(codes[codes >= 0], return_counts=True)[1]
+    of_typical_row = sizes @ sizes / sizes.sum()
+    are_few, are_lopsided = of_typical_row**2 > sizes.sum(), of_typical_row > 1.5 * sizes.mean()
+    return bool(are_few and are_lopsided and not _stand_together(codes))
+
+
+def _stand_together(codes: Indices) -> bool:
+    return bool(np.count_nonzero(np.diff(codes)) < 1.5 * len(np.unique(codes[codes >= 0])))
 
 
 def _varies_within(features: pd.DataFrame, codes: Indices) -> NDArray[np.bool_]:
     _, first, group = np.unique(codes, return_index=True, return_inverse=True)
     cells = features.astype(object).where(features.notna(), None).to_numpy()
     return np.asarray((cells != cells[first[group]]).any(axis=0))
-
-
-def _contains(codes: Indices, declared: NDArray[Any]) -> bool:
-    """Whether each of the declared groups lies within one of these."""
-    return bool((pd.Series(codes).groupby(pd.factorize(declared)[0]).nunique() == 1).all())

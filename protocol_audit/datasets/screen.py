@@ -1,7 +1,7 @@
 """The screen: looks for the commonest leaks in a table by measuring, before the long work begins.
 
 It asks whether the rows belong to subjects or run in time without that being declared, and whether one
-column gives the target away. Only the user knows whether what it finds is intended, so it stops and asks.
+column or a formula gives the target away. Only the user knows whether that is intended, so it stops and asks.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from protocol_audit.datasets.dataset import Dataset, Indices, Split
 from protocol_audit.datasets.features import are_stamps, is_free_text
+from protocol_audit.datasets.formulas import formula_columns
 from protocol_audit.datasets.probe import (
     FEWEST_ROWS,
     FOLDS,
@@ -32,6 +33,7 @@ from protocol_audit.findings import Finding, warning
 
 # The probe's skill from one column alone. The petals of an iris reach about 0.9.
 _ALL_BUT_DETERMINES, _DETERMINES = 0.95, 0.99
+_NEARLY_DETERMINES = 0.9
 _LEAST_ERROR = 0.02  # a row or two, which is luck
 _STRONG = 0.4
 _MOST_SINGLED_OUT = 5
@@ -56,7 +58,7 @@ class Screened:
 
     `table` has every column without a role, dropped ones too, and `features` names those that learners get.
     `groups` are the declared ones, `allowed` are the columns that the user vouches for, and `has_scheme`
-    holds if the user chose the splits.
+    holds if the user chose the splits. Where the rows run in time, they stand in its order.
     """
 
     name: str
@@ -86,30 +88,52 @@ class Doubt(NamedTuple):
     fixes: list[Fix]
 
 
-def screen(screened: Screened) -> list[Finding]:
-    """Raise `NeedsFlags` for what may be a leak, and return what a reader of the score should be told."""
+def screen(screened: Screened) -> tuple[list[Finding], Grouping | None]:
+    """Raise `NeedsFlags` for what may be a leak.
+
+    Return what a reader of the score should be told, and the subjects that the user allows on both sides.
+    """
     if len(screened.y) < FEWEST_ROWS:
-        return []
-    # A forecast is rightly made for the same subjects, and a block of the map holds its neighbours.
-    if not (screened.runs_in_time or screened.lies_in_space):
-        _refuse_related_rows(screened)
-    return list(_single_columns(screened))
+        return [], None
+    subjects = _refuse_related_rows(screened)
+    # In a series, yesterday's value all but determines today's, and rightly so.
+    unexplained = _unexplained_by_last_value(screened, subjects) if screened.runs_in_time else 1.0
+    features = screened.table[screened.features]
+    formula = formula_columns(features, screened.y, screened.regression, scale=np.sqrt(unexplained))
+    if len(formula) > 1:
+        _refuse_formula(screened, formula)
+    findings = list(_single_columns(screened, unexplained))
+    _refuse_formula(screened, formula)  # of one column, which the probe names together with its twins
+    return findings, subjects
 
 
-def _refuse_related_rows(screened: Screened) -> None:
+def _refuse_related_rows(screened: Screened) -> Grouping | None:
     found = hidden_groups(
-        screened.table, screened.y, screened.regression, screened.features, screened.splits, screened.groups
+        screened.table,
+        screened.y,
+        screened.regression,
+        screened.features,
+        screened.splits,
+        screened.groups,
+        may_be_subjects=lambda codes: _may_be_subjects(screened, codes),
     )
+    subjects = found[0] if found else None
     doubts = [_undeclared_groups(screened, *found)] if found else []
-    if of_time := _undeclared_time(screened, found[0].codes if found else None):
-        doubts.append(of_time)
-    elif found and (period := _period_of_panel(screened.table, found[0].codes)):
-        doubts[0].fixes.append(_by_time(screened, period, "the model is to forecast the same groups"))
+    if not (screened.runs_in_time or screened.lies_in_space):
+        if of_time := _undeclared_time(screened, subjects.codes if subjects else None):
+            doubts.append(of_time)
+        elif subjects and (period := _period_of_panel(screened.table, subjects.codes)):
+            forecast = _by_time(screened, period, "the model is to forecast the same groups")
+            doubts[0].fixes.append(forecast._replace(flags=(*forecast.flags, "--allow", subjects.column)))
     # A column of years passes for both, and whoever vouches for one structure has answered for both.
     if doubts and not any(doubt.column in screened.allowed for doubt in doubts):
-        allow = Fix("new rows will be mixed in among these", ("--allow", doubts[0].column))
+        when = "new rows will be mixed in among these"
+        if screened.runs_in_time:
+            when = "the model is to forecast the same groups"
         problems = " Also, ".join(doubt.problem for doubt in doubts)
-        raise NeedsFlags(problems, *(fix for doubt in doubts for fix in doubt.fixes), allow)
+        fixes = [fix for doubt in doubts for fix in doubt.fixes]
+        raise NeedsFlags(problems, *fixes, Fix(when, ("--allow", doubts[0].column)))
+    return subjects
 
 
 def warnings_on_array(dataset: Dataset) -> Iterator[Finding]:
@@ -125,6 +149,22 @@ def warnings_on_array(dataset: Dataset) -> Iterator[Finding]:
 # Subjects
 
 
+def _may_be_subjects(screened: Screened, codes: Indices) -> bool:
+    if screened.runs_in_time and _follows_the_calendar(codes):
+        return False
+    if screened.groups is None or screened.lies_in_space:
+        return True
+    # Beside declared groups only larger ones count, such as the hospitals of the patients.
+    return bool((pd.Series(codes).groupby(pd.factorize(screened.groups)[0]).nunique() == 1).all())
+
+
+def _follows_the_calendar(codes: Indices) -> bool:
+    """Whether the groups come one after another in a fixed order, as months and hours do."""
+    turns = codes[np.flatnonzero(np.diff(codes, prepend=-2))]
+    successors = pd.DataFrame({"now": turns[:-1], "next": turns[1:]}).value_counts().groupby("now")
+    return bool((successors.max() - 1).sum() >= (successors.sum() - 1).sum() / 2)
+
+
 def _undeclared_groups(screened: Screened, grouping: Grouping, gap: Gap) -> Doubt:
     what = f"the column {grouping.column!r}"
     if grouping.name != grouping.column:
@@ -134,8 +174,10 @@ def _undeclared_groups(screened: Screened, grouping: Grouping, gap: Gap) -> Doub
         f" put them on both sides. {_PROBE} scores {gap.mixed:.2f} on groups that it has seen and"
         f" {gap.apart:.2f} on new ones, {_SCALE}."
     )
-    fixes = [Fix("the model is meant for new groups", ("--groups", grouping.name))]
-    if grouping.name in screened.features and gap.mixed >= _ALL_BUT_DETERMINES:
+    without = ("--space",) if screened.lies_in_space else ()
+    fixes = [Fix("the model is meant for new groups", ("--groups", grouping.name), without)]
+    fixes_target = (pd.Series(screened.y).groupby(grouping.codes).nunique() == 1).mean() > 0.5
+    if grouping.name in screened.features and gap.mixed >= _ALL_BUT_DETERMINES and fixes_target:
         fixes.append(Fix("it was made from the target", ("--drop", grouping.name)))
     return Doubt(grouping.column, problem + _empty_cells(int((grouping.codes < 0).sum())), fixes)
 
@@ -245,7 +287,8 @@ def _looks_ahead(time: Floats, splits: Sequence[Split]) -> bool:
 
 def _stretches(time: Floats, size: int) -> Indices:
     """About `size` rows in unbroken stretches. A plain sample of a long series would hold no neighbours."""
-    rows = np.flatnonzero(~np.isnan(time))
+    # Shuffled, or a stretch would take the rows of a day that the file lists first.
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(time)))
     rows = rows[np.argsort(time[rows], kind="stable")]
     return np.concatenate([stretch[: size // _STRETCHES] for stretch in np.array_split(rows, _STRETCHES)])
 
@@ -292,10 +335,20 @@ def _forward_gap(probe: Probe, time: Floats, groups: NDArray[Any] | None) -> Gap
     return probe.gap(mixed, forward)
 
 
-# One column
+# Columns that give the target away
 
 
-def _single_columns(screened: Screened) -> Iterator[Finding]:
+def _refuse_formula(screened: Screened, columns: list[str]) -> None:
+    if suspects := [name for name in columns if name not in screened.allowed]:
+        what = "column" if len(columns) == 1 else "columns"
+        raise NeedsFlags(
+            f"the target can be calculated from the {what} {_listed(columns)}, as a total can from its parts."
+            " A model would only have to find that formula.",
+            *_drop_or_allow(screened, suspects),
+        )
+
+
+def _single_columns(screened: Screened, unexplained: float) -> Iterator[Finding]:
     n_rows, features = len(screened.y), screened.features
     rows = np.sort(np.random.default_rng(0).permutation(n_rows)[: sample_size(len(features))])
     target = target_matrix(screened.y[rows], screened.regression)
@@ -313,17 +366,18 @@ def _single_columns(screened: Screened) -> Iterator[Finding]:
     folds = probe.folds(screened.groups_of(rows))
     alone = {name: probe.skill(folds, [name]) for name in strongest}
     best = max(alone, key=alone.__getitem__)
-    # In a series, yesterday's value all but determines today's, and rightly so.
-    unexplained = _unexplained_by_last_value(screened) if screened.runs_in_time else 1.0
     telling = [name for name in alone if 1 - alone[name] <= (1 - _ALL_BUT_DETERMINES) * unexplained]
-    left_out = telling or [best]
+    # A leak often comes with a rougher copy, behind which it must not hide.
+    nearly = [name for name in alone if 1 - alone[name] <= (1 - _NEARLY_DETERMINES) * unexplained]
+    left_out = nearly if telling else [best]
     without = probe.skill(folds, [name for name in features if name not in left_out])
-    if suspects := [name for name in telling if name not in screened.allowed]:
+    if any(name not in screened.allowed for name in telling):
+        suspects = [name for name in nearly if name not in screened.allowed]
         skill = max(alone[name] for name in suspects)
         # Where the other columns do nearly as well, the problem is merely easy.
         stands_out = 1 - without >= 3 * max(1 - skill, _LEAST_ERROR)
         if stands_out or (skill >= _DETERMINES and len(rows) >= 100):
-            raise _gives_the_target_away(suspects, skill, without, can_drop=len(suspects) < len(features))
+            raise _gives_the_target_away(screened, suspects, skill, without)
     if len(features) > 1 and len(left_out) == 1 and alone[best] >= _STRONG:
         whole = max(probe.skill(folds), alone[best])
         loses_much = without <= whole / 2 or 1 - without >= 3 * (1 - whole)
@@ -353,26 +407,39 @@ def _strongest(features: pd.DataFrame, target: Floats) -> list[str]:
     return list(strength.index[strength >= max(_STRONG, strength.max() - 0.1)])
 
 
-def _unexplained_by_last_value(screened: Screened) -> float:
+def _unexplained_by_last_value(screened: Screened, subjects: Grouping | None) -> float:
     """The share of the target's variance that is left once each row is predicted by the one before it."""
     target = pd.DataFrame(target_matrix(screened.y, screened.regression))
-    steps = target.diff() if screened.groups is None else target.groupby(screened.groups).diff()
+    series = screened.groups if subjects is None else subjects.codes
+    steps = target.diff() if series is None else target.groupby(series).diff()
     return float(np.fmin((steps**2).sum(axis=1, min_count=1).mean(), 1))
 
 
-def _gives_the_target_away(columns: list[str], skill: float, without: float, can_drop: bool) -> NeedsFlags:
-    names = " and ".join(map(repr, columns))
-    subject, it = (
-        (f"the column {names}", "it") if len(columns) == 1 else (f"each of the columns {names}", "them")
+def _gives_the_target_away(
+    screened: Screened, columns: list[str], skill: float, without: float
+) -> NeedsFlags:
+    if len(columns) == 1:
+        subject, alone, it = "the column", "that", "it"
+    else:
+        subject, alone, it = "each of the columns", "the best", "them"
+    return NeedsFlags(
+        f"{subject} {_listed(columns)} all but determines the target, as if it was made from it or recorded"
+        f" after it. {_PROBE} scores {skill:.2f} with {alone} alone and {without:.2f} without {it},"
+        f" {_SCALE}.",
+        *_drop_or_allow(screened, columns),
     )
 
+
+def _drop_or_allow(screened: Screened, columns: list[str]) -> list[Fix]:
     def flags(flag: str) -> tuple[str, ...]:
         return tuple(word for name in columns for word in (flag, name))
 
+    it = "it" if len(columns) == 1 else "them"
     drop = Fix(f"you will not have {it} when a prediction is due", flags("--drop"))
     allow = Fix(f"you will have {it} by then", flags("--allow"))
-    return NeedsFlags(
-        f"{subject} all but determines the target, as if it was made from it or recorded after it."
-        f" {_PROBE} scores {skill:.2f} with that alone and {without:.2f} without {it}, {_SCALE}.",
-        *([drop, allow] if can_drop else [allow]),
-    )
+    return [drop, allow] if len(columns) < len(screened.features) else [allow]
+
+
+def _listed(columns: list[str]) -> str:
+    *others, last = map(repr, columns)
+    return f"{', '.join(others)} and {last}" if others else last

@@ -114,5 +114,6 @@ class Raw:
     unused: Any = None
     """The columns that were dropped, which may still name the subjects or the time."""
     space: Any = None
+    group_column: Any = None
     kept_rows: Any = None
     """The places in the source of the rows, if some were left out."""

@@ -19,15 +19,17 @@ from protocol_audit.searches import Procedure
 from protocol_audit.searches.labels import are_codes, as_array, wants_labels
 from protocol_audit.searches.parts import parts_of, steps_of
 
-Features = Literal["usual", "table", "column", "table and time"]
+Features = Literal["usual", "table", "column", "table and time", "table and groups", "table and both"]
 """The data set's own `X` with its preparation; its table as read; the table's only column, as a vectoriser
-of text takes it; or the table with the column of times."""
+of text takes it; or the table with the column of times, of groups, or both."""
 
 _FEATURES = {
     "usual": "prepared numbers",
     "table": "the table's columns as they are",
     "column": "the table's only column as it is",
     "table and time": "the table's columns as they are, with the column of times",
+    "table and groups": "the table's columns as they are, with the column of groups",
+    "table and both": "the table's columns as they are, with the columns of groups and times",
 }
 # These errors say only that a form was the wrong one.
 _WRONG_FORM = re.compile("convert string to float|only supported for data ?frames")
@@ -64,11 +66,21 @@ def dataset_in(form: Form, dataset: Dataset) -> Dataset:
     table = dataset.X if dataset.table is None else dataset.table
     if form.features == "column":
         table = table.iloc[:, list(map(str, table.columns)).index(dataset.feature_names[0])]
-    if form.features == "table and time":
-        assert dataset.time_column is not None
+    for column in _further_columns(dataset).get(form.features, ()):
         table = table.copy()
-        table[dataset.time_column.name] = dataset.time_column.array
+        table[column.name] = column.array
     return replace(dataset, X=table, preparation=None)
+
+
+def _further_columns(dataset: Dataset) -> dict[Features, list[Any]]:
+    """The columns that are no features, but that a learner gets if it fails without them."""
+    groups, time = dataset.group_column, dataset.time_column
+    ways: dict[Features, list[Any]] = {
+        "table and time": [time],
+        "table and groups": [groups],
+        "table and both": [groups, time],
+    }
+    return {way: columns for way, columns in ways.items() if all(each is not None for each in columns)}
 
 
 def explain_failures(reasons: Mapping[Form, str]) -> str:
@@ -90,8 +102,7 @@ def _features_to_try(dataset: Dataset, estimator: Any) -> list[Features]:
     unprepared: list[Features] = [] if table is dataset.X else ["table"]
     if len(dataset.feature_names) == 1:
         unprepared.append("column")
-    if dataset.time_column is not None:
-        unprepared.append("table and time")
+    unprepared += _further_columns(dataset)
     if table is dataset.X:
         return ["usual", *unprepared]
     has_steps = any(len(steps_of(part)) > 1 for part in parts_of(estimator))

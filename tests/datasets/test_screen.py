@@ -8,8 +8,10 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn import datasets
+from sklearn.linear_model import Ridge
 from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 
+from protocol_audit import audit
 from protocol_audit.cli import main
 from protocol_audit.datasets import load_datasets
 from protocol_audit.datasets.inspection import split_findings
@@ -99,6 +101,42 @@ def test_so_does_a_column_that_is_empty_for_one_class_or_stands_among_thousands(
     assert offers(table) == ["--drop gene 500", "--allow gene 500"]
 
 
+def test_so_does_one_that_hides_behind_a_rougher_copy_or_names_each_of_many_classes():
+    table, random = noise(400, "aby")
+    table = table.assign(
+        v=table.y + 0.17 * random.normal(size=400), w=table.y + 0.25 * random.normal(size=400)
+    )
+    assert offers(table)[0] == "--drop v --drop w"
+    kind = np.arange(400) // 50
+    assert offers(noise(400)[0].assign(y=kind, v=[f"kind {n}" for n in kind])) == ["--drop v", "--allow v"]
+
+
+AMOUNTS = np.exp(0.4 * noise(300, "abuvw")[0] + 3).round(1)
+FORMULAS = {
+    "total": lambda t: t.u + t.v + t.w,
+    "part": lambda t: t.u - t.v - t.w,
+    "rounded mean": lambda t: ((t.u + 2 * t.v + t.w) / 4).round(),
+    "ratio": lambda t: (t.u * t.v / t.w).round(2),
+    "total with slips": lambda t: (t.u + t.v + t.w).mask(t.index % 40 == 0, 10 * t.a),
+    "comparison": lambda t: np.where(t.u + t.v > 2 * t.w, "over", "under"),
+    "grade": lambda t: pd.qcut(t.u + t.v + t.w, 4, labels=list("CADB")).astype(str),
+}
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_a_target_that_is_calculated_from_several_columns(formula):
+    table = AMOUNTS.assign(y=FORMULAS[formula], b=AMOUNTS.b.mask(AMOUNTS.index % 7 == 0))
+    assert offers(table) == ["--drop u --drop v --drop w", "--allow u --allow v --allow w"]
+    assert len(load(table, allow=list("uvw")).feature_names) == 5
+
+
+def test_a_good_prediction_and_classes_that_lie_apart_are_no_formula():
+    error, random = noise(300, seed=1)
+    assert load(AMOUNTS.assign(y=AMOUNTS.u * AMOUNTS.v * AMOUNTS.w * np.exp(0.05 * error.a))).regression
+    kind, size = np.arange(300) % 2, 10 * random.normal(size=300)
+    assert rules(load(error.assign(a=error.a + size, b=size + 10 * kind, y=kind))) == []
+
+
 def test_a_score_that_rests_on_one_column():
     table, random = noise(300)
     table["y"] = random.random(300) < 0.4
@@ -143,7 +181,34 @@ def test_groups_that_are_few_or_show_only_in_their_names_or_stand_in_the_index()
 
 def test_a_panel_is_offered_a_forecast_too():
     table, who = subjects()
-    assert offers(table.assign(v=who, w=np.tile(range(1990, 2020, 5), 30)))[-2:] == ["--time w", "--allow v"]
+    assert offers(table.assign(v=who, w=np.tile(range(1990, 2020, 5), 30)))[-2:] == [
+        "--time w --allow v",
+        "--allow v",
+    ]
+
+
+def test_subjects_are_found_beside_time_and_space():
+    table, who = subjects()
+    place = noise(180, ["east", "north"], seed=2)[0]
+    table = table.assign(v=[f"S{n}" for n in who], day=np.tile(range(6), 30), **place)
+    assert offers(table, time="day")[0] == offers(table, space="east,north")[0] == "--groups v"
+    assert load(table, time="day", groups="v").n_units == 30
+
+
+def test_a_forecast_of_the_same_subjects_meets_the_last_value_of_each():
+    table, who = subjects()
+    table = table.assign(y=table.pop("d"), v=who, day=np.tile(range(6), 30))
+    result = audit(Ridge(), table, target="y", time="day", allow="v", scoring="mae", protocols=[], jobs=1)
+    by_day = table.pivot(index="day", columns="v", values="y").to_numpy()
+    score = result.estimates.set_index("method").loc["LAST", "score"]
+    assert score == pytest.approx(np.abs(np.diff(by_day, axis=0)).mean())
+
+
+def test_the_months_and_hours_of_a_series_are_no_subjects():
+    table, random = noise(480, "ab")
+    table = table.assign(t=range(480), hour=np.arange(480) % 24, month=np.arange(480) // 10 % 12)
+    table["y"] = random.normal(size=24)[table.hour] + random.normal(size=12)[table.month] + 0.3 * table.a
+    assert load(table, time="t").series is None
 
 
 def test_groups_that_are_allowed_or_kept_whole_do_not_stop():
@@ -164,6 +229,7 @@ def test_groups_in_an_array_get_a_warning():
         (range(240), "--time v"),
         (1990 + np.arange(240) / 12, "--time v"),
         (DAYS.strftime("%m/%d/%y"), "--cv timeseries:5"),
+        (["11:34", *DAYS[1:].strftime("%Y/%m/%d")], "--cv timeseries:5"),
     ],
 )
 def test_undeclared_time(values, offer):
@@ -187,6 +253,13 @@ def test_categories_dates_and_whole_numbers_that_merely_matter(seed):
     table = table.assign(town=[f"town {n}" for n in town], size=random.random(40)[town], age=age)
     table["y"] = table.a + random.normal(size=40)[town] + age / 15 + 0.5 * random.normal(size=400)
     assert rules(load(table.assign(sold=pd.date_range("2020-01-01", periods=400)))) == []
+
+
+def test_brands_are_no_subjects_even_if_the_other_columns_tell_them_apart():
+    own, random = noise(20, "abcy")
+    brand = random.choice(20, 600, p=(shares := 1 / np.arange(1, 21)) / shares.sum())
+    table = own.iloc[brand].reset_index(drop=True) + noise(600, "abcy", seed=1)[0] * [0.2, 0.2, 0.2, 1]
+    assert load(table.assign(v=[f"brand {n}" for n in brand])).groups is None
 
 
 def test_a_file_that_is_sorted_by_a_feature_is_no_series():
@@ -239,6 +312,17 @@ def test_a_code_that_is_a_value_elsewhere_is_named_with_its_column():
     )
     assert offers(table)[0] == "--missing-code score=99"
     assert np.isnan(load(table, missing_code="score=99").X).sum(axis=0).tolist() == [0, 16, 0]
+
+
+def test_a_zero_that_cannot_have_been_measured():
+    table, random = noise(300, "ay")
+    is_lost, has_none = random.random((2, 300)) < [[0.05], [0.4]]
+    table["balance"] = np.where(has_none, 0, random.normal(120, 30, 300).round())
+    table["children"] = random.poisson(3, 300)
+    assert load(table).regression
+    table["pressure"] = np.where(is_lost, 0, random.normal(72, 12, 300).round())
+    table["insulin"] = np.where(is_lost | has_none, 0, 15 + random.exponential(100, 300).round())
+    assert offers(table)[0] == "--missing-code pressure=0 --missing-code insulin=0"
 
 
 @pytest.mark.parametrize("with_ids", ["none", "copied", "new"])

@@ -231,6 +231,13 @@ def test_the_time_column_reaches_only_a_pipeline_that_asks_for_it():
     assert scores(run(rest, table, time="day")) == scikit_learns(rest, TABLE)
 
 
+@pytest.mark.parametrize("named", [["ward"], ["ward", "day"]])
+def test_so_does_the_column_of_groups(named):
+    table = TABLE.assign(ward=np.arange(90) // 5, day=np.arange(90))
+    audited = run(by_name(*named), table, groups="ward", time="day")
+    assert scores(audited) == scikit_learns(by_name(*named), table)
+
+
 def test_a_failure_in_every_form_gives_the_reason_that_can_be_mended():
     misspelt = make_pipeline(FunctionTransformer(lambda rows: rows[["xl"]]), PLAIN)
     with pytest.raises(AuditError, match=r"Given the table's columns as they are: KeyError.*'xl'"):
