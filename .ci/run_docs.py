@@ -57,7 +57,8 @@ def problems_of(page: Path) -> list[str]:
                 problems.append(
                     f"exit {ran.returncode}, not {status}, from\n{command[-1]}\n{ran.stdout}{ran.stderr}"
                 )
-    print(f"{'FAILED' if problems else 'ok'}: {page.relative_to(ROOT)}", *problems, sep="\n", flush=True)
+    lines = [f"{'FAILED' if problems else 'ok'}: {page.relative_to(ROOT)}", *problems]
+    print("".join(f"{line}\n" for line in lines), end="", flush=True)  # one write, for two threads
     return problems
 
 

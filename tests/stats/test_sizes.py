@@ -71,7 +71,7 @@ def test_a_table_of_means_resamples_its_data_sets(scores):
     found = analyse(scores({"A": GAPS + 9, "B": GAPS})).aggregates
     estimate = found.columns[0].interquartile_mean
     theirs = stats.bootstrap(
-        (GAPS + 9,), lambda x, axis: stats.trim_mean(x, 0.25, axis), method="percentile", rng=0
+        (GAPS + 9,), lambda x, axis: stats.trim_mean(x, 0.25, axis), method="percentile", random_state=0
     )
     assert found.resampled == "data sets"
     assert estimate.mean == pytest.approx(stats.trim_mean(GAPS + 9, 0.25))

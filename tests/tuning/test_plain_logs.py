@@ -83,9 +83,14 @@ def test_a_halving_search_that_ends_with_one_candidate_uses_the_round_that_picke
     grid = {"var_smoothing": np.logspace(-2, 1, 9)}
     search = HalvingGridSearchCV(GaussianNB(), grid, cv=2, random_state=0).fit(X, Y)
     assert search.n_candidates_ == [9, 3, 1]
-    result = read(search.cv_results_)
-    assert result.best_score == pytest.approx(search.cv_results_["mean_test_score"][9:12].max())
+    rounds = pd.DataFrame(getattr(search, "all_cv_results_", search.cv_results_))
+    result = read(rounds)
+    assert result.best_score == pytest.approx(rounds["mean_test_score"][9:12].max())
     assert "round 2 of 3" in result.verdict
+
+    assert "had already been chosen" in read(rounds[9:12]).verdict
+    with pytest.raises(AuditError, match="all_cv_results_"):
+        read(rounds[12:])
 
 
 @pytest.mark.filterwarnings("ignore")

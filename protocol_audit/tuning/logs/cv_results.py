@@ -107,6 +107,13 @@ def _deciding_round(frame: pd.DataFrame) -> tuple[pd.DataFrame, tuple[str, ...]]
         return frame, ()
     rounds = numbers(frame, [columns["iter"]])[:, 0]
     each, sizes = np.unique(rounds[np.isfinite(rounds)], return_counts=True)
+    if len(each) == 1 and each[0] > 0:  # as scikit-learn saves it from 1.10
+        if sizes[0] < 2:
+            raise AuditError(
+                "The log holds only the last round of a halving search, which had one candidate left. "
+                "Save the search's all_cv_results_ instead."
+            )
+        return frame, ("This is a halving search's last round, so its candidates had already been chosen.",)
     if len(each) < 2 or sizes.max() < 2:
         return frame[rounds == each.max(initial=0)], ()
     deciding = np.flatnonzero(sizes > 1)[-1]

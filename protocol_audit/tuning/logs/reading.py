@@ -57,7 +57,8 @@ def _read_search(search: Any, options: LogOptions) -> Log:
     options, metric = describe_search(search, options)
     if hasattr(search, "study_"):
         return read_study(search.study_, replace(options, scoring=options.scoring or metric))
-    frame = pd.DataFrame(search.cv_results_)
+    # From scikit-learn 1.10, a halving search keeps only its last round in cv_results_.
+    frame = pd.DataFrame(getattr(search, "all_cv_results_", search.cv_results_))
     if not fold_columns(frame):
         raise AuditError(
             f"This {type(search).__name__} keeps one value per candidate, and that cannot be corrected. "
