@@ -85,10 +85,12 @@ def choose_metric(cross: Crosstab, log: ReadingLog) -> None:
     if name := log.options.score_column:
         _keep_score_column(name, cross)
     listing = cross.having("metric")
-    # --metric settles one axis. Another, such as train and test, is settled by --exclude.
-    served = next((axis for axis in listing if fitting(axis.labels, log.options.metric)), None)
+    # --metric settles the axes that have it. Another, such as train and test, is settled by --exclude.
+    wanted = log.options.metric
+    exact = [axis for axis in listing if wanted and fold(wanted) in map(fold, {*axis.labels})]
+    served = exact or [axis for axis in listing if fitting(axis.labels, wanted)][:1]
     for axis in listing:
-        if count([axis]) > 1 and (axis is served or not _has_one_for_each(axis, cross)):
+        if count([axis]) > 1 and (axis in served or not _has_one_for_each(axis, cross)):
             _keep_one(axis, _chosen(axis, served, cross, log), cross, log)
 
 
@@ -209,11 +211,11 @@ def _has_one_for_each(axis: Axis, cross: Crosstab) -> bool:
     return bool(datasets) and count([*datasets, axis]) == count(datasets)
 
 
-def _chosen(axis: Axis, served: Axis | None, cross: Crosstab, log: ReadingLog) -> str:
+def _chosen(axis: Axis, served: list[Axis], cross: Crosstab, log: ReadingLog) -> str:
     wanted = log.options.metric
-    names = fitting(axis.labels, wanted) if axis is served else _rivals(axis, cross, log)
+    names = fitting(axis.labels, wanted) if axis in served else _rivals(axis, cross, log)
     of_the_data = all(map(_is_part_of_the_data, names))
-    misses = wanted and served is None and not of_the_data
+    misses = wanted and not served and not of_the_data
     if len(names) == 1 and not (misses and metrics.is_metric(names[0])):
         return names[0]
     # Test scores are likelier to be meant, and training scores or costs less likely.
@@ -225,7 +227,7 @@ def _chosen(axis: Axis, served: Axis | None, cross: Crosstab, log: ReadingLog) -
         problem = f"{cross.source} has no metric {wanted!r}. {suggest(str(wanted), names)}"
     if of_the_data:
         problem = f"{cross.source} mixes scores on {some(quoted(names))}."
-    if of_the_data or served not in (None, axis):
+    if of_the_data or (served and axis not in served):
         others = [each("--exclude", (name for name in axis.distinct if name != own)) for own in offered]
         raise NeedsFlags(
             problem, *(Fix(f"you mean {own!r}", x) for own, x in zip(offered, others, strict=True))
@@ -252,10 +254,11 @@ def _rivals(axis: Axis, cross: Crosstab, log: ReadingLog) -> list[str]:
 
 def _scored_after_selecting(names: list[str], by: str) -> list[str]:
     """The test scores, in the metric that selects if there is such a one."""
-    tests = [name for name in names if "test" in words(name)]
-    twins = [name for name in tests if metrics.same_formula(name, by)]
-    others = [name for name in names if name not in fitting(names, by)]
-    return fitting(tests, by) or twins or tests or others or names
+    if tests := [name for name in names if "test" in words(name)]:
+        return [
+            name for name in tests if metrics.same_formula(without_prefix(name), without_prefix(by))
+        ] or tests
+    return [name for name in names if name not in fitting(names, by)] or names
 
 
 def _keep_one(axis: Axis, chosen: str, cross: Crosstab, log: ReadingLog) -> None:

@@ -1,5 +1,6 @@
 """From people's tables to the scores table."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from protocol_audit.tables.options import Optimism, Options, ReadingLog, check_s
 from protocol_audit.tables.records import CELL, read_records
 from protocol_audit.tables.screening import screen
 from protocol_audit.tables.sources import Source, expand, read_source
+from protocol_audit.tables.table import Table
 from protocol_audit.tables.titles import fold, words
 
 
@@ -169,13 +171,19 @@ def _all_records(sources: list[Source], log: ReadingLog) -> pd.DataFrame:
             check_size("The table" if number == 1 else "The join of the tables", n_cells, "cells")
             tables.append(table)
     log.several_tables = len(tables) > 1
-    files = [table.grid.file for table in tables]
-    by_file = names_from_files([file for file in files if file])
-    parts = []
-    for table, file in zip(tables, files, strict=True):
-        own_name = (table.name if table.grid.name != file else "") or by_file.get(file, "")
-        parts.append(read_records(table, own_name, log))
+    parts = [read_records(table, name, log) for table, name in zip(tables, _own_names(tables), strict=True)]
     return pd.concat(parts, ignore_index=True)
+
+
+def _own_names(tables: list[Table]) -> list[str]:
+    """What each table is called, as a method or data set. Tables under equal headings go by their numbers."""
+    by_file = names_from_files([table.grid.file for table in tables if table.grid.file])
+    names = [
+        (table.name if table.grid.name != table.grid.file else "") or by_file.get(table.grid.file, "")
+        for table in tables
+    ]
+    uses = Counter(filter(None, names))
+    return [table.grid.name if uses[name] > 1 else name for table, name in zip(tables, names, strict=True)]
 
 
 def _in_percent(records: pd.DataFrame, log: ReadingLog) -> pd.DataFrame:

@@ -179,23 +179,29 @@ def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: Reading
     if _makes_a_grid_of_methods(extra, cross):
         methods = [axis.name for axis in cross.having("method")]
         fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
-    if extra[0].kind == "header" and not cross.columns.having("metric"):
+    if extra[0].kind == "header" and not cross.columns.having(*KEYS):
+        fixes.append(Fix("each column is a method", ("--wide",)))
+    if extra[0].kind == "header" and not cross.having("metric"):
         fixes += [Fix(f"{label!r} is the metric", ("--metric", label)) for label in extra[0].distinct[:3]]
     if _lists_runs(cross):
         *by_validation, by_score = _ways_to_pick(cross)
         fixes = [*by_validation, *fixes, by_score] if is_sweep else [*fixes, *by_validation, by_score]
-    if not is_sweep:
-        labels = f", which holds {some(quoted(extra[0].distinct), 4)}" if extra[0].title else ""
-        problem = f"They differ in {what}{labels}."
-        return NeedsFlags(f"{cross.source} has several scores for one method and data set. {problem}", *fixes)
-    keys = cross.rows.having(*KEYS)
-    varying = [axis for axis in _spare_axes(cross.rows, cross, log) if count([*keys, axis]) > count(keys)]
+        if is_sweep or not _is_shared(extra, cross):
+            fixes.append(_as_repeats(cross, log))
+    labels = f", which holds {some(quoted(extra[0].distinct), 4)}" if extra[0].title else ""
+    problem = f"{cross.source} has several scores for one method and data set. They differ in {what}{labels}."
     return NeedsFlags(
-        f"{cross.source} holds a sweep: runs of one method differ in {some(quoted(names))}, so they are not "
-        "averaged.",
-        *fixes,
-        Fix("they are repeats all the same", each("--exclude", (axis.title for axis in varying))),
+        f"{problem} They may be a sweep, so they are not averaged." if is_sweep else problem, *fixes
     )
+
+
+def _as_repeats(cross: Crosstab, log: ReadingLog) -> Fix:
+    """What differs from run to run may also be a date, or a metric that is not known."""
+    keys = cross.rows.having(*KEYS)
+    varying = [
+        axis.title for axis in _spare_axes(cross.rows, cross, log) if count([*keys, axis]) > count(keys)
+    ]
+    return Fix("the rows are repeated runs", each("--exclude", filter(None, varying)), effect="averages them")
 
 
 def _makes_a_grid_of_methods(extra: list[Axis], cross: Crosstab) -> bool:

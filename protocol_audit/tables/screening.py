@@ -28,6 +28,9 @@ method may have half the accuracy of a good one, but five times its error."""
 CLOSE, CLEAR, LOOSE = 0.85, 0.7, 0.3
 """How well a line may follow the usual ups and downs, as a correlation of ranks."""
 
+FEWEST_CELLS = 7
+"""Shorter lines often run against each other by chance."""
+
 BY_CHANCE = 1e-3
 """A mean that real scores would match more often than this is asked about, and not set aside."""
 
@@ -37,11 +40,13 @@ LARGEST_GROUP = 15
 _BASELINE = re.compile(r"(?i)zero ?r|majority|dummy|random|baseline|chance|naive|constant|featureless|prior")
 """Such a method is meant to be poor or constant."""
 
+_OPPOSED = "falls where the others rise, as an error does beside accuracies"
+
 
 class Doubt(NamedTuple):
     """Why a line may hold no scores. If it is `certain`, the line is set aside.
 
-    It is `slight` if a hard data set would look the same.
+    It is `slight` if real scores often look the same, so that to keep it is offered first.
     """
 
     name: str
@@ -222,20 +227,29 @@ def _stray_methods(table: pd.DataFrame, higher: bool) -> Iterator[Doubt]:
     outside = _far_outside(relative, measured, FAR[higher], FAR[higher])
     if outside[measured].mean() > 0.5:
         return  # The methods share no range, as the residuals of optimisers do not.
-    outside |= higher & (_beyond_the_scale(lines).mean(axis=1) >= 0.25)
-    oddities, agreement = _oddities(lines, outside, higher), _agreement(lines)
-    constant = (table.nunique(axis=1) == 1) & (table.count(axis=1) > 3)
+    if higher:
+        outside |= _beyond_the_scale(lines).mean(axis=1) >= 0.25
+    outside = _with_stray_counts(lines, outside, higher)
+    agreement = _agreement(lines)
+    opposed = _opposed(lines, agreement)
+    unrelated = (agreement < LOOSE) & (np.nanmedian(agreement) > CLOSE and lines.shape[1] >= FEWEST_CELLS)
+    constant = _are_constant(table)
     ahead = (lines > typical if higher else lines < typical).mean(axis=1) >= 0.25
+    cut_off = _cut_off(outside)
     for position, name in enumerate(table.index):
         if _BASELINE.search(name) and not ahead[position]:
             continue
-        if position in oddities:
-            yield Doubt(name, "method", oddities[position])
-        elif constant[name] and constant.mean() < 0.5:
+        if outside[position]:
+            yield Doubt(name, "method", _ranges(lines[position], lines[~outside]))
+        elif constant[position]:
             yield Doubt(name, "method", f"is {table.loc[name].max():g} throughout")
-        elif ahead[position] and agreement[position] < LOOSE and np.nanmedian(agreement) > CLOSE:
+        elif cut_off[position]:
+            yield Doubt(name, "method", "stands among those that hold other numbers, apart from the scores")
+        elif opposed[position]:
+            yield Doubt(name, "method", _OPPOSED)
+        elif unrelated[position] and ahead[position]:
             # A method that only guesses need not follow the others either, but it is never ahead of them.
-            yield Doubt(name, "method", "does not rise and fall with the others")
+            yield Doubt(name, "method", "does not rise and fall with the others", slight=True)
 
 
 def _stray_datasets(table: pd.DataFrame, kind: str, higher: bool) -> Iterator[Doubt]:
@@ -246,30 +260,47 @@ def _stray_datasets(table: pd.DataFrame, kind: str, higher: bool) -> Iterator[Do
     outside = _far_outside(lines, ~_are_counts(lines), FAR[higher] if higher else np.inf, FAR[higher])
     if outside.sum() > max(1, len(lines) / 5):
         outside[:] = False  # Each data set has a level of its own.
-    # A hard data set has worse scores, but favours the same methods as the others do.
-    hard = (_agreement(lines) > CLEAR) & ((table.median(axis=1) < table.median(axis=None)) == higher)
-    for position, what in _oddities(lines, outside | _beyond_the_scale(lines).any(axis=1), higher).items():
-        yield Doubt(table.index[position], kind, what, slight=hard.iloc[position])
+    outside = _with_stray_counts(lines, outside | _beyond_the_scale(lines).any(axis=1), higher)
+    agreement = _agreement(lines)
+    opposed = _opposed(lines, agreement)
+    for position, name in enumerate(table.index):
+        if outside[position]:
+            # A hard data set has worse scores, but favours the same methods as the others do.
+            is_worse = (np.nanmedian(lines[position]) < np.nanmedian(lines)) == higher
+            what = _ranges(lines[position], lines[~outside])
+            yield Doubt(name, kind, what, slight=is_worse and agreement[position] > CLEAR)
+        elif opposed[position]:
+            yield Doubt(name, kind, _OPPOSED, slight=True)
 
 
-def _oddities(lines: Floats, outside: Mask, higher: bool) -> dict[int, str]:
-    """The lines that have another range or direction, each with the reason as the end of a sentence."""
+def _are_constant(table: pd.DataFrame) -> Mask:
+    """The lines of one value, among measured lines that vary."""
+    n_values = table.nunique(axis=1)
+    others_vary = len(table) > 2 and n_values.median() > 3 and (table % 1 > 0).any(axis=None)
+    return np.asarray((n_values == 1) & (table.count(axis=1) > 3) & others_vary)
+
+
+def _cut_off(outside: Mask) -> Mask:
+    """Descriptions come in a block. These are the few lines that such a block parts from the scores."""
+    runs = np.cumsum(outside)
+    longest = np.bincount(runs, weights=~outside).argmax()
+    apart = ~outside & (runs != longest)
+    return np.asarray(apart & (apart.sum() < outside.sum()))
+
+
+def _ranges(line: Floats, others: Floats) -> str:
+    own, usual = (f"{np.nanmin(scores):g} to {np.nanmax(scores):g}" for scores in (line, others))
+    return f"runs from {own}, where the others run from {usual}"
+
+
+def _with_stray_counts(lines: Floats, outside: Mask, higher: bool) -> Mask:
+    """Among whole numbers, one far cell is enough. Accuracies on a hundred rows are whole, but never far."""
     counts = _are_counts(lines)
     usual = lines[~outside & ~counts]
-    if not len(usual):
-        return {}
-    low, high = np.nanmin(usual), np.nanmax(usual)
-    least, most = np.nanmin(lines, axis=1), np.nanmax(lines, axis=1)
-    # Accuracies on a hundred rows are whole numbers too, but all of them lie among the other scores.
-    outside = outside | (counts & ((higher & (least < low / 2)) | (most > 2 * high)))
-    reasons = {}
-    for position, agreement in enumerate(_agreement(lines)):
-        if outside[position] and low >= 0:  # Factors say nothing of scores that may be negative.
-            own = f"{least[position]:g} to {most[position]:g}"
-            reasons[position] = f"runs from {own}, where the others run from {low:g} to {high:g}"
-        elif agreement < -CLEAR:
-            reasons[position] = "falls where the others rise, as an error does beside accuracies"
-    return reasons
+    if not len(usual) or np.nanmin(usual) < 0:
+        return np.zeros(len(lines), dtype=bool)  # Factors say nothing of scores that may be negative.
+    far = (lines > 2 * np.nanmax(usual)) | (higher & (lines < np.nanmin(usual) / 2))
+    return np.asarray(outside | (counts & far.any(axis=1)))
 
 
 def _are_counts(lines: Floats) -> Mask:
@@ -313,5 +344,14 @@ def _agreement(lines: Floats) -> Floats:
     """How each line's ranks correlate with the usual ones. NaN unless lines clearly follow those."""
     ranks = pd.DataFrame(lines).rank(axis=1, pct=True)
     correlations = ranks.corrwith(ranks.median(), axis=1)
-    telling = len(lines) > 2 and lines.shape[1] > 4 and correlations[correlations > 0].median() > CLEAR
+    telling = min(lines.shape) > 2 and correlations[correlations > 0].median() > CLEAR
     return np.asarray(correlations if telling else np.full(len(lines), np.nan))
+
+
+def _opposed(lines: Floats, agreement: Floats) -> Mask:
+    """The lines that fall where the others rise: clearly, or as the complement of one of them."""
+    opposed = (agreement < -CLEAR) & (lines.shape[1] >= FEWEST_CELLS)
+    for position in np.flatnonzero(agreement < 0):
+        sums = lines + lines[position]
+        opposed[position] |= any(np.isclose(sums, whole).all(axis=1).any() for whole in (1, 100))
+    return np.asarray(opposed)

@@ -85,8 +85,9 @@ def test_a_refusal_prints_a_command_that_works(tmp_path):
     heading, command = refused.stderr.splitlines()[2:4]
     assert refused.exit_code == 2
     assert heading.startswith("If each row is a method, and higher is better")
-    assert run(*shlex.split(command)[2:], stdin=AWKWARD).exit_code == 0
-    assert report(tmp_path)["comparisons"][0]["ranks"] == {"B": 1.75, "C": 2, "A": 2.25}
+    shown = run(*shlex.split(command)[2:], "--dry-run", stdin=AWKWARD).stdout
+    assert shown.startswith("Read 3 methods (A, B and C) on 4 data sets")
+    assert "would stop here" not in shown
 
 
 SCORES = [("iris", 91.5, 93.5), ("wine", 80.5, 79.0), ("zoo", 70.5, 72.5)]

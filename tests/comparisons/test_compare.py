@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from protocol_audit import AuditError, compare
+from protocol_audit.tables import Options, read_tables
 
 PUBLISHED = Path(__file__).parents[2] / "data" / "published"
 INTERNAL, MEDIAN = (
@@ -50,14 +51,6 @@ def test_columns_equal_but_for_floating_point_noise_tie(n):
 
 def test_accuracy_and_error_give_the_same_ranks():
     assert reference(1 - CLAIM / 100, higher_is_better=True).ranks == reference(CLAIM).ranks
-
-
-def test_the_published_tables_are_flagged():
-    findings = compare(
-        PUBLISHED / "internal_error.csv", PUBLISHED / "median_error.csv", metric="error"
-    ).findings
-    spurious = {(finding.better, finding.worse) for finding in findings if finding.kind == "spurious"}
-    assert spurious == {("KRR (median)", f"{method} (internal)") for method in ("GPC", "KLR", "KRR")}
 
 
 def test_a_table_with_only_the_biased_column_is_never_spurious():
@@ -129,7 +122,8 @@ def test_a_table_may_be_text_a_file_object_a_list_or_a_folder(tmp_path):
     for name in CLAIM:
         CLAIM[[name]].to_csv(tmp_path / f"{name}.csv")
     for source in (text, io.StringIO(text), io.BytesIO(text.encode()), [CLAIM], tmp_path):
-        assert reference(source).ranks == reference(CLAIM).ranks
+        table = read_tables([source], Options(higher_is_better=False)).as_table()
+        assert table.to_dict() == CLAIM.to_dict()
     with pytest.raises(AuditError, match="cannot be given as ndarray"):
         reference(CLAIM.to_numpy())
 

@@ -301,3 +301,15 @@ def test_flags_can_name_the_header_and_the_table(read, cells):
     files = {"clean.csv": (WIDE + 0.1).to_csv(), "noisy.csv": (WIDE - 0.1).to_csv()}
     assert cells(read(files, split_column=["table"])) == MEANS
     assert ("iris", "SVM noisy") in cells(read(files, method_column=["header", "table"]))
+
+
+def test_a_metric_is_found_in_the_header_though_a_column_names_it_too(read, cells):
+    table = LONG.assign(metric="accuracy", f1=0.5, cutoff=-1.5)
+    assert cells(read(table, metric="accuracy")) == MEANS
+
+
+def test_the_header_is_offered_as_the_methods_beside_a_column_of_classifiers(read, cells):
+    table = pd.concat({"tree": WIDE - 0.1, "forest": WIDE + 0.1}, names=["classifier"]).to_csv()
+    with pytest.raises(NeedsFlags, match="If each column is a method, pass --wide"):
+        read(table)
+    assert cells(read(table, layout="wide", split_column=["classifier"])) == MEANS

@@ -152,6 +152,12 @@ def test_a_table_for_each_method_or_data_set(read, cells):
         assert cells(reading) == MSE.stack().to_dict()
 
 
+def test_tables_under_equal_headings_are_separate_data_sets(read):
+    page = "".join(f"# {n}\n## Errors\n\n{BOTH.loc[n].unstack().T.to_markdown()}\n\n" for n in MSE.index)
+    reading = read(page, table=["all"], metric="MSE", higher_is_better=None, layout="wide")
+    assert reading.as_table().to_numpy().tolist() == MSE.to_numpy().tolist()
+
+
 WEKA = """Analysing:  Percent_incorrect
 
 Dataset                   (1) rules.OneR | (2) trees.J48  (3) trees.J48

@@ -57,10 +57,6 @@ DOUBTED = {
     "a flag": (with_column([0, 1, 1, 0, 1, 1, 1, 0]), "where the others run from"),
     "a constant": (with_column([75.0] * 8), "75 throughout"),
     "an error": (with_column(150 - SCORES["B"]), "falls where the others rise"),
-    "a description among the scores": (
-        with_column([70.5, 88.1, 86.4, 65.0, 81.3, 68.7, 90.2, 74.9]),
-        "does not rise and fall",
-    ),
     "deviation of the methods": (with_column(SCORES.std(axis=1)), "where the others run from"),
     "sum of the data sets": (with_row(SCORES.sum()), "where the others run from"),
     "mean ranks": (with_row(SCORES.rank(axis=1, ascending=False).mean()), "where the others run from"),
@@ -94,6 +90,7 @@ REAL = {
     "whole percents": (with_column(SCORES["A"].round() - 2), True),
     "four times the error": ((100 - SCORES).assign(Xy=(100 - SCORES["A"]) * 4) / 5, False),
     "a hard data set": (with_row([31.5, 33.0, 36.5, 37.0, 40.5]), True),
+    "a data set that favours the other methods": (with_row([78.5, 76.0, 74.5, 72.0, 70.5]), True),
     "one failure": (with_row([400, 71.5, 73.0, 76.5, 77.0]) / 4, False),
     "a solved data set": (with_row([100] * 5), True),
     "a scale for each data set": (SCORES.mul(10.0 ** np.arange(8), axis=0), False),
@@ -140,10 +137,29 @@ def test_descriptions_do_not_shelter_each_other(read):
     assert refusal.value.fixes[0].flags[1::2] == ("X", "Y", "Z")
 
 
+def test_a_share_in_a_block_of_descriptions_is_doubted_with_them(read):
+    sizes = np.array([150, 4000, 690, 12000, 270, 830, 5600, 990])
+    table = SCORES.assign(X=sizes, Y=SCORES["A"] - 9.5, Z=sizes[::-1] * 2)
+    with pytest.raises(NeedsFlags, match=r"'Y' .* apart from the scores") as refusal:
+        read(table)
+    assert refusal.value.fixes[0].flags[1::2] == ("X", "Y", "Z")
+
+
 def test_what_may_be_a_hard_data_set_is_first_offered_as_one(read):
     with pytest.raises(NeedsFlags) as refusal:
         read(with_row([6.5, 8.0, 11.5, 13.0, 18.5]))
     assert [fix.flags for fix in refusal.value.fixes] == [("--keep", "Xy"), ("--exclude", "Xy")]
+
+
+def test_a_description_among_the_scores_is_asked_about_though_it_may_be_a_method(read):
+    with pytest.raises(NeedsFlags, match="does not rise and fall with the others") as refusal:
+        read(with_column([70.5, 88.1, 86.4, 65.0, 81.3, 68.7, 90.2, 74.9]))
+    assert [fix.flags for fix in refusal.value.fixes] == [("--keep", "Xy"), ("--exclude", "Xy")]
+
+
+def test_the_complement_of_a_method_is_doubted_even_in_a_short_table(read):
+    with pytest.raises(NeedsFlags, match=r"'Xy' .* falls where the others rise"):
+        read((SCORES[:5] - 25).assign(Xy=125 - SCORES["B"]))
 
 
 def test_a_cost_is_doubted_though_most_of_it_lies_among_the_scores(read):

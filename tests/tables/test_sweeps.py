@@ -49,7 +49,7 @@ EXPORTS = {
 
 @pytest.mark.parametrize("table", EXPORTS.values(), ids=EXPORTS)
 def test_a_sweep_is_not_averaged_and_validation_picks_its_runs(read, cells, table):
-    with pytest.raises(NeedsFlags, match=r"holds a sweep.*--select-by \S*val_loss"):
+    with pytest.raises(NeedsFlags, match=r"may be a sweep.*--select-by \S*val_loss"):
         read(table, metric="test_acc")
     reading = read(table, select_by="val_loss", higher_is_better=None)
     assert cells(reading) == BY_VALIDATION.to_dict()
@@ -82,7 +82,7 @@ def test_settings_that_differ_from_fold_to_fold_are_no_sweep(read):
 
 def test_numbered_runs_that_differ_in_another_column_are_not_averaged_unasked(read):
     table = RUNS.drop(columns="val_loss").rename(columns={"n": "run"})
-    with pytest.raises(NeedsFlags, match="repeats all the same, pass --exclude eta"):
+    with pytest.raises(NeedsFlags, match="repeated runs, pass --exclude eta"):
         read(table, metric="test_acc")
     assert len(read(table, metric="test_acc", exclude=["eta"]).scores) == 16
 
