@@ -34,8 +34,8 @@ FEWEST_CELLS = 7
 BY_CHANCE = 1e-3
 """A mean that real scores would match more often than this is asked about, and not set aside."""
 
-LARGEST_GROUP = 15
-"""A mean may also sum up only the lines before it, up to so many."""
+LARGEST_GROUP, MOST_LINES = 15, 300
+"""A mean may sum up only a group of lines before it. Such means are looked for up to these sizes."""
 
 _BASELINE = re.compile(r"(?i)zero ?r|majority|dummy|random|baseline|chance|naive|constant|featureless|prior")
 """Such a method is meant to be poor or constant."""
@@ -159,11 +159,14 @@ def _derived(table: pd.DataFrame, resolution: pd.DataFrame, kind: str) -> Iterat
     lines, digits = table.to_numpy(), resolution.loc[table.index, table.columns].to_numpy()
     left = np.ones(len(lines), dtype=bool)
     for position in reversed(range(len(lines))):
+        # A summary of the whole table stands at either end of it.
+        at_an_end = min(position, len(lines) - position) < LARGEST_GROUP
+        if len(lines) > MOST_LINES and not at_an_end:
+            continue
         name, line = table.index[position], lines[position]
         left[position] = False
         before = lines[max(position - LARGEST_GROUP, 0) : position]
-        # The mean of a whole table stands at either end of it.
-        groups = [lines[left]] if min(position, len(lines) - position) < LARGEST_GROUP else []
+        groups = [lines[left]] if at_an_end else []
         groups += [before[-size:] for size in range(2, len(before) + 1)]
         if _is_index(line) and (lines % 1 > 0).any():
             yield Doubt(name, kind, "is a running index", certain=line[0] in (0, 1))
@@ -258,9 +261,11 @@ def _stray_datasets(table: pd.DataFrame, kind: str, higher: bool) -> Iterator[Do
         return
     # An easy data set may have next to no errors.
     outside = _far_outside(lines, ~_are_counts(lines), FAR[higher] if higher else np.inf, FAR[higher])
+    beyond = _beyond_the_scale(lines).any(axis=1)
+    outside |= beyond
     if outside.sum() > max(1, len(lines) / 5):
-        outside[:] = False  # Each data set has a level of its own.
-    outside = _with_stray_counts(lines, outside | _beyond_the_scale(lines).any(axis=1), higher)
+        outside = beyond & higher  # Each data set has a level of its own, and losses have no limit.
+    outside = _with_stray_counts(lines, outside, higher)
     agreement = _agreement(lines)
     opposed = _opposed(lines, agreement)
     for position, name in enumerate(table.index):
@@ -350,8 +355,8 @@ def _agreement(lines: Floats) -> Floats:
 
 def _opposed(lines: Floats, agreement: Floats) -> Mask:
     """The lines that fall where the others rise: clearly, or as the complement of one of them."""
+    known = {*map(tuple, lines.round(9).tolist())}
     opposed = (agreement < -CLEAR) & (lines.shape[1] >= FEWEST_CELLS)
     for position in np.flatnonzero(agreement < 0):
-        sums = lines + lines[position]
-        opposed[position] |= any(np.isclose(sums, whole).all(axis=1).any() for whole in (1, 100))
+        opposed[position] |= any(tuple((whole - lines[position]).round(9)) in known for whole in (1, 100))
     return np.asarray(opposed)
