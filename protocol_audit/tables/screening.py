@@ -261,7 +261,7 @@ def _stray_datasets(table: pd.DataFrame, kind: str, higher: bool) -> Iterator[Do
         return
     # An easy data set may have next to no errors.
     outside = _far_outside(lines, ~_are_counts(lines), FAR[higher] if higher else np.inf, FAR[higher])
-    beyond = _beyond_the_scale(lines).any(axis=1)
+    beyond = np.asarray(_beyond_the_scale(lines).any(axis=1))
     outside |= beyond
     if outside.sum() > max(1, len(lines) / 5):
         outside = beyond & higher  # Each data set has a level of its own, and losses have no limit.
@@ -347,9 +347,15 @@ def _beyond_the_scale(lines: Floats) -> Mask:
 
 def _agreement(lines: Floats) -> Floats:
     """How each line's ranks correlate with the usual ones. NaN unless lines clearly follow those."""
-    ranks = pd.DataFrame(lines).rank(axis=1, pct=True)
-    correlations = ranks.corrwith(ranks.median(), axis=1)
-    telling = min(lines.shape) > 2 and correlations[correlations > 0].median() > CLEAR
+    ranks = pd.DataFrame(lines).rank(axis=1, pct=True).to_numpy()
+    usual = np.where(np.isnan(ranks), np.nan, np.nanmedian(ranks, axis=0))
+    # pandas would correlate the lines one by one, which takes seconds for a long table.
+    own, usual = (
+        (side - np.nanmean(side, axis=1, keepdims=True)) / np.nanstd(side, axis=1, keepdims=True)
+        for side in (ranks, usual)
+    )
+    correlations = np.nanmean(own * usual, axis=1)
+    telling = min(lines.shape) > 2 and np.median(correlations[correlations > 0]) > CLEAR
     return np.asarray(correlations if telling else np.full(len(lines), np.nan))
 
 
