@@ -35,8 +35,8 @@ from protocol_audit.simulations.error_rates import (
 )
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 ALPHA = 0.05
 LEARNERS, DATASETS = (1, 3, 6), (8, 13, 30)
@@ -256,7 +256,7 @@ _HOLLOW = {"linestyle": "none", "markerfacecolor": "none", "markersize": 7}
 
 def false_alarm_panels(
     measured: ErrorRates, equal: Sequence[Scenario], different: Sequence[Scenario]
-) -> Figure:
+) -> matplotlib.figure.Figure:
     """A panel for each scenario of `equal` learners, with its twin in `different` drawn hollow."""
     figure = _panels(measured, equal, "false_alarm", "False alarms")
     for ax, scenario in zip(figure.axes, different, strict=True):
@@ -266,13 +266,15 @@ def false_alarm_panels(
     return figure
 
 
-def power_panels(measured: ErrorRates, scenarios: Sequence[Scenario]) -> Figure:
+def power_panels(measured: ErrorRates, scenarios: Sequence[Scenario]) -> matplotlib.figure.Figure:
     figure = _panels(measured, scenarios, "found", "Bias found")
     figure.axes[0].set_ylim(0, 1)
     return figure
 
 
-def _panels(measured: ErrorRates, scenarios: Sequence[Scenario], rate: str, label: str) -> Figure:
+def _panels(
+    measured: ErrorRates, scenarios: Sequence[Scenario], rate: str, label: str
+) -> matplotlib.figure.Figure:
     """`rate` names a field of `Rates`."""
     from matplotlib.ticker import PercentFormatter
 
