@@ -243,7 +243,7 @@ def _request(better: Column, worse: Column) -> str:
 
 
 def referee_paragraphs(report: Report) -> list[str]:
-    """On each claim or, where protocols leave a doubt, on the winner against its strongest rival."""
+    """On each claim or, without one, on the winner against its strongest rival."""
     analysis, reference = report.analysis, report.reference
     if report.context.from_run:
         return []
@@ -252,10 +252,18 @@ def referee_paragraphs(report: Report) -> list[str]:
             _to_the_authors(report, each.comparison, each.better, each.worse, "claims")
             for each in analysis.answers
         ]
-    if reference is None or not (analysis.break_even or "mixed-protocols" in report.kinds):
+    if reference is None:
         return []
-    winner, rival, *_ = reference.ranks
-    return [_to_the_authors(report, reference.id, winner, rival, "suggests by its ranking")]
+    # Where a protocol made the winner, that ranking is the one that a paper would show.
+    between_methods = (each for each in report.by_importance if each.role != "self")
+    flagged = (each for each in between_methods if each.pair(*_first_two(each)).verdict == "spurious")
+    ranking = next(flagged, reference)
+    return [_to_the_authors(report, ranking.id, *_first_two(ranking), "suggests by its ranking")]
+
+
+def _first_two(comparison: Comparison) -> tuple[str, str]:
+    winner, rival, *_ = comparison.ranks
+    return winner, rival
 
 
 def _to_the_authors(report: Report, identifier: str, first: str, second: str, verb: str) -> str:
@@ -313,7 +321,7 @@ def _unlike_protocols(better: Column, worse: Column) -> str:
     if better.protocol != worse.protocol or better.protocol in UNVERIFIABLE:
         return f"However, {how(better)}, while {how(worse)}."
     if not better.protocol:
-        return "However, it does not state how hyperparameters were chosen."
+        return "However, the table does not say how hyperparameters were chosen."
     return f"However, both were evaluated only under the {better.protocol} protocol."
 
 
