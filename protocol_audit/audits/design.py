@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from protocol_audit.audits.applicability import Applicability, Methods, picks_thresholds
 from protocol_audit.audits.layout import Layout
-from protocol_audit.audits.methods import dummy_for, last_value_for, methods_of
+from protocol_audit.audits.methods import dummy_for, last_value_for, methods_of, metrics_of
 from protocol_audit.audits.settings import Settings, check_settings
 from protocol_audit.datasets import Dataset, load_datasets
 from protocol_audit.datasets.resampling import why_nothing_can_be_hidden
@@ -14,7 +14,7 @@ from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.thresholds import criterion_for
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding, warning
-from protocol_audit.metrics import Metric, resolve_metrics
+from protocol_audit.metrics import Metric
 from protocol_audit.protocols import Protocol, resolve_protocols
 from protocol_audit.protocols.names import is_all
 from protocol_audit.protocols.protocol import MOST_REPEATS
@@ -86,7 +86,7 @@ def design_of(study: Settings) -> Design:
         seed=study.seed,
         **{name: getattr(study, name) for name in DATA_SETTINGS},
     )
-    metrics = resolve_metrics(study.scoring, datasets[0].regression)
+    metrics = metrics_of(study, datasets)
     methods = methods_of(study, datasets, metrics)
     names = list(methods[datasets[0]])
     applicability = Applicability(methods, study.seed, picks_thresholds(named))

@@ -13,12 +13,22 @@ from protocol_audit.errors import AuditError
 from protocol_audit.learners.everyday import everyday_learner
 from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
 from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
-from protocol_audit.metrics import Metric, resolve_metric
+from protocol_audit.metrics import Metric, resolve_metric, resolve_metrics
 from protocol_audit.searches import Procedure, adapt, load_learners
-from protocol_audit.searches.labels import metric_for
+from protocol_audit.searches.labels import metric_for, with_default_class
 from protocol_audit.searches.specs import name_learners
 
 _CLINICAL = ("sensitivity", "specificity", "ppv", "npv")
+
+
+def metrics_of(study: Settings, datasets: Sequence[Dataset]) -> list[Metric]:
+    metrics = list(resolve_metrics(study.scoring, datasets[0].regression))
+    if all(1 in dataset.classes for dataset in datasets):
+        for dataset in datasets:
+            metrics = [
+                replace(each, scoring=with_default_class(each.scoring, dataset.classes)) for each in metrics
+            ]
+    return metrics
 
 
 def methods_of(

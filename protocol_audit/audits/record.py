@@ -18,6 +18,7 @@ from protocol_audit.engine.cells import Cell
 from protocol_audit.engine.measurements import Measurements
 from protocol_audit.engine.predictions import unpack
 from protocol_audit.findings import Finding
+from protocol_audit.metrics import Metric
 from protocol_audit.protocols import Protocol
 from protocol_audit.report.context import Context, DataFacts, MethodFacts
 from protocol_audit.report.result import Result, build_result
@@ -25,6 +26,7 @@ from protocol_audit.report.run_warnings import with_messages
 from protocol_audit.report.scores.bias import causes_section
 from protocol_audit.scores import COLUMNS
 from protocol_audit.searches.description import describe_learner, libraries_of
+from protocol_audit.searches.labels import own_class
 from protocol_audit.stats import Claim
 from protocol_audit.stats.bias import split_bias
 from protocol_audit.stats.series import Splits, Structure
@@ -237,7 +239,7 @@ def record_within(design: Design, measured: Measurements) -> dict[str, Any]:
     return {
         "alone": design.verdict_per_dataset,
         "left_out": list(design.left_out),
-        "data": {dataset.name: asdict(_data_facts(dataset)) for dataset in design.datasets},
+        "data": {dataset.name: asdict(_data_facts(dataset, design.metrics)) for dataset in design.datasets},
         "labels": {dataset.name: _labels(dataset) for dataset in design.datasets},
         "methods": {
             name: asdict(_method_facts(cells[name], measured.selections, len(design.datasets) == 1))
@@ -300,12 +302,14 @@ def _labels(dataset: Dataset) -> list[Any] | None:
     return [label if isinstance(label, str | int | float) else str(label) for label in labels]
 
 
-def _data_facts(dataset: Dataset) -> DataFacts:
+def _data_facts(dataset: Dataset, metrics: Sequence[Metric]) -> DataFacts:
     tested = [
         len(test) if dataset.groups is None else len(pd.unique(dataset.groups[test]))
         for _, test in dataset.splits
     ]
     labels = _labels(dataset) or []
+    # A scorer may count the other class as positive, and then no one class can be named.
+    has_positive = len(labels) == 2 and all(own_class(each.scoring) in (None, labels[1]) for each in metrics)
     return DataFacts(
         n_rows=len(dataset.y),
         n_units=dataset.n_units,
@@ -316,7 +320,7 @@ def _data_facts(dataset: Dataset) -> DataFacts:
         group_name=dataset.group_name,
         in_time=dataset.time is not None,
         is_prepared=dataset.preparation is not None,
-        positive=str(labels[1]) if len(labels) == 2 else None,
+        positive=str(labels[1]) if has_positive else None,
     )
 
 

@@ -159,6 +159,7 @@ def _space(space: Any, searched: Any, classes: Classes) -> Any:
 def _scorer(scorer: Any, classes: Classes) -> Any:
     if not _is_a_librarys(scorer) or _measures_distance(scorer):
         return _TranslatedScorer(scorer, tuple(range(len(classes))), classes)
+    scorer = with_default_class(scorer, classes)
     arguments = scorer._kwargs
     coded = {}
     if arguments.get("pos_label") is not None:
@@ -203,6 +204,7 @@ def on_labels(estimator: Any, classes: Classes) -> Any:
 
 
 def _scorer_on_labels(scoring: Any, classes: Classes) -> Any:
+    scoring = with_default_class(scoring, classes)
     is_unknown = isinstance(scoring, str) and scoring not in get_scorer_names()  # as boosting's "loss" is
     if is_unknown or wants_labels(scoring):
         return scoring
@@ -213,6 +215,22 @@ def _scorer_on_labels(scoring: Any, classes: Classes) -> Any:
     if is_binary and "pos_label" in inspect.signature(scorer._score_func).parameters:
         return _with_arguments(scorer, pos_label=classes[1])
     return scoring
+
+
+def with_default_class(scorer: Any, classes: Classes) -> Any:
+    """Among the labels 1 and 2, ``make_scorer(f1_score)`` speaks of 1, which is not the later class."""
+    if len(classes) != 2 or classes[0] != 1 or _is_reversed(classes) or not _is_a_librarys(scorer):
+        return scorer
+    parameter = inspect.signature(scorer._score_func).parameters.get("pos_label")
+    is_binary = scorer._kwargs.get("average", "binary") == "binary"
+    if parameter and parameter.default == 1 and is_binary and "pos_label" not in scorer._kwargs:
+        return _with_arguments(scorer, pos_label=classes[0])
+    return scorer
+
+
+def own_class(scorer: Any) -> Any:
+    """The class that a scorer was told to count as positive, or None."""
+    return getattr(scorer, "_kwargs", {}).get("pos_label")
 
 
 def _is_a_librarys(scorer: Any) -> bool:

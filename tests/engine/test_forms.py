@@ -21,7 +21,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import Binarizer, FunctionTransformer, OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
-from protocol_audit import AuditError, OptunaSearch, Study
+from protocol_audit import AuditError, OptunaSearch, Study, audit
 from protocol_audit.audits.design import design_of
 from protocol_audit.audits.execution import scores_of
 from protocol_audit.engine.measurements import collect
@@ -121,6 +121,16 @@ def test_the_users_code_gets_the_users_labels(case, rare, common):
     y = np.where(IS_RARE, rare, common)
     result = run(learner, NUMBERS, y, scoring=scoring, positive=rare)
     assert scores(result) == scikit_learns(scaled(theirs), NUMBERS, y, their_scoring)
+
+
+def test_a_scorer_that_names_no_class_speaks_of_the_label_1_as_in_scikit_learn():
+    y, recall = IS_RARE + 1, make_scorer(recall_score)
+    search = GridSearchCV(PLAIN, {"class_weight": [{1: 9}, {2: 9}]}, scoring=recall, cv=2)
+    for learner, scoring in ((PLAIN, recall), (search, "accuracy")):
+        expected = scikit_learns(scaled(learner), NUMBERS, y, scoring)
+        assert scores(run(learner, NUMBERS, y, scoring=scoring)) == expected
+    result = audit(PLAIN, (X, y), scoring=recall, cv=2, protocols=[], jobs=1)
+    assert "2 as the positive class" not in result.verdict
 
 
 @pytest.mark.parametrize("learner", [make_pipeline(SelectKBest(f_regression, k=1), PLAIN), "logistic"])
