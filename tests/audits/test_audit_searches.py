@@ -32,7 +32,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 
-from protocol_audit import AuditError, OptunaSearch, audit
+from protocol_audit import AuditError, OptunaSearch, Study, audit
+from protocol_audit.audits.execution import scores_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
 
@@ -118,7 +119,7 @@ def test_a_search_is_audited_and_repeats_itself(kind):
     chosen = [json.loads(params) for params in scores.query("protocol == 'internal'")["params"]]
     assert json.loads(median)
     assert all(value in [params.get(name) for params in chosen] for name, value in json.loads(median).items())
-    again = run(SEARCHES[kind](), protocols="internal").scores
+    again = scores_of(Study({"A": SEARCHES[kind]()}, (X, y), cv=KFold(3), protocols="internal"))
     pd.testing.assert_frame_equal(again, scores.query("protocol == 'internal'").reset_index(drop=True))
 
 

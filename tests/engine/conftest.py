@@ -1,5 +1,6 @@
 """A learner in a user's file that logs every fit, and misbehaves on request."""
 
+import shutil
 import time
 
 import numpy as np
@@ -32,7 +33,7 @@ class Tree(ExtraTreeClassifier):
                 time.sleep(0.02)
         return super().fit(X, y)
 
-tree = GridSearchCV(Tree(), {"max_depth": [1, 2, 3, None]}, cv=KFold(2, shuffle=True))
+tree = GridSearchCV(Tree(), {"max_depth": [1, 3, None]}, cv=KFold(2, shuffle=True))
 stump = Tree(max_depth=1)
 """
 
@@ -72,9 +73,17 @@ class Project:
         raise TimeoutError(f"split {split} was never fitted")
 
 
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    """The same for every test, since what is stored holds for the model's file in its place."""
+    return tmp_path_factory.mktemp("project")
+
+
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(folder):
+    shutil.rmtree(folder)
+    folder.mkdir()
+    return Project(folder)
 
 
 @pytest.fixture

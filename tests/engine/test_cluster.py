@@ -12,36 +12,34 @@ from pandas.testing import assert_frame_equal
 distributed = pytest.importorskip("distributed")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """Its processes start in a folder of their own, from which the user's file cannot be imported."""
-    folder = tmp_path_factory.mktemp("cluster")
-    file = folder / "scheduler.json"
-    shared = [
-        "--scheduler-file",
-        file,
-        "--host",
-        "127.0.0.1",
-        "--no-dashboard",
-        "--dashboard-address",
-        "127.0.0.1:0",
-    ]
-    worker = ["worker", *shared, "--nthreads", "1"]
-    # With a nanny the worker is a daemon process. Without one, nothing restarts it.
-    commands = [["scheduler", *shared, "--port", "0"], worker, [*worker, "--no-nanny"]]
-    processes = [
-        psutil.Popen([sys.executable, "-m", "dask", *command], cwd=folder, stderr=subprocess.DEVNULL)
-        for command in commands
-    ]
-    try:
-        with distributed.Client(scheduler_file=str(file), timeout=120) as client:
+    """Its workers start in a folder of their own, from which the user's file cannot be imported."""
+    folder, loopback = tmp_path_factory.mktemp("cluster"), "127.0.0.1"
+    with (
+        distributed.LocalCluster(n_workers=0, host=loopback, dashboard_address=f"{loopback}:0") as scheduler,
+        distributed.Client(scheduler) as client,
+    ):
+        worker = [sys.executable, "-m", "dask", "worker", scheduler.scheduler_address, "--nthreads", "1"]
+        worker += ["--host", loopback, "--no-dashboard", "--dashboard-address", f"{loopback}:0"]
+        # With a nanny the worker is a daemon process. Without one, nothing restarts it.
+        processes = [
+            psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+            for command in (worker, [*worker, "--no-nanny"])
+        ]
+        try:
             client.wait_for_workers(2, timeout=120)
             yield client
-    finally:
-        children = [child for parent in processes if parent.poll() is None for child in parent.children(True)]
-        for process in children + processes:
-            with suppress(psutil.NoSuchProcess):  # the test kills one of them
-                process.kill()
+        finally:
+            running = [process for process in processes if process.poll() is None]
+            for process in [child for parent in running for child in parent.children(True)] + running:
+                with suppress(psutil.NoSuchProcess):  # a test kills one of them
+                    process.kill()
+
+
+def sent_to(cluster):
+    """The data sets and learners that the scheduler has handled."""
+    return {event[0] for event in cluster.cluster.scheduler.transition_log if event[0].startswith("bytes")}
 
 
 def test_lockbox_fits_run_on_the_cluster_as_they_do_here(project, cluster):
@@ -53,6 +51,7 @@ def test_lockbox_fits_run_on_the_cluster_as_they_do_here(project, cluster):
 
 
 def test_a_worker_killed_mid_run_changes_no_score(project, cluster):
+    cluster.cluster.scheduler.transition_log.clear()
     (project.folder / "hang-4").touch()
     with ThreadPoolExecutor(1) as background:
         running = background.submit(project.run, "tree", "stump", client=cluster.scheduler.address)
@@ -64,9 +63,4 @@ def test_a_worker_killed_mid_run_changes_no_score(project, cluster):
     assert len({process for _, process in project.fits()}) > 1
     assert_frame_equal(scores, project.run("tree", "stump").scores)
 
-    sent = cluster.run_on_scheduler(
-        lambda dask_scheduler: {
-            event[0] for event in dask_scheduler.transition_log if event[0].startswith("bytes")
-        }
-    )
-    assert len(sent) == 4  # one data set, two learners and the dummy baseline
+    assert len(sent_to(cluster)) == 4  # one data set, two learners and the dummy baseline

@@ -36,11 +36,11 @@ def test_a_hang_and_a_crash_cost_their_splits_and_workers_change_no_score(projec
     capfd.readouterr()
     (project.folder / "hang-6").touch()
     (project.folder / "die-8").touch()
-    result = project.run(jobs=2, timeout=10, keep_going=True)
+    result = project.run(jobs=2, timeout=5, keep_going=True)
     expected = whole.query("method == 'tree' and split not in (6, 8)").reset_index(drop=True)
     assert_frame_equal(result.scores, expected)
     messages = " ".join(finding.message for finding in result.findings)
-    assert "split 6: it ran past the --timeout of 10 s" in messages
+    assert "split 6: it ran past the --timeout of 5 s" in messages
     assert "split 8: its worker died" in messages
     assert "Splits 6 and 8 of rows" in result.verdict
     assert not capfd.readouterr().out
@@ -89,5 +89,5 @@ def test_a_worker_that_grows_keeps_its_data_and_the_users_configuration(project)
     source = project.model.read_text().replace("with open(", growing).replace('print("chatter")', configured)
     project.model.write_text(source)
     with config_context(transform_output="pandas"):
-        project.run(timeout=600, protocols="internal")
+        project.run(timeout=600, splits=3, protocols="internal")
     assert len({process for _, process in project.fits()}) == 1

@@ -13,11 +13,22 @@ from protocol_audit.engine import store
 pytestmark = pytest.mark.usefixtures("no_report")
 
 
+@pytest.fixture(scope="module")
+def kept():
+    return {}
+
+
 @pytest.fixture
-def first(project, no_report):
-    result = project.run(out=project.out, protocols="internal")
-    assert len(project.fits()) == 8
-    return result
+def first(project, no_report, kept):
+    """The result of an honest run, whose store is in the project. It is run only once."""
+    path = project.out / store.FILE
+    if not kept:
+        kept["result"] = project.run(out=project.out, protocols="internal")
+        kept["store"] = path.read_bytes()
+        assert len(project.fits()) == 8
+    project.out.mkdir(exist_ok=True)
+    path.write_bytes(kept["store"])
+    return kept["result"]
 
 
 def test_a_second_run_fits_only_its_spot_check(project, first):
@@ -60,8 +71,8 @@ def test_nothing_stale_is_reused(project, first, monkeypatch, change):
     elif change in ("grid", "source"):
         old, new = ("3, None", "4, None") if change == "grid" else ("fit(X, y)", "fit(X * 1, y)")
         project.model.write_text(project.model.read_text().replace(old, new))
-    project.run(out=project.out, protocols="internal", **settings)
-    assert len(project.fits()) == 8
+    project.run(out=project.out, protocols="internal", splits=3, **settings)
+    assert len(project.fits()) == 3
 
 
 class Shifted(LogisticRegression):
