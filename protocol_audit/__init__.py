@@ -4,8 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from protocol_audit.audits.api import audit, load_audit
-    from protocol_audit.audits.study import Study
+    from protocol_audit.audits.api import Study, audit, load_audit
     from protocol_audit.checks.api import CheckResult, assert_no_leak, check, check_function
     from protocol_audit.checks.marker import mark_reported
     from protocol_audit.comparisons.api import compare
@@ -71,7 +70,7 @@ _HOMES = {
     "audit": "audits.api",
     "compare": "comparisons.api",
     "load_audit": "audits.api",
-    "Study": "audits.study",
+    "Study": "audits.api",
     "Data": "datasets",
     "Protocol": "protocols",
     "OptunaSearch": "searches.optuna_search",

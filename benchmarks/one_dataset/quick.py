@@ -10,7 +10,7 @@ import pandas as pd
 from one_dataset import light
 from protocol_audit import Study
 from protocol_audit.audits.design import design_of
-from protocol_audit.engine.pooling import blocks_of
+from protocol_audit.engine.score_tables import blocks_of
 from protocol_audit.stats import analyse
 from protocol_audit.stats.series import Splits
 

@@ -1,21 +1,55 @@
-"""Audit a protocol, and open an audit that was stored."""
+"""The Python interface: what an audit is to measure, running it, and opening one that was stored."""
 
 import inspect
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any, ParamSpec, cast
+from typing import Any, ParamSpec, Self, cast
 
 from protocol_audit.audits.design import design_of
 from protocol_audit.audits.execution import choose_executor, run_design
+from protocol_audit.audits.preview import Preview, preview_of
 from protocol_audit.audits.record import result_of, upgraded
 from protocol_audit.audits.settings import ABOUT, Settings, parameters_of, setting
-from protocol_audit.audits.study import Study, overridden
+from protocol_audit.datasets.source import COLUMN_LISTS, DATA_SETTINGS, Data, as_names
 from protocol_audit.engine.store import FILE, damaged_record, open_store
 from protocol_audit.errors import AuditError, suggest
 from protocol_audit.report.result import Result
 from protocol_audit.stats import Correction, Test
+
+
+@dataclass(frozen=True, eq=False)
+class Study(Settings):
+    __doc__ = f"""Learners, data, protocols and claims: all that decides the scores and the verdict.
+
+`audit` runs it. A setting of the data holds for every source that does not have its own: see `Data`.
+
+{parameters_of(Settings)}
+"""
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """The study in a TOML file. Its paths are relative to that file."""
+        from protocol_audit.audits.study_file import read_study_file  # pydantic is slow to load
+
+        return cls(**read_study_file(path))
+
+    def preview(self, *, jobs: int | None = None, timeout: float | None = None) -> Preview:
+        """The plans, what their selections would see, the work, and its time as a short trial suggests."""
+        return preview_of(design_of(self), jobs=jobs, timeout=timeout)
+
+
+def overridden(study: Study, **settings: Any) -> Study:
+    """With these settings in force for every source. Columns to drop or encode add up."""
+    for name in COLUMN_LISTS & settings.keys():
+        settings[name] = (*as_names(getattr(study, name)), *as_names(settings[name]))
+    data = study.data
+    if isinstance(data, list):
+        cleared: dict[str, Any] = dict.fromkeys((set(DATA_SETTINGS) - COLUMN_LISTS) & settings.keys())
+        data = [replace(source, **cleared) if isinstance(source, Data) else source for source in data]
+    return replace(study, **{"data": data, **settings})
+
 
 P = ParamSpec("P")
 

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.datasets import Dataset
+from protocol_audit.engine.outcomes import quietly
 from protocol_audit.engine.tasks import Method
 from protocol_audit.engine.thresholds import criterion_for
 from protocol_audit.errors import AuditError, suggest
@@ -14,7 +15,6 @@ from protocol_audit.metrics import Metric
 from protocol_audit.protocols import INTERNAL, Protocol, as_split_by, plan_for
 from protocol_audit.searches import Procedure
 from protocol_audit.searches.early_steps import early_step_names
-from protocol_audit.searches.quiet import quietly
 from protocol_audit.searches.validation import check_claims_metric
 
 Methods = Mapping[str, Method]

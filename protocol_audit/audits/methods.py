@@ -10,8 +10,7 @@ from protocol_audit.audits.settings import Settings
 from protocol_audit.datasets import Dataset
 from protocol_audit.engine.tasks import Method
 from protocol_audit.errors import AuditError
-from protocol_audit.learners.everyday import everyday_learner
-from protocol_audit.learners.last_value import LastValueClassifier, LastValueRegressor
+from protocol_audit.learners.everyday import LastValueClassifier, LastValueRegressor, everyday_learner
 from protocol_audit.learners.steps import Step, check_sizes, read_steps, with_steps
 from protocol_audit.metrics import Metric, resolve_metric, resolve_metrics
 from protocol_audit.searches import Procedure, adapt, load_learners

@@ -11,7 +11,6 @@ import pandas as pd
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from protocol_audit.audits.design import Design
-from protocol_audit.audits.pipeline_words import pipeline_in_words
 from protocol_audit.datasets import Dataset
 from protocol_audit.datasets.inspection import split_findings, twin_share
 from protocol_audit.engine.cells import Cell
@@ -25,7 +24,7 @@ from protocol_audit.report.result import Result, build_result
 from protocol_audit.report.run_warnings import with_messages
 from protocol_audit.report.scores.bias import causes_section
 from protocol_audit.scores import COLUMNS
-from protocol_audit.searches.description import describe_learner, libraries_of
+from protocol_audit.searches.description import describe_learner, libraries_of, pipeline_in_words
 from protocol_audit.searches.labels import own_class
 from protocol_audit.stats import Claim
 from protocol_audit.stats.bias import split_bias

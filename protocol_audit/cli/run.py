@@ -81,8 +81,8 @@ def run(
 
 def _design(context: click.Context) -> "Design":
     """The study file, if there is one, overridden by the flags that were typed."""
+    from protocol_audit.audits.api import Study, overridden
     from protocol_audit.audits.design import design_of
-    from protocol_audit.audits.study import Study, overridden
 
     typed = {
         name: value

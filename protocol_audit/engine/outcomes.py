@@ -1,7 +1,11 @@
-"""How a task ends: in an outcome, which is stored, or in a failure."""
+"""How a task ends: in an outcome, which is stored with its warnings, or in a failure."""
 
+import logging
 import re
 import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -91,3 +95,17 @@ def describe_error(error: BaseException) -> str:
     frames = [frame for frame in traceback.extract_tb(error.__traceback__) if is_users_file(frame.filename)]
     place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
     return f"{type(error).__name__}{place}: {' '.join(lines)[:400]}"
+
+
+@contextmanager
+def quietly() -> Iterator[list[warnings.WarningMessage]]:
+    """Collects warnings, and holds back log lines such as Optuna's one per trial."""
+    level = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.resetwarnings()  # scikit-learn installs every filter anew for each tree of a forest
+            warnings.simplefilter("always")
+            yield caught
+    finally:
+        logging.disable(level)

@@ -14,7 +14,7 @@ from protocol_audit.engine.store import Store
 from protocol_audit.engine.tasks import Task
 from protocol_audit.engine.workers import Executor
 from protocol_audit.errors import AuditError
-from protocol_audit.searches.footprint import unchanged_code
+from protocol_audit.searches.fingerprint import unchanged_code
 
 Job = tuple[Cell, Task]
 

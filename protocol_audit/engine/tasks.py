@@ -16,7 +16,7 @@ from sklearn.exceptions import FitFailedWarning, UndefinedMetricWarning
 from protocol_audit.datasets import Dataset, Indices, Rows, Split
 from protocol_audit.engine.conditions import Conditions, hidden_beside
 from protocol_audit.engine.forms import Form, dataset_in, explain_failures, forms_to_try
-from protocol_audit.engine.outcomes import Failure, Outcome, checksum, describe_error
+from protocol_audit.engine.outcomes import Failure, Outcome, checksum, describe_error, quietly
 from protocol_audit.engine.predictions import (
     Predictions,
     Remembering,
@@ -37,10 +37,8 @@ from protocol_audit.metrics import Definition, Metric
 from protocol_audit.protocols import Sample
 from protocol_audit.rows import copy_rows
 from protocol_audit.searches import Procedure, Selection
-from protocol_audit.searches.fingerprint import fingerprint
-from protocol_audit.searches.footprint import Footprint
+from protocol_audit.searches.fingerprint import Footprint, fingerprint
 from protocol_audit.searches.labels import as_array, in_codes, metric_for, on_labels
-from protocol_audit.searches.quiet import quietly
 from protocol_audit.searches.randomness import pinned_randomness
 from protocol_audit.searches.settings import Setting, decode, encode
 from protocol_audit.searches.validation import held_out_score, select_on_validation

@@ -1,11 +1,14 @@
-"""The everyday learners: scikit-learn's own models, each with a search small enough to repeat often.
+"""The everyday learners: scikit-learn's own models, each with a small search, and the baselines.
 
 A verdict on one data set repeats each search some hundreds of times, so these are sound starting points,
 not the best that each model can do. Every grid lists its plainest setting first, which wins a tie.
 """
 
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
@@ -89,3 +92,45 @@ def _boosting(regression: bool) -> Space:
     # Early stopping would hold out rows at random, whatever their groups or times.
     model = boosting(learning_rate=0.2, max_leaf_nodes=15, min_samples_leaf=5, early_stopping=False)
     return model, {"max_iter": [10, 25, 50]}
+
+
+# The baseline of every forecast: that nothing changes.
+
+
+class LastValueRegressor(RegressorMixin, BaseEstimator):
+    """Predicts each group's latest target. The two features of a row are its group and its time.
+
+    Rows that share the latest time are averaged, and a group that is new gets the latest of all rows.
+
+    >>> model = LastValueRegressor().fit([[0, 1], [0, 2], [1, 1]], [5.0, 6.0, 20.0])
+    >>> model.predict([[0, 9], [1, 9], [2, 9]]).tolist()
+    [6.0, 20.0, 6.0]
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        group, time = np.asarray(X).T
+        targets = pd.DataFrame(np.asarray(y, dtype=float))
+        is_latest = time == pd.Series(time).groupby(group).transform("max").to_numpy()
+        self.by_group_ = targets[is_latest].groupby(group[is_latest]).mean()
+        self.overall_ = targets[time == time.max()].mean()
+        self.has_one_target_ = np.ndim(y) == 1
+        return self
+
+    def predict(self, X: Any) -> Any:
+        latest = self.by_group_.reindex(np.asarray(X)[:, 0]).fillna(self.overall_).to_numpy()
+        return latest[:, 0] if self.has_one_target_ else latest
+
+
+class LastValueClassifier(ClassifierMixin, BaseEstimator):
+    """As `LastValueRegressor`. The probability of a class is its share of the latest rows."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.classes_ = np.unique(y)
+        self.shares_ = LastValueRegressor().fit(X, np.asarray(y)[:, None] == self.classes_)
+        return self
+
+    def predict_proba(self, X: Any) -> Any:
+        return self.shares_.predict(X)
+
+    def predict(self, X: Any) -> Any:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -22,10 +22,9 @@ from protocol_audit.learners.criteria import (
     Press,
     Regularised,
 )
-from protocol_audit.learners.gauss_newton import gauss_newton
 from protocol_audit.learners.linalg import Array, Params, suitable_threads
 from protocol_audit.learners.models import KernelMachine
-from protocol_audit.learners.optimisers import OPTIMISERS, Optimiser, Trace, descend
+from protocol_audit.learners.optimisers import OPTIMISERS, Optimiser, Trace, descend, gauss_newton
 from protocol_audit.learners.solvers import Sample
 
 _DEFAULT_CRITERIA = (Press(), ApproximateLeaveOneOut(), Evidence())

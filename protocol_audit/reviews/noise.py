@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from protocol_audit.audits.api import Study
 from protocol_audit.audits.execution import scores_of
-from protocol_audit.audits.study import Study
 from protocol_audit.datasets import Data
 from protocol_audit.engine.parallel import Mapper
 from protocol_audit.scores import REFERENCE

@@ -2,14 +2,15 @@
 
 Unlike a pickle it is the same in every process. The user's code counts by the files that define it, and by
 the present values of the globals that it names. Installed code counts by its source and its package's
-version. What the code goes on to import is known only once it has run, and is left to `footprint`.
+version. What the code goes on to import is known only once it has run, and is left to `Footprint`.
 Whatever escapes both is left to the engine's spot check.
 """
 
 import copyreg
 import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, is_dataclass
 from functools import cache, cached_property
 from hashlib import sha256
@@ -24,10 +25,13 @@ import numpy as np
 import pandas as pd
 from packaging.requirements import Requirement
 
-from protocol_audit.searches.learner_file import LearnerFile
 from protocol_audit.searches.user_code import (
+    PREFIX,
+    Digests,
+    LearnerFile,
     digest_of,
     file_of,
+    is_installed,
     is_library,
     is_users_module,
     on_disk,
@@ -307,3 +311,65 @@ def package_digests(package: str) -> tuple[str, ...]:
     folders = vars(sys.modules[package]).get("__path__", ())
     files = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
     return (*versions, *(installed_file(str(file)) for file in files))
+
+
+# The footprint: the code that was loaded when a result was computed.
+#
+# Nobody can tell beforehand what a function will import, so each result records it afterwards, as a
+# compiler records the headers that it read. The rule errs towards recomputing: it counts every file of
+# the user's that the process has loaded, and the version of every library, whether or not they were used.
+
+
+class Footprint:
+    """Of these objects, in this process. It stays empty if they hold none of the user's code."""
+
+    def __init__(self, *objects: Any) -> None:
+        reach = reach_of(objects)
+        self._is_users = reach.has_users_code
+        self._learner_files = reach.learner_files
+        self._modules: set[str] = set()
+        self.code: dict[str, str] = {}
+        """A digest for the path of each file, and a version for the name of each library."""
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        """To be held while the objects are used."""
+        if not self._is_users:
+            yield
+            return
+        for file in self._learner_files:
+            file.activate()
+        known = set(sys.modules)
+        try:
+            yield
+        finally:
+            # Going through every module takes as long as a small fit.
+            if sys.modules.keys() != self._modules:
+                self._modules = set(sys.modules)
+                self.code = self.code | loaded_libraries() | _loaded_files()
+                for file in self._learner_files:
+                    file.adopt(known)
+
+
+def unchanged_code() -> Callable[[Mapping[str, str]], bool]:
+    """A test of whether a recorded `Footprint.code` is what would run now. It reads each file once."""
+    loaded = _loaded_files()
+
+    @cache
+    def current(name: str) -> str:
+        if name.isidentifier():
+            return version_of(name)
+        return loaded.get(name) or digest_of(on_disk(name))
+
+    return lambda code: all(current(name) == recorded for name, recorded in code.items())
+
+
+def _loaded_files() -> Digests:
+    """The script and the learners' files are left to the fingerprints of what they define."""
+    script = sys.modules.get("__main__")
+    return {
+        file: digest_of(source_of(module))
+        for name, module in list(sys.modules.items())
+        if (file := file_of(module))
+        and not (is_installed(file) or module is script or name.startswith(PREFIX))
+    }

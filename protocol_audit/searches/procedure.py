@@ -18,10 +18,10 @@ from protocol_audit.rows import copy_rows
 from protocol_audit.searches import inner_folds, parts
 from protocol_audit.searches.fingerprint import NOT_FINGERPRINTED
 from protocol_audit.searches.kinds import Candidate, Params, ScikitSearch, Search, read_search
-from protocol_audit.searches.learner_file import LearnerFile, origin_of
 from protocol_audit.searches.parts import ending_in, last_step, parts_of
 from protocol_audit.searches.randomness import may_be_random, pinned_randomness, seeded
 from protocol_audit.searches.shortcuts import fit_with_shortcuts
+from protocol_audit.searches.user_code import LearnerFile, origin_of
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,8 @@ from protocol_audit.errors import AuditError, suggest
 from protocol_audit.learners.names import LEARNER_NAMES, builtin_learner
 from protocol_audit.metrics import Metric
 from protocol_audit.searches.kinds import read_search
-from protocol_audit.searches.learner_file import LearnerFile, load_file, load_module, note_origin
 from protocol_audit.searches.procedure import adapt
+from protocol_audit.searches.user_code import LearnerFile, load_file, load_module, note_origin
 
 
 def load_learners(

@@ -11,11 +11,10 @@ import joblib
 import numpy as np
 
 from protocol_audit.datasets import Dataset, Rows, Split
-from protocol_audit.engine.outcomes import Outcome
+from protocol_audit.engine.outcomes import Outcome, quietly
 from protocol_audit.engine.tasks import Method
 from protocol_audit.metrics import Metric
 from protocol_audit.rows import copy_rows
-from protocol_audit.searches.quiet import quietly
 from protocol_audit.stats import Estimate
 from protocol_audit.stats.correlated_t import inflation
 from protocol_audit.tuning.curve import Curve, Race, Scale, Trace, Turn, mean_of, stack

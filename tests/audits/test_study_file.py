@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from protocol_audit import AuditError, Data, Protocol, Study, audit
+from protocol_audit.audits.api import overridden
 from protocol_audit.audits.design import design_of
 from protocol_audit.audits.settings import ABOUT
-from protocol_audit.audits.study import overridden
 from protocol_audit.protocols import resolve_protocols
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "studies"

@@ -20,10 +20,9 @@ from protocol_audit.learners import (
     builtin_learner,
 )
 from protocol_audit.learners.criteria import Evaluation, WarmStart
-from protocol_audit.learners.gauss_newton import gauss_newton
 from protocol_audit.learners.kernels import Range
 from protocol_audit.learners.linalg import NumericalError
-from protocol_audit.learners.optimisers import OPTIMISERS, Expansion, descend
+from protocol_audit.learners.optimisers import OPTIMISERS, Expansion, descend, gauss_newton
 
 
 @pytest.mark.parametrize("name", ["krr", "klr", "gpc"])

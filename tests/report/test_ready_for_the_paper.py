@@ -12,10 +12,10 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 from protocol_audit import audit
-from protocol_audit.audits.pipeline_words import pipeline_in_words
 from protocol_audit.report.scores import calibration
 from protocol_audit.report.scores.assembly import document_of
 from protocol_audit.report.scores.paper import paper_tables
+from protocol_audit.searches.description import pipeline_in_words
 from protocol_audit.stats.reliability import calibration_curve
 
 METRICS = ["auc", "sensitivity", "specificity", "ppv", "npv", "f1"]

@@ -8,8 +8,8 @@ import pytest
 from sklearn.svm import SVC
 
 from protocol_audit import audit
-from protocol_audit.searches import fingerprint, footprint
-from protocol_audit.searches.footprint import Footprint, unchanged_code
+from protocol_audit.searches import fingerprint
+from protocol_audit.searches.fingerprint import Footprint, unchanged_code
 
 MODEL = """
 import importlib, runpy
@@ -102,7 +102,7 @@ def test_the_version_of_every_loaded_library_counts(monkeypatch):
         import_module("jinja2")
     assert unchanged_code()(recorded.code)
     version = fingerprint.version_of
-    monkeypatch.setattr(footprint, "version_of", lambda name: "0" if name == "jinja2" else version(name))
+    monkeypatch.setattr(fingerprint, "version_of", lambda name: "0" if name == "jinja2" else version(name))
     assert not unchanged_code()(recorded.code)
 
 
