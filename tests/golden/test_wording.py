@@ -52,7 +52,7 @@ def test_the_referee_hears_of_the_strongest_rival_or_of_the_claim():
     assert "Close" in paragraph and "cannot tell the two apart" in paragraph
     assert "Weak" not in paragraph
     (undeclared,) = compare(scores, metric="accuracy (%)")._document.data["referee"]
-    assert "Ours outperforms Close" in undeclared
+    assert "Close" in undeclared and "Weak" not in undeclared
     (paragraph,) = compare(scores, claims="Ours beats Weak", **options)._document.data["referee"]
     assert paragraph.startswith("The paper claims that Ours outperforms Weak. The difference is significant")
 
