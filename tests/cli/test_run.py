@@ -1,18 +1,22 @@
 import json
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 from click.testing import CliRunner
 
 from protocol_audit.cli import main
+from protocol_audit.engine.workers import this_process
 
 SMALL_SETS = ["breast_cancer", "heart", "thyroid", "titanic", "diabetis", "banana"]
 
 
 def command(*arguments):
-    return CliRunner().invoke(main, list(map(str, arguments)))
+    """In this process. Workers are slow to start, and the tests of interruptions have them."""
+    with patch("protocol_audit.audits.execution.local_workers", lambda *_: this_process()):
+        return CliRunner().invoke(main, list(map(str, arguments)))
 
 
 @pytest.fixture(scope="module")
