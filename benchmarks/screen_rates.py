@@ -7,7 +7,8 @@ them with a target, and with the columns that restate it and are therefore remov
 from their columns and before the screen saw them, as sound or as having a flaw of their own, and dealt at
 random into two halves. docs/screen.md says what each half was used for.
 
-Every sound table is also given one planted flaw, under a column name that says nothing.
+Every sound table is also given one planted flaw, under a column name that says nothing. Apart from that,
+it is given two columns from which its target can be calculated.
 """
 
 import os
@@ -30,7 +31,13 @@ from protocol_audit.errors import NeedsFlags
 
 TABLES = Path(__file__).with_name("screen_tables.csv")
 PLANTED = "v0"
-FLAG_FOR = {"answer": "--drop", "subjects": "--groups", "time": "--time", "code": "--missing-code"}
+FLAG_FOR = {
+    "answer": "--drop",
+    "formula": "--drop",
+    "subjects": "--groups",
+    "time": "--time",
+    "code": "--missing-code",
+}
 
 
 def real_table(entry):
@@ -62,6 +69,15 @@ def plant_answer(table, target, random):
     if random.random() < 0.5:
         return table.assign(**{PLANTED: [f"k{code}" for code in codes]})
     return table.assign(**{PLANTED: (codes + random.random(len(y))).round(3)})
+
+
+def plant_formula(table, target, random):
+    """Two columns whose sum, difference or product is the target, or has the classes as its ranges."""
+    y = table[target]
+    total = y if is_quantity(y) else pd.factorize(y)[0] + random.random(len(y))
+    other = (3 * np.std(total) * random.lognormal(0, 0.5, len(y))).round(4)
+    ways = [total - other, total + other, total / other][: 3 if np.min(total) > 0 else 2]
+    return table.assign(**{PLANTED: ways[random.integers(len(ways))], "v1": other})
 
 
 def plant_subjects(table, target, random):
@@ -200,10 +216,13 @@ def main(half):
             flaw = next(flaws)
             flawed = PLANTS[flaw](table, entry.target, random)
         known = [fix.flags for stop in stops for fix in stop.fixes]
-        dataset, stops = screened(flawed, entry.target)
-        outcomes.append(("planted flaw", flaw, is_caught(flaw, dataset, stops, known)))
-        if not outcomes[-1][-1]:
-            print(f"{entry.table}, planted {flaw}: {stops[0].problem if stops else 'missed'}")
+        planted = {flaw: flawed, "formula": plant_formula(table, entry.target, random)}
+        for kind, flawed in planted.items():
+            dataset, stops = screened(flawed, entry.target)
+            row = "planted formula" if kind == "formula" else "planted flaw"
+            outcomes.append((row, kind, is_caught(kind, dataset, stops, known)))
+            if not outcomes[-1][-1]:
+                print(f"{entry.table}, planted {kind}: {stops[0].problem if stops else 'missed'}")
     results = pd.DataFrame(outcomes, columns=["tables", "kind", "right"])
     print(results.groupby(["tables", "kind"]).right.agg(right="sum", of="size"))
     flawed = results[results.tables != "sound"]

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from protocol_audit.datasets.dataset import Indices
 from protocol_audit.datasets.probe import FEWEST_ROWS, Floats, target_matrix
 
-_MOST_ROWS, _MOST_COLUMNS = 3000, 60
+_MOST_ROWS, _MOST_COLUMNS, _MOST_PAIRS = 3000, 60, 10
 # With fewer rows for each column, some combination would fit by chance.
 _ROWS_FOR_A_COLUMN, _ROWS_FOR_A_GRADED_COLUMN = 4, 20
 
@@ -56,7 +56,7 @@ def formula_columns(features: pd.DataFrame, y: NDArray[Any], regression: bool, s
 
 def _complete_part(table: pd.DataFrame, target: pd.Series) -> pd.DataFrame:
     """The columns that leave half of the rows complete, on those rows. Of many, the most correlated."""
-    is_known = np.isfinite(table.to_numpy())
+    is_known = np.abs(table.to_numpy()) < 1e100  # or its square would overflow
     by_gaps = np.argsort(-is_known.sum(axis=0), kind="stable")
     n_complete = np.logical_and.accumulate(is_known[:, by_gaps], axis=1).sum(axis=0)
     columns = np.sort(by_gaps[n_complete >= len(table) / 2])
@@ -71,9 +71,10 @@ def _complete_part(table: pd.DataFrame, target: pd.Series) -> pd.DataFrame:
 
 def _terms_of_quantity(values: Floats, y: Floats, as_logarithms: bool, scale: float) -> Indices | None:
     both = np.column_stack([values, y])
-    rounding = np.array([_step(column) for column in both.T]) ** 2 / 12  # the variance of a rounding error
+    steps = np.array([[_step(column) for column in both.T]])
     if as_logarithms:
-        rounding, both = rounding * (both**-2.0).mean(axis=0), np.log(both)
+        steps, both = np.minimum(steps, both) / both, np.log(both)
+    rounding = (steps**2).mean(axis=0) / 12  # the variance of each column's rounding error
     kept = _rows_without_slips(both[:, :-1], both[:, -1])
     # Where most rows have one value, the rest must not pass for slips.
     is_unusual = y != np.median(y)
@@ -111,19 +112,41 @@ def _rows_without_slips(values: Floats, y: Floats) -> Indices:
 
 def _terms_of_grades(values: Floats, y: NDArray[Any]) -> Indices | None:
     """The terms of a sum with whole weights, such as close − open, of which the classes are ranges."""
+    codes = pd.factorize(y)[0]
+    sums = [*_fitted_sums(values, y), *_best_pairs(values, codes)]
+    for terms, weights in sorted(sums, key=lambda each: len(each[0])):
+        has_enough_rows = len(y) >= _ROWS_FOR_A_GRADED_COLUMN * len(terms)
+        if has_enough_rows and _are_ranges_of(np.round(values[:, terms] @ weights, 9), codes):
+            return terms
+    return None
+
+
+def _fitted_sums(values: Floats, y: NDArray[Any]) -> Iterator[tuple[Indices, Floats]]:
+    """The weights of a discriminant analysis on ever fewer columns, rounded to small whole numbers."""
     inputs, classes = _standardised(values), target_matrix(y, regression=False)
     fitted = inputs @ np.linalg.lstsq(inputs, classes)[0]
-    # The classes in the order that the columns see in them, as in a discriminant analysis.
     ordered = classes @ np.linalg.svd(fitted, full_matrices=False)[2][0]
-    codes = pd.factorize(y)[0]
-    for terms, weights in reversed(list(_ever_fewer_terms(values, ordered))):
-        if len(y) < _ROWS_FOR_A_GRADED_COLUMN * len(terms) or not weights.any():
-            break
-        shares = weights / np.abs(weights).max()
+    for terms, weights in _ever_fewer_terms(values, ordered):
+        shares = weights / (np.abs(weights).max() or 1)
         for whole in (np.sign(shares), np.round(2 * shares), np.round(3 * shares)):
-            if whole.all() and _are_ranges_of(np.round(values[:, terms] @ whole, 9), codes):
-                return terms
-    return None
+            if whole.all():
+                yield terms, whole
+
+
+def _best_pairs(values: Floats, codes: Indices) -> Iterator[tuple[Indices, Floats]]:
+    """The sums and differences of two columns that vary most between the classes.
+
+    A fit may pass them over where other columns tell the classes apart too.
+    """
+    centred, pairs = _centred(values), np.column_stack(np.triu_indices(values.shape[1], 1))
+    means = pd.DataFrame(centred).groupby(codes).transform("mean").to_numpy()
+    for weights in np.array([[1.0, 1.0], [1.0, -1.0]]):
+        between, total = (
+            (rows.T @ rows)[pairs[:, :, None], pairs[:, None, :]] @ weights @ weights
+            for rows in (means, centred)
+        )
+        for best in np.argsort(-between / np.maximum(total, 1e-9))[:_MOST_PAIRS]:
+            yield pairs[best], weights
 
 
 def _are_ranges_of(total: Floats, codes: Indices) -> bool:
@@ -137,12 +160,13 @@ def _are_ranges_of(total: Floats, codes: Indices) -> bool:
     n_wrong = np.count_nonzero(codes[order] != np.repeat(by_mean, sizes))
     if n_wrong > min(_MISGRADED * len(codes), 0.1 * (len(codes) - sizes.max())):
         return False
-    total, crowded = total[order], []
+    total, widenings = total[order], []
+    step = np.diff(np.unique(total)).min(initial=np.ptp(total))
     for cut, reach in zip(sizes.cumsum(), np.minimum(sizes[:-1], sizes[1:]) // 6, strict=False):
         if reach >= 3:
             below, across, above = np.diff(total[cut + reach * np.array([-3, -1, 1, 3])])
-            crowded.append(across <= 1.5 * max(below, above) + np.diff(np.unique(total)).min())
-    return bool(crowded) and all(crowded)
+            widenings.append(across / ((below + above) / 2 + step or 1))
+    return bool(widenings and np.mean(widenings) <= 1.5)
 
 
 def _ever_fewer_terms(values: Floats, y: Floats) -> Iterator[tuple[Indices, Floats]]:

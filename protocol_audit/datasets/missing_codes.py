@@ -16,8 +16,8 @@ _FEWEST_ROWS = 3
 _STEPS = 5
 _NEAREST = 5
 # A blood pressure of 0 lies this many standard deviations below the rest. An amount of which many rows have
-# none, such as a bank balance, has more zeros than this share.
-_DEVIATIONS, _MOST_ZEROS = 3.5, 0.25
+# none, such as a bank balance, has more zeros than the larger share. Fewer than the smaller move no score.
+_DEVIATIONS, _FEWEST_ZEROS, _MOST_ZEROS = 3.5, 0.005, 0.25
 _COLUMNS_FOR_A_COINCIDENCE = 200
 _MOST_LISTED = 4
 
@@ -92,7 +92,7 @@ def _with_zero_for_missing(values: Any) -> list[int]:
     impossible = []
     for at in apart:
         rest = values[values[:, at] > 0, at]
-        if is_zero[:, at].mean() <= _MOST_ZEROS and rest.mean() >= _DEVIATIONS * rest.std():
+        if _FEWEST_ZEROS <= is_zero[:, at].mean() <= _MOST_ZEROS and rest.mean() >= _DEVIATIONS * rest.std():
             impossible.append(at)
     return [
         int(at) for at in apart if any(is_zero[is_zero[:, lost], at].mean() >= 0.8 for lost in impossible)

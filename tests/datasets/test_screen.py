@@ -14,6 +14,7 @@ from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
 from protocol_audit import audit
 from protocol_audit.cli import main
 from protocol_audit.datasets import load_datasets
+from protocol_audit.datasets.formulas import formula_columns
 from protocol_audit.datasets.inspection import split_findings
 from protocol_audit.datasets.missing_codes import codes_in
 from protocol_audit.errors import NeedsFlags
@@ -134,6 +135,8 @@ def test_a_good_prediction_and_classes_that_lie_apart_are_no_formula():
     error, random = noise(300, seed=1)
     assert load(AMOUNTS.assign(y=AMOUNTS.u * AMOUNTS.v * AMOUNTS.w * np.exp(0.05 * error.a))).regression
     kind, size = np.arange(300) % 2, 10 * random.normal(size=300)
+    wines = datasets.load_wine(as_frame=True).frame.query("target != 1")
+    assert formula_columns(wines.drop(columns="target"), wines.target.to_numpy() // 2, regression=False) == []
     assert rules(load(error.assign(a=error.a + size, b=size + 10 * kind, y=kind))) == []
 
 
