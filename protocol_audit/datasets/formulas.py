@@ -115,8 +115,8 @@ def _terms_of_grades(values: Floats, y: NDArray[Any]) -> Indices | None:
     codes = pd.factorize(y)[0]
     sums = [*_fitted_sums(values, y), *_best_pairs(values, codes)]
     for terms, weights in sorted(sums, key=lambda each: len(each[0])):
-        has_enough_rows = len(y) >= _ROWS_FOR_A_GRADED_COLUMN * len(terms)
-        if has_enough_rows and _are_ranges_of(np.round(values[:, terms] @ weights, 9), codes):
+        total = np.asarray(values[:, terms] @ weights, dtype=float).round(9)
+        if len(y) >= _ROWS_FOR_A_GRADED_COLUMN * len(terms) and _are_ranges_of(total, codes):
             return terms
     return None
 
