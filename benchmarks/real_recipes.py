@@ -87,7 +87,7 @@ def with_random_training_rows(data, rng):
     for past, period in TimeSeriesSplit(data.cv).split(rows):
         train = rng.choice(rows, len(past), replace=False)
         splits.append((train, np.setdiff1d(period, train)))
-    return replace(data, time=None, drop=[data.time], cv=splits)
+    return replace(data, time=None, drop=[data.time], allow=[data.time], cv=splits)
 
 
 def heavy_tails(rng):

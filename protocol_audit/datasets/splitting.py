@@ -165,6 +165,9 @@ def _repeated_folds(rows: Rows, repeats: int, n_folds: int, stratify: bool, seed
             # Only groups that tie in size are shuffled there, so on uneven groups it repeats itself.
             if first and _agreement(first, folds) > MOST_AGREEMENT:
                 folds = random_folds(rows, n_folds, stratify, own_seed)
+        elif stratify and pd.Series(rows.y).value_counts().max() < n_folds <= len(rows.y):
+            # scikit-learn refuses more folds than any class has rows, as leave-one-out has.
+            folds = random_folds(rows, n_folds, stratify, own_seed)
         else:
             kind = model_selection.StratifiedKFold if stratify else model_selection.KFold
             if rows.groups is not None:

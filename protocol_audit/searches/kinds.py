@@ -157,6 +157,11 @@ class WrappingSearch(Search):
         return inner_folds.ignores(self.cv, groups, time)
 
 
+def all_results(search: Any) -> Any:
+    """Its `cv_results_`. From scikit-learn 1.10, a halving search keeps only its last round in those."""
+    return getattr(search, "all_cv_results_", search.cv_results_)
+
+
 class ScikitSearch(WrappingSearch):
     """Grid, randomised and halving searches, and others built on their base class."""
 
@@ -226,21 +231,22 @@ class ScikitSearch(WrappingSearch):
             for value in values
         ]
 
-    def _mean_scores(self) -> Any:
+    def _mean_scores(self, results: Mapping[str, Any]) -> Any:
         """None if it has several metrics and `refit` names none of them."""
         metric = self.search.refit if self.search.multimetric_ else "score"
-        return self.search.cv_results_.get(f"mean_test_{metric}")
+        return results.get(f"mean_test_{metric}")
 
     def best_score(self) -> float | None:
         # By index: with refit=callable there is no best_score_, and a halving winner need not be the argmax.
-        scores = self._mean_scores()
+        scores = self._mean_scores(self.search.cv_results_)
         return None if scores is None else float(scores[self.search.best_index_])
 
     def candidates(self) -> list[Candidate]:
-        scores = self._mean_scores()
+        results = all_results(self.search)
+        scores = self._mean_scores(results)
         if scores is None:
             return []
-        return list(map(Candidate, self.search.cv_results_["params"], map(float, scores)))
+        return list(map(Candidate, results["params"], map(float, scores)))
 
     def branch(self, params: Params) -> str:
         holders = (

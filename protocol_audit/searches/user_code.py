@@ -182,9 +182,9 @@ def _forget(modules: dict[str, ModuleType]) -> None:
     for name, module in modules.items():
         sys.modules.pop(name, None)
         # Python takes cached bytecode for current if the edit kept the size and came within a second.
-        if _is_edited(module) and vars(module).get("__cached__"):
+        if _is_edited(module) and module.__spec__ and module.__spec__.cached:
             with suppress(OSError):
-                Path(vars(module)["__cached__"]).unlink()
+                Path(module.__spec__.cached).unlink()
 
 
 def _look_first_in(folder: Path) -> None:

@@ -33,7 +33,7 @@ from protocol_audit.learners import (
 from protocol_audit.metrics import Metric, resolve_metric
 from protocol_audit.rows import copy_rows
 from protocol_audit.searches import Procedure, Selection
-from protocol_audit.searches.kinds import Search
+from protocol_audit.searches.kinds import Search, all_results
 from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.estimators.features import EvolutionaryFeatureSearch
 from protocol_audit.tuning.picks import Floats, History
@@ -142,7 +142,7 @@ class Searched:
         if isinstance(search, EvolutionaryFeatureSearch):
             return search._history()
         if hasattr(search, "n_resources_"):  # successive halving
-            return History(-self.scores, np.asarray(search.cv_results_["iter"]), comparable=False)
+            return History(-self.scores, np.asarray(all_results(search)["iter"]), comparable=False)
         return History(-self.scores, ordered=not is_grid(search))
 
     @property

@@ -114,3 +114,8 @@ def test_blocks_in_space_are_groups_of_the_size_stated():
         "east",
         "a",
     )
+
+
+def test_as_many_folds_as_rows_leave_one_out():
+    (dataset,) = load_datasets((np.arange(12.0)[:, None], np.arange(12) % 2), cv=12)
+    assert sorted(split.test.tolist() for split in dataset.splits) == [[row] for row in range(12)]

@@ -149,3 +149,9 @@ def test_the_command_writes_the_contracts_keys(tmp_path):
         ("auc", 0.96, None),
     ]
     assert "I may have misread" in (tmp_path / "report.md").read_text(encoding="utf-8")
+
+
+def test_leave_one_out_runs_on_noise():
+    design = {"features": 300, "steps": "select:5", "protocol": "before-split", "trials": 4}
+    found = review(9, 7, {"accuracy": "100%"}, **QUICK | {"cv": 16}, **design).scores.iloc[0]
+    assert found.noise_mean > found.noise_honest + 0.2

@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 
 from protocol_audit.errors import AuditError
 from protocol_audit.io import as_pandas, read_frame
+from protocol_audit.searches.kinds import all_results
 from protocol_audit.tuning.logs.cv_results import describe_search, fold_columns, read_cv_results
 from protocol_audit.tuning.logs.log import Log, LogOptions, describe, first_few, key, keyed
 from protocol_audit.tuning.logs.predictions import TARGET_NAMES, read_predictions
@@ -57,8 +58,7 @@ def _read_search(search: Any, options: LogOptions) -> Log:
     options, metric = describe_search(search, options)
     if hasattr(search, "study_"):
         return read_study(search.study_, replace(options, scoring=options.scoring or metric))
-    # From scikit-learn 1.10, a halving search keeps only its last round in cv_results_.
-    frame = pd.DataFrame(getattr(search, "all_cv_results_", search.cv_results_))
+    frame = pd.DataFrame(all_results(search))
     if not fold_columns(frame):
         raise AuditError(
             f"This {type(search).__name__} keeps one value per candidate, and that cannot be corrected. "
