@@ -18,9 +18,9 @@ _MOST_ROWS, _MOST_COLUMNS, _MOST_PAIRS = 3000, 60, 10
 # With fewer rows for each column, some combination would fit by chance.
 _ROWS_FOR_A_COLUMN, _ROWS_FOR_A_GRADED_COLUMN = 4, 20
 
-# Mean absolute errors, in units of the target's mean deviation. A fish's weight follows from its three
-# dimensions nearly as well, and that is a prediction. So a larger error has to be explained by rounding.
-_EXACT, _ROUNDED = 0.03, 0.15
+# Mean absolute errors, in units of the target's mean deviation. A fish's weight follows closely from its
+# three dimensions, and that is a prediction. So any error at all has to be explained by rounding.
+_EXACT, _ROUNDED = 1e-6, 0.15
 # Numbers with fewer values are counts or codes, which nobody rounded.
 _FEWEST_ROUNDED_VALUES = 10
 # The shares of rows that may break a formula, as slips of the pen do, and that may be in the wrong grade.
@@ -91,7 +91,7 @@ def _terms_of_quantity(values: Floats, y: Floats, as_logarithms: bool, scale: fl
             fitting.append((terms, error))
     if not fitting:
         return None
-    least = min(error for _, error in fitting) + 1e-6 * spread
+    least = min(error for _, error in fitting) + _EXACT * spread
     return [terms for terms, error in fitting if error <= 2 * least][-1]
 
 

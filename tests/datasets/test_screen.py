@@ -134,6 +134,7 @@ def test_a_target_that_is_calculated_from_several_columns(formula):
 def test_a_good_prediction_and_classes_that_lie_apart_are_no_formula():
     error, random = noise(300, seed=1)
     assert load(AMOUNTS.assign(y=AMOUNTS.u * AMOUNTS.v * AMOUNTS.w * np.exp(0.05 * error.a))).regression
+    assert load(error.assign(y=error.a + error.b + 0.01 * random.normal(size=300))).regression
     kind, size = np.arange(300) % 2, 10 * random.normal(size=300)
     wines = datasets.load_wine(as_frame=True).frame.query("target != 1")
     assert formula_columns(wines.drop(columns="target"), wines.target.to_numpy() // 2, regression=False) == []
