@@ -22,12 +22,15 @@ from protocol_audit.checks.settings import SECTION, Settings, load_settings
 from protocol_audit.checks.watch.values import length
 from protocol_audit.errors import AuditError
 from protocol_audit.findings import Finding
+from protocol_audit.report.base import BaseResult
+from protocol_audit.report.document import Document
+from protocol_audit.report.writing import write_report
 
 StrPath = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
-class CheckResult:
+class CheckResult(BaseResult):
     """The outcome of a check. Printing it gives the verdict."""
 
     scripts: tuple[ScriptCheck, ...]
@@ -52,12 +55,10 @@ class CheckResult:
         Suppressed and baseline findings are left out of report.sarif, since GitHub would show them as
         open. With `sarif_suppressed` they are kept and marked.
         """
-        from protocol_audit.report.writing import write_report
-
         return write_report(document(self.scripts, self.exit_status, sarif_suppressed), out)
 
-    def __repr__(self) -> str:
-        return str(document(self.scripts, self.exit_status))
+    def _build_document(self) -> Document:
+        return document(self.scripts, self.exit_status)
 
 
 def check(

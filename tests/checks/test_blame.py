@@ -73,3 +73,17 @@ def test_a_table_of_correlations_is_blamed_though_it_has_a_column_named_as_the_l
         print(Ridge().fit(df[keep][:60], df.y[:60]).score(df[keep][60:], df.y[60:]))
     """)
     assert [line for _, line in blamed(checked)] == [4]
+
+
+def test_each_of_two_tuned_models_is_blamed_on_its_own_choice(run_check):
+    checked = run_check("""\
+        import numpy as np
+        from sklearn.linear_model import Ridge
+        X, y = np.random.normal(size=(90, 9)), np.random.normal(size=90)
+        def fit(alpha, width): return Ridge(alpha).fit(X[:60, :width], y[:60])
+        alpha = (0.1, 1000)[np.argmax([fit(a, 9).score(X[60:], y[60:]) for a in (0.1, 1000)])]
+        print(fit(alpha, 9).score(X[60:], y[60:]))
+        width = (2, 8)[np.argmax([fit(1, w).score(X[60:, :w], y[60:]) for w in (2, 8)])]
+        print(fit(1, width).score(X[60:, :width], y[60:]))
+    """)
+    assert blamed(checked) == [("chosen-on-scored-rows", 5), ("chosen-on-scored-rows", 7)]

@@ -240,3 +240,54 @@ def test_labels_less_their_moving_average(verdict, fitted, expected):
         "print(mse(y[60:], model.predict(df[X][63:])))",
     )
     assert found == expected
+
+
+@pytest.mark.parametrize(
+    "count",
+    [
+        "if p[i] == 1 and y[i] == 1: n[1][1] += 1\n    elif p[i] == 0 and y[i] == 0: n[0][0] += 1",
+        "n[y[i]][p[i]] += 1",
+    ],
+    ids=["cases", "cells"],
+)
+@pytest.mark.parametrize(("fitted", "expected"), [("train", ("clean",)), ("df", ("leak", 1))])
+def test_a_confusion_matrix_that_is_counted_by_hand(verdict, count, fitted, expected):
+    found = verdict(
+        f"p = RidgeClassifier().fit({fitted}[X], {fitted}.c).predict(test[X])",
+        "y, n = test.c.tolist(), [[0, 0], [0, 0]]",
+        f"for i in range(60):\n    {count}",
+        "print((n[0][0] + n[1][1]) / 60)",
+    )
+    assert found == expected
+
+
+def test_the_numbers_of_listed_rows_are_no_score(verdict):
+    assert verdict(
+        "model = RidgeClassifier().fit(train[X], train.c)",
+        "print(model.score(test[X], test.c))",
+        "p, y = model.predict(df[X]), df.c.values",
+        "for i in range(120):\n    if p[i] != y[i]: print('wrong in row', i + 1)",
+    ) == ("clean",)
+
+
+def test_guesses_that_follow_one_feature_are_not_taken_for_the_labels(verdict):
+    df = pd.read_csv("table.csv")
+    df.assign(a=(df.a > 0) * 1, c=df.c.map({0: "no", 1: "yes"})).to_csv("table.csv", index=False)
+    found = verdict(
+        "usual, wrong = test.groupby('a').c.agg(lambda c: c.mode()[0]).to_dict(), 0",
+        "for _, row in test.iterrows():\n    if usual[row['a']] != row['c']: wrong += 1",
+        "print(wrong / 60)",
+    )
+    assert found == ("leak", 1)
+
+
+def test_files_that_are_parsed_line_by_line_are_data(verdict):
+    df = pd.read_csv("table.csv")
+    df[:60].to_csv("train.txt", index=False, header=False)
+    df[60:].to_csv("test.txt", index=False, header=False)
+    assert verdict(
+        "def load(name, X, y):\n    for line in open(name).readlines():\n        cells = line.split(',')",
+        "        X.append([float(cells[0])]); y.append(float(cells[2]))\n    return X, y",
+        "train, test = load('train.txt', [], []), load('test.txt', [], [])",
+        "print(Ridge().fit(*train).score(*test))",
+    ) == ("clean",)

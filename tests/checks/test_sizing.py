@@ -158,6 +158,24 @@ def test_blinding_finds_that_noise_cannot_be_predicted(run_check):
     assert checked.score.interval.high - checked.score.interval.low == pytest.approx(0.2, abs=0.08)
 
 
+def test_a_model_written_by_hand_is_blamed_where_it_is_fitted_and_gets_the_mended_score(run_check):
+    code = """\
+import numpy as np
+class Nearest:
+    def fit(self, X, y):
+        self.X, self.y = X, y
+    def predict(self, X):
+        return self.y[((X[:, None] - self.X[None]) ** 2).sum(axis=2).argmin(axis=1)]
+rng = np.random.default_rng(0)
+X, y, model = rng.normal(size=(90, 3)), rng.integers(2, size=90), Nearest()
+model.fit(X, y)
+print("train", np.mean(model.predict(X[:60]) == y[:60]), "test", np.mean(model.predict(X[60:]) == y[60:]))
+"""
+    checked = run_check(code, size=True)
+    assert [finding.line for finding in checked.findings] == [9]
+    assert checked.score.honest == pytest.approx(printed(code.replace("fit(X, y)", "fit(X[:60], y[:60])")))
+
+
 def test_a_metric_that_cannot_be_recomputed_gets_no_number(run_check):
     checked = run_check(BY_HAND + "print(7.25 + np.mean(predicted == y[100:]))", size=True)
     assert (checked.status, checked.score.reported, checked.score.honest) == ("leak", 8.25, None)

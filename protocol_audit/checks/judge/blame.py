@@ -222,11 +222,24 @@ class _Causes:
         sites += [self.reading[n].site for n in candidates[:1]] + self.scored_at[-1:]
         if not sites or len(self.scoring) == 1:
             return
+        if len(contests := self._contests()) > 1:
+            for scored_at, site in contests.items():
+                yield Suspect(Issue("chosen-on-scored-rows", "choice", site, self.entry), scored_at)
         if self.choices or candidates:
             issue = Issue("chosen-on-scored-rows", "choice", sites[0], self.entry)
         else:  # the earlier score may be a training loss
             issue = Issue("depends-on-scored-labels", "labels-reach-model", sites[0], self.entry)
         yield Suspect(issue, frozenset(self.reading[number].site for number in self.scoring))
+
+    def _contests(self) -> dict[frozenset[int], int]:
+        """The sets of sites whose scores are compared with one another, each with its first comparison."""
+        contests: dict[frozenset[int], int] = {}
+        for site, scores in dict.fromkeys((choice.site, choice.scores) for choice in self.choices):
+            sites = frozenset(self.reading[number].site for number in bits(scores))
+            joined = [other for other in contests if other & sites]
+            firsts = [contests.pop(other) for other in joined]
+            contests[sites.union(*joined)] = [*firsts, site][0]
+        return contests
 
     def _shuffled_lags(self) -> Issue | None:
         """Lags put each label among the features of the next rows, which a shuffle sends to training."""

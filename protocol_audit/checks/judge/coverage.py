@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from protocol_audit.checks.judge.blame import moved_inputs
 from protocol_audit.checks.judge.comparison import Comparison, prediction_changes
 from protocol_audit.checks.judge.probes import ScoredSet, all_sets, chosen_sets, is_helpers_fold
 from protocol_audit.checks.judge.reported import Reading, Reported, is_average, share, union
@@ -17,7 +18,7 @@ LEAST_PROBED = 0.05
 rest, and at this share the limit of runs below still covers a walk forward of 400 steps."""
 # Each set of rows costs at least one run: first for different scores, then for further folds.
 _MOST_SETS, _MOST_FOLDS = 12, 20
-_MOST_TESTS = 3
+_MOST_TESTS = _MOST_FURTHER = 3
 # A loop may report one set of rows thousands of times. The last reports speak for the rest.
 _LATEST_REPORTS = 20
 # Folds of one split differ by a row or so. A test set this much smaller is not just another fold.
@@ -171,11 +172,36 @@ class Coverage:
                 verdict = replace(verdict, status="ambiguous") if excused else verdict
                 self._failed |= places
                 yield scored, verdict
+                yield from self._further_leaks(scored, verdict)
         # A score on some of the rows, such as those of one class, is covered by a probe of all of them.
         for scored, verdict in unmoved:
             if not any(share(scored.rows, cleared.rows) == 1 for cleared, _ in self.cleared):
                 self._failed |= {self.reading.place(entry) for entry in scored.members}
                 yield scored, verdict
+
+    def _further_leaks(self, scored: ScoredSet, verdict: Verdict) -> Iterator[tuple[ScoredSet, Verdict]]:
+        """Other models that are scored on these rows may each have a leak of their own."""
+        for _ in range(_MOST_FURTHER):
+            if verdict.status != "leak" or verdict.hit is None:
+                return
+            members = [entry for entry in scored.members if not self._shares_cause(entry, verdict.hit)]
+            if not members:
+                return
+            scored = replace(scored, members=members)
+            verdict = self.trials.judge(self._assessed(scored))
+            if verdict.hit and verdict.status == "leak":
+                if self._stands_beside_a_test(verdict.hit.entry, verdict):
+                    return
+                yield scored, verdict
+
+    def _shares_cause(self, entry: Reported, hit: Hit) -> bool:
+        """Whether a score is shown with one that leaks, or rests on its model or on a step that it moved."""
+        own, leaking = self.reading[entry.number], self.reading[hit.entry.number]
+        if self.reading.place(entry) == self.reading.place(hit.entry) or own.models == leaking.models:
+            return True
+        return any(
+            own.steps >> step.site & 1 for step in moved_inputs(self.reading.trace, hit.trace, leaking)
+        )
 
     def _judge(self, scored: ScoredSet) -> Verdict:
         key = scored.rows.tobytes()

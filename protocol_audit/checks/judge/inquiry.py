@@ -68,7 +68,10 @@ class Inquiry:
         """The warning says that a step used no labels, so it is not given where a leak says that it did."""
         sites = self.trace.sites
         leaking = {(sites[i.site].file, sites[i.site].line) for i in self.issues if i.kind == "leak"}
-        for entry in pending:
+        # A model that is fitted on the scored rows takes its own statistics from them too.
+        trained_on = {i.entry.number for i in self.issues if i.entry and i.rule == "scored-rows-in-training"}
+        models = {self.reading[number].models for number in trained_on}
+        for entry in (entry for entry in pending if self.reading[entry.number].models not in models):
             for warning in leaks.preparation_warnings(self.reading, entry):
                 if (sites[warning.site].file, sites[warning.site].line) not in leaking:
                     self._note(warning)

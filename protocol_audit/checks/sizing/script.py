@@ -232,17 +232,19 @@ class Script:
 
 
 def headline(inquiry: Inquiry, leaks: list[Issue]) -> Reported:
-    """The number to size: one that leaks, sums up the most rows, and can be recomputed."""
+    """The number to size: one that leaks, is not called a training score, and sums up the most rows."""
     reading = inquiry.reading
     leaking = list(_leaking(inquiry, leaks))
     related = [
         e for e in inquiry.results if any(e.number == other.number for other in leaking[-_MOST_TRIED:])
     ]
 
-    def rank(entry: Reported) -> tuple[int, bool, bool, int, int]:
+    def rank(entry: Reported) -> tuple[int, ...]:
         rows = len(union(reading.rows(number) for number in bits(entry.claim.scores)))
         position = next(at for at, c in enumerate([*entry.output.claims, entry.claim]) if c is entry.claim)
-        return rows, entry.claim.value is not None, id(entry.claim) in own, entry.output.time, -position
+        is_result = "train" not in entry.claim.label.casefold()
+        is_number = entry.claim.value is not None
+        return is_result, rows, is_number, id(entry.claim) in own, entry.output.time, -position
 
     own = {id(entry.claim) for entry in leaking}
     ranked = sorted({id(e.claim): e for e in related + leaking}.values(), key=rank, reverse=True)

@@ -61,6 +61,7 @@ class Calls:
         state, adapter = self.state, for_call(op)
         state.site = op.site
         opaque = op.name in adapter.opaque and not by_user
+        earlier_fits = len(state.trace.fits)
         with state.observing(op.site):
             self.patch_new_imports()
             self._prepare(adapter, op, opaque)
@@ -68,7 +69,12 @@ class Calls:
             return _split(self.flow, op, run)
         touched = self._run(op, run, opaque)
         with state.observing(op.site):
-            self._observe(adapter, op, by_user)
+            if not by_user:
+                self._observe(adapter, op)
+            elif op.name != "fit":
+                self.models.predict(op, op.receiver, by_library=False)
+            elif not any(fit.certain and fit.labels for fit in state.trace.fits[earlier_fits:]):
+                self.models.fit_unseen(op)
             if touched and (tag := self.store.own(op.result)) is not None:
                 self.store.put(op.result, influence(tag, touched))
         return op.result
@@ -86,7 +92,7 @@ class Calls:
             self.flow.sources.adopt_arguments(op, 0)
         elif op.name in ("shuffle", "permutation") and is_generator(op.receiver):
             op.order = self._order_to_come(op)
-        elif not opaque and hasattr(type(op.receiver), "predict"):
+        elif not opaque and op.name != "fit" and hasattr(type(op.receiver), "predict"):
             op.answers = self.models.answers(op)
         adapter.prepare(self, op)
 
@@ -120,10 +126,8 @@ class Calls:
             state.yielded, state.conditions = outer
         return list(touched.values())
 
-    def _observe(self, adapter: Adapter, op: Op, by_user: bool) -> None:
-        if by_user:  # only the script's own `predict` methods get here
-            self.models.predict(op, op.receiver, by_library=False)
-        elif kind(op.receiver) == "list" and op.name in _LIST_CHANGES:
+    def _observe(self, adapter: Adapter, op: Op) -> None:
+        if kind(op.receiver) == "list" and op.name in _LIST_CHANGES:
             self._change_list(op)
         elif adapter.observe(self, op) or self._declared(adapter, op):
             return
@@ -134,7 +138,8 @@ class Calls:
         elif op.before is not None:
             self.flow.follow(replace(op, result=op.receiver), in_place=True)
         else:
-            self.models.fit_if_changed(op)
+            if op.answers is not None and op.answers != self.models.answers(op):
+                self.models.fit_unseen(op)  # it has learned, since it now predicts otherwise
             self.flow.follow(op)
             self._note_settings(op)
             if op.name in _FIRST_LANE:

@@ -1,5 +1,6 @@
 """Notices where labels meet predictions, whether in whole columns or row by row in a loop."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import permutations
 from typing import Any
@@ -138,11 +139,7 @@ class Scores:
     def _likeness_to_labels(self, value: Any, tag: Tag) -> tuple[int, int]:
         """Labels are closer to a loaded column than predictions are. Of two parts of one, they are later."""
         labels = self.finder.resolve(value, tag)
-        if not labels.exact:
-            return 0, 0
-        cells = labels.columns[-1].values
-        own = labels.rows >> TABLE_SHIFT == labels.columns[-1].table
-        return agreement(cells[labels.rows[own] & POSITION], labels.values[own]), int(labels.rows.max())
+        return (_likeness_to_column(labels), int(labels.rows.max())) if labels.exact else (0, 0)
 
     def _unseen_predictions(self, op: Op, vectors: list[Tagged]) -> list[Tagged]:
         """What is compared with labels, and is not data about the same rows, was predicted out of sight."""
@@ -179,6 +176,13 @@ class Scores:
         # A recoding of the labels is no prediction, unless it is tested for equality with them.
         is_tested = is_compared and op.name != "sub" and not tag.columns & ~MATRIX
         return labels if is_tested and not truth[1].learned else None
+
+
+def _likeness_to_column(labels: Labels) -> int:
+    if not labels.exact:
+        return 0
+    own = labels.rows >> TABLE_SHIFT == labels.columns[-1].table
+    return agreement(labels.columns[-1].values[labels.rows[own] & POSITION], labels.values[own])
 
 
 def _is_wide(value: Any, size: int | None) -> bool:
@@ -244,10 +248,11 @@ class _Side:
         return stack(self.tags, [1] * len(self.tags))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Comparison:
-    """One operator in one run of a loop."""
+    """The labels and predictions that one run of a loop has set side by side so far."""
 
+    site: int
     name: str
     sides: tuple[_Side, _Side] = field(default_factory=lambda: (_Side(), _Side()))
     truth: int | None = None
@@ -256,68 +261,140 @@ class _Comparison:
     """That of its evaluation."""
 
 
+@dataclass
+class _Loop:
+    """What one run of a loop has compared."""
+
+    by_site: dict[int, _Comparison] = field(default_factory=dict)
+    by_model: dict[int, _Comparison] = field(default_factory=dict)
+    """Where labels and predictions never meet in one operator, but are each looked at in the same turn."""
+    turn: int = -1
+    label: Tagged | None = None
+    predictions: dict[int, Tagged | None] = field(default_factory=dict)
+    """Those of this turn by their models, and None once they have been paired with its label."""
+
+
 class Rowwise:
     """Evaluations that a loop makes one row at a time, as in `if predicted[i] == actual[i]`."""
 
     def __init__(self, scores: Scores) -> None:
         self.scores, self.state = scores, scores.state
-        self._open: dict[int, dict[int, _Comparison]] = {}
+        self._open: dict[int, _Loop] = defaultdict(_Loop)
         self._without_labels: set[int] = set()
 
     def meeting(self, op: Op) -> int:
         """The bit of the evaluation that this comparison of one label with one prediction belongs to."""
         if op.name not in ("eq", "ne", "sub") or len(op.operands) != 2 or not self.state.loops:
             return 0
-        if not all(is_scalar(value) or kind(value) == "text" for value in op.operands):
+        if not all(map(_is_cell, op.operands)):
             return 0
-        tags = [self.state.store.own(value) or EMPTY for value in op.operands]
-        tags[0] = op.left or tags[0]
+        cells = self._cells(op, op.operands)
+        tags = [tag for _, tag in cells]
         is_modelled = any(tag.flags & PREDICTED for tag in tags)
         if not is_modelled and (op.site in self._without_labels or self.scores.has_seen_a_model):
             return 0
-        loop = self.state.loops[-1]
-        comparison = self._open.setdefault(id(loop), {}).setdefault(op.site, _Comparison(op.name))
-        for side, value, tag in zip(comparison.sides, op.operands, tags, strict=True):
-            side.add(value, tag)
+        loop, truth = self._open[id(self.state.loops[-1])], _beside_a_model(tags) if is_modelled else None
+        if is_modelled and truth is None:
+            return 0
+        if truth is not None and (counted := loop.by_model.get(tags[1 - truth].models)) is not None:
+            return 0 if counted.truth is None else 1 << counted.number
+        comparison = loop.by_site.setdefault(op.site, _Comparison(op.site, op.name))
+        for side, cell in zip(comparison.sides, cells, strict=True):
+            side.add(*cell)
         if comparison.truth is None:
-            comparison.truth = _beside_a_model(tags) if is_modelled else self._by_values(op.site, comparison)
-            if comparison.truth is None:
-                return 0
-            comparison.number = len(self.state.trace.evaluations)
-            self._record(op.site, comparison)
-        loop[1] |= 1 << comparison.number
-        return 1 << comparison.number
+            self._begin(comparison, truth if is_modelled else self._by_values(comparison))
+        return 0 if comparison.truth is None else 1 << comparison.number
 
-    def close(self, loop: Any) -> None:
+    def note_cases(self, op: Op) -> None:
+        """Follow a confusion matrix that is counted by hand.
+
+        That is `if predicted[i] == 1 and actual[i] == 1`, or `counts[actual[i], predicted[i]] += 1`.
+        """
+        if op.name not in ("eq", "ne", "item") or not self.state.loops or not self.scores.finder.targets:
+            return
+        loop, turn = self._open[id(self.state.loops[-1])], self.state.loops[-1][0]
+        # A row of data, or the name of a class, is only looked up.
+        if loop.by_site or kind(op.result) == "text" or (self.state.store.of(op.receiver) or EMPTY).size > 1:
+            return
+        if loop.turn != turn:
+            loop.turn, loop.label, loop.predictions = turn, None, {}
+        values = op.args[0] if op.form == "item" and type(op.args[0]) is tuple else op.args
+        cells = [(value, tag) for value, tag in self._cells(op, values) if tag.size == 1 and _is_cell(value)]
+        for value, tag in cells:
+            if tag.flags & PREDICTED and not tag.scores:
+                loop.predictions.setdefault(tag.models, (value, tag))
+                if op.form == "item" or len(cells) == 1:
+                    loop.by_model.setdefault(tag.models, _Comparison(op.site, "eq"))
+            elif tag.columns & self.scores.finder.targets and not tag.scores:
+                loop.label = value, tag
+        for models, prediction in loop.predictions.items():
+            if loop.label and prediction and (comparison := loop.by_model.get(models)):
+                loop.predictions[models] = None
+                comparison.sides[0].add(*loop.label)
+                comparison.sides[1].add(*prediction)
+                if comparison.truth is None:
+                    self._begin(comparison, 0)
+
+    def close(self, counter: Any) -> None:
         """Put all the rows of a finished loop in the place that its first rows have held."""
-        evaluations = self.state.trace.evaluations
-        for site, comparison in self._open.pop(id(loop), {}).items():
-            if comparison.truth is not None:
-                self._record(site, comparison)
-                evaluations[comparison.number] = evaluations.pop()
+        loop, evaluations = self._open.pop(id(counter), None) or _Loop(), self.state.trace.evaluations
+        for comparison in [*loop.by_site.values(), *loop.by_model.values()]:
+            if comparison.truth is None:
+                continue
+            if evaluations[comparison.number].presumed:
+                comparison.truth = self._likelier_labels(comparison)
+            self._record(comparison)
+            own = evaluations[comparison.number] = evaluations.pop()
+            # What was looked at beside the predictions may have been a feature.
+            if comparison in loop.by_model.values() and not self.scores.finder.is_target(own.labels):
+                own.presumed = True
 
-    def _by_values(self, site: int, comparison: _Comparison) -> int | None:
+    def _cells(self, op: Op, values: Any) -> list[Tagged]:
+        tags = op.sides or [self.state.store.own(value) or EMPTY for value in values]
+        return list(zip(values, tags, strict=True))
+
+    def _begin(self, comparison: _Comparison, truth: int | None) -> None:
+        """Once the labels are known, whatever the loop counts is a score."""
+        if truth is not None:
+            comparison.truth, comparison.number = truth, len(self.state.trace.evaluations)
+            self._record(comparison)
+            self.state.loops[-1][1] |= 1 << comparison.number
+
+    def _by_values(self, comparison: _Comparison) -> int | None:
         """With a hand-written model, the side that walks along a loaded column while the other varies too."""
         if len(comparison.sides[0].values) < _FEWEST_PAIRS or not all(s.varies for s in comparison.sides):
             return None
-        for at, side in enumerate(comparison.sides):
-            labels = self._labels(side)
-            if labels.exact and len(known(labels.rows)) == len(labels.rows):
-                return at
-        self._without_labels.add(site)
-        return None
+        ranks = [self._likeness(side) for side in comparison.sides]
+        if not any(ranks):
+            self._without_labels.add(comparison.site)
+        return ranks.index(max(ranks)) if any(ranks) else None
 
-    def _labels(self, side: _Side) -> Labels:
-        return self.scores.finder.resolve(side.values, side.tag())
+    def _likelier_labels(self, comparison: _Comparison) -> int | None:
+        """Predictions can follow from a loaded column too, as from the one feature that decides them."""
+        one, other = map(self._likeness, comparison.sides)
+        if one != other:
+            return int(other > one)
+        return comparison.truth if comparison.sides[0].values == comparison.sides[1].values else None
 
-    def _record(self, site: int, comparison: _Comparison) -> None:
-        assert comparison.truth is not None
-        truth, predictions = comparison.sides[comparison.truth], comparison.sides[1 - comparison.truth]
-        labels, tag = self._labels(truth), predictions.tag()
+    def _likeness(self, side: _Side) -> int:
+        labels = self.scores.finder.resolve(side.values, side.tag())
+        return _likeness_to_column(labels) if len(known(labels.rows)) == len(labels.rows) else 0
+
+    def _record(self, comparison: _Comparison) -> None:
+        """If it is not known which side holds the labels, their rows count as lost."""
+        truth, predictions = comparison.sides[:: -1 if comparison.truth else 1]
+        labels = self.scores.finder.resolve(truth.values, None if comparison.truth is None else truth.tag())
+        tag = predictions.tag()
         presumed = not tag.flags & PREDICTED
         if presumed:  # its own tags may be those of equal numbers
             tag = Tag(labels.rows, steps=tag.steps)
-        self.scores.record(site, comparison.name, labels, predictions.values, tag, presumed=presumed)
+        self.scores.record(
+            comparison.site, comparison.name, labels, predictions.values, tag, presumed=presumed
+        )
+
+
+def _is_cell(value: Any) -> bool:
+    return is_scalar(value) or kind(value) == "text"
 
 
 def _beside_a_model(tags: list[Tag]) -> int | None:

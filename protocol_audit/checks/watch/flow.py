@@ -68,6 +68,7 @@ class Flow:
         """Tag `op.result`, which a probe may also replace."""
         if op.name in _METADATA and kind(op.result) != "series":
             return
+        self.rowwise.note_cases(op)
         has_identity = not is_shared(op.result) and kind(op.result) != "text"
         is_tagged = has_identity and self.store.own(op.result) is not None
         if is_tagged and not in_place and op.name != "best_estimator_":

@@ -36,6 +36,14 @@ def _call_from(frame: FrameType, callee: Any, /, *args: Any, **kwargs: Any) -> A
     return eval(_RELAY, frame.f_globals, variables)
 
 
+def _is_models_method(callee: Any) -> bool:
+    """Whether the script's own function is the `fit` or a `predict` of a model written by hand."""
+    if type(callee) is not MethodType:
+        return False
+    is_fit = callee.__name__ == "fit" and hasattr(callee.__self__, "predict")
+    return is_fit or callee.__name__ in DEFAULT.predictions
+
+
 class Hooks:
     slice = builtins.slice
 
@@ -69,7 +77,7 @@ class Hooks:
             return callee
         function = callee.__func__ if type(callee) is MethodType else callee
         by_user = type(function) is FunctionType and function.__code__.co_filename in self.state.user_files
-        if by_user and (function.__name__ not in DEFAULT.predictions or function is callee):
+        if by_user and not _is_models_method(callee):
             return callee
         if isinstance(callee, type) and self._is_users(callee):
             return callee
@@ -106,17 +114,19 @@ class Hooks:
             self._count_scalar(site, result)
         return result
 
-    def left(self, value: Any) -> tuple[Any, Tag | None]:
-        """The left side of `==` with its tag, which a small number or a text loses to the right side."""
+    def side(self, value: Any) -> tuple[Any, Tag | None]:
+        """A side of `==` with its tag, which a small number or a text may lose to the other side."""
         return value, self.store.own(value)
 
-    def compare(self, site: int, left: tuple[Any, Tag | None], right: Any) -> Any:
+    def compare(self, site: int, left: tuple[Any, Tag | None], right: tuple[Any, Tag | None]) -> Any:
         value, tag = left
         if tag is not None and self.store.own(value) is None:
             self.store.put(value, tag)
-        return self.operate(site, value, right, left=tag or EMPTY)
+        return self.operate(site, value, right[0], sides=(tag or EMPTY, right[1] or EMPTY))
 
-    def operate(self, site: int, *operands: Any, left: Tag | None = None) -> Any:
+    def operate(
+        self, site: int, *operands: Any, sides: tuple[Tag, ...] = (), is_assigned: bool = False
+    ) -> Any:
         function = self._operators.get(site)
         if function is None:
             function = self._operators[site] = getattr(operator, f"__{self.state.trace.sites[site].name}__")
@@ -124,10 +134,10 @@ class Hooks:
         if site in self._unwatched or self.state.paused:
             return result
         name = self.state.trace.sites[site].name
-        is_tally = name == "iadd" or (name == "add" and isinstance(result, int))
+        is_tally = name == "iadd" or (is_assigned and isinstance(result, int))
         if is_tally and kind(result) == "number" and self.state.loops and self.state.loops[-1][1]:
             return self._tally(result, operands)
-        op = Op(site, name, None, operands, result=result, form="operator", left=left)
+        op = Op(site, name, None, operands, result=result, form="operator", sides=sides)
         return self._follow(op, in_place=result is operands[0] and kind(result) != "number")
 
     def _tally(self, total: Any, operands: tuple[Any, ...]) -> Any:
@@ -230,7 +240,7 @@ class Hooks:
             if tag.size > 1:
                 state.looped_over_data, counter[1] = True, tag.scores
         state.loops.append(counter)
-        reads_text = library(iterable) == "_io"
+        reads_text = library(iterable) == "_io" or (tag is None and _are_lines(iterable))
         if reads_text:
             state.filled = {}
         try:
@@ -304,6 +314,11 @@ class Hooks:
             # Names or positions of columns, which whatever was compared has chosen.
             self.store.put(result, merge((), conditions.values()).but(scores=0, picked_at=None))
         return result
+
+
+def _are_lines(items: Any) -> bool:
+    """As `readlines` gives them."""
+    return type(items) is list and len(items) > 1 and type(items[0]) is str and items[0].endswith("\n")
 
 
 class _Target:

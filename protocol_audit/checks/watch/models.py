@@ -76,11 +76,11 @@ class Models:
         except Exception:  # it is not fitted, which each library says in its own way
             return 0
 
-    def fit_if_changed(self, op: Op) -> None:
-        """Such a method has learned if the model now predicts otherwise. From which rows is not certain."""
-        if op.answers is None or op.answers == self.answers(op):
+    def fit_unseen(self, op: Op) -> None:
+        """Record a method that no adapter knows as a fit. From which rows it has learned is not certain."""
+        if (data := self.labelled_data(op)) is None:
             return
-        call = Op(op.site, "fit", op.receiver, self.labelled_data(op) or (), module=op.module)
+        call = Op(op.site, "fit", op.receiver, data, module=op.module)
         if (number := self.fit(call, op.receiver).fit) is not None:
             self.state.trace.fits[number].certain = False
 

@@ -21,8 +21,8 @@ class Op:
     callee: Any = None
     before: Any = None
     """A copy of the operand that the operation changes in place."""
-    left: Any = None
-    """For `==` and `!=`, the tag that the left side had before the right side was computed."""
+    sides: tuple[Any, ...] = ()
+    """For `==` and `!=`, the tag that each side had when it was computed."""
     order: Any = None
     """For a shuffle, the positions from which it is going to take its rows."""
     answers: int | None = None

@@ -105,8 +105,14 @@ class _Rewriter(ast.NodeTransformer):
             return node
         site = self.site(node.lineno, OPERATORS[type(op)])
         if isinstance(op, ast.Eq | ast.NotEq):
-            return self.hook(node, "compare", site, self.hook(node, "left", operands[0]), operands[1])
+            return self.hook(node, "compare", site, *map(self.side, operands))
         return self.hook(node, "operate", site, *operands)
+
+    def side(self, node: ast.expr) -> ast.expr:
+        """A side of `==` with its tag. A literal has none, though it may be the same object as a label."""
+        if isinstance(node, ast.Constant):
+            return ast.Tuple([node, ast.Constant(None)], ast.Load())
+        return self.hook(node, "side", node)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)
@@ -178,7 +184,10 @@ class _Rewriter(ast.NodeTransformer):
         return self.hook(node, "text", self.site(node.lineno, "format"), *pieces)
 
     def visit_Assign(self, node: ast.Assign) -> Any:
+        is_sum = isinstance(node.value, ast.BinOp) and isinstance(node.value.op, ast.Add)
         self.generic_visit(node)
+        if is_sum and isinstance(node.value, ast.Call):
+            node.value.keywords.append(ast.keyword("is_assigned", ast.Constant(True)))
         if all(isinstance(target, ast.Tuple | ast.List) for target in node.targets):
             node.value = self.hook(node.value, "unpack", self.site(node.lineno, "item"), node.value)
         return node
