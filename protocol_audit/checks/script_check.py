@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from protocol_audit.checks import exemptions
 from protocol_audit.checks.judge.inquiry import Inquiry
@@ -44,7 +45,8 @@ class _Check:
         self.series = Series(runner, program, self.start + settings.timeout)
         self.faults: list[tuple[Site, str]] = []
         plan = RunPlan(settings.target, settings.max_rows, settings.packages, settings.groups, settings.time)
-        self.inquiry = Inquiry(self.run, plan, settings.metric, settings.trace_only)
+        compute = partial(runner.compute, deadline=self.start + settings.timeout)
+        self.inquiry = Inquiry(self.run, plan, settings.metric, settings.trace_only, compute)
         self.score: Score | None = None
         self.mended: tuple[Edit, ...] = ()
         self.may_hide_leaks = False

@@ -209,6 +209,7 @@ def test_a_failure_of_the_judge_is_never_a_pass(run_check, sound, monkeypatch):
     [
         "c = sqlite3.connect(':memory:'); df.to_sql('t', c); df = pd.read_sql('select * from t limit 99', c)",
         "shelf = shelve.open('shelf'); shelf['df'] = df; df = shelf['df']",
+        "import io; df = pd.read_json(io.StringIO(df.to_json()))",
     ],
 )
 def test_a_table_that_is_stored_and_read_back_is_the_same_table(verdict, round_trip):

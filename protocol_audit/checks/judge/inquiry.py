@@ -1,5 +1,6 @@
 """The course of one check, in the steps that docs/check-internals.md lists."""
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -37,6 +38,7 @@ class Inquiry:
     plan: RunPlan
     metric: str | None = None
     trace_only: bool = False
+    compute: related_rows.Compute = operator.call
     trace: Trace = field(default_factory=Trace)
     issues: list[Issue] = field(default_factory=list)
     results: list[Reported] = field(default_factory=list)
@@ -159,7 +161,8 @@ class Inquiry:
             # A validation score beside a test score may be split as it likes.
             if any(later_tests(self.reading, self.results, splits[-1].entry)):
                 continue
-            if issue := kinship.find(self.trace, splits, self.plan, None if self.trace_only else self._rerun):
+            run = None if self.trace_only else self._rerun
+            if issue := kinship.find(self.trace, splits, self.plan, run, self.compute):
                 self._note(issue)
                 failed.add(self.reading.place(splits[-1].entry))
         return [entry for entry in pending if self.reading.place(entry) not in failed]
@@ -237,7 +240,7 @@ class Inquiry:
         modelled = [splits for splits in results if splits[-1].evaluation.by_library] or results
         splits = modelled[-1] if modelled else []
         if splits and not (self.plan.groups or self.plan.time):
-            self._note(related_rows.undeclared_groups(self.trace, splits))
+            self._note(related_rows.undeclared_groups(self.trace, splits, self.compute))
         warned = {issue.facts["column"] for issue in self.issues if "column" in issue.facts}
         if splits and not self.trace_only:
             self.issues += proxies.find(self.trace, splits[-1], self._rerun, skip=warned)

@@ -9,6 +9,7 @@ import numpy as np
 from protocol_audit.checks.judge import declared, related_rows
 from protocol_audit.checks.judge.experiments import Run, contrary, moves, positions_in
 from protocol_audit.checks.judge.issue import Issue
+from protocol_audit.checks.judge.related_rows import Compute
 from protocol_audit.checks.judge.splits import RowValues, Split, label_columns, splitting_site
 from protocol_audit.checks.records import Array, Change, RunPlan, Trace, Windows
 
@@ -30,9 +31,9 @@ class Kinship:
         return {"rows": int(scored.sum()), "scored": len(scored), "share": float(scored.mean())}
 
 
-def find(trace: Trace, splits: list[Split], plan: RunPlan, run: Run | None) -> Issue | None:
+def find(trace: Trace, splits: list[Split], plan: RunPlan, run: Run | None, compute: Compute) -> Issue | None:
     """The first kinship that the model is shown to learn from. Without `run`, no experiment is made."""
-    for kinship in _suspects(trace, splits, plan):
+    for kinship in _suspects(trace, splits, plan, compute):
         found = [pair for pair in zip(splits, kinship.scored, strict=True) if pair[1].any()]
         if not found:
             continue
@@ -46,7 +47,7 @@ def find(trace: Trace, splits: list[Split], plan: RunPlan, run: Run | None) -> I
     return None
 
 
-def _suspects(trace: Trace, splits: list[Split], plan: RunPlan) -> Iterator[Kinship]:
+def _suspects(trace: Trace, splits: list[Split], plan: RunPlan, compute: Compute) -> Iterator[Kinship]:
     if plan.groups:
         yield shared_groups(declared.groups(trace, plan.groups, splits[-1]), plan.groups, splits)
     if plan.time:
@@ -58,7 +59,7 @@ def _suspects(trace: Trace, splits: list[Split], plan: RunPlan) -> Iterator[Kins
             yield kinship
     # A sample of a series is more than its own row, and equal readings are common.
     is_series = own.labels.spans or (own.from_neighbours and (own.lagged or bool(cut)))
-    if not is_series and (copies := related_rows.copies(trace, splits)) is not None:
+    if not is_series and (copies := related_rows.copies(trace, splits, compute)) is not None:
         scored = [_has_copy(copies, split) for split in splits]
         facts = {"loaded_at": own.labels.columns[0].site}
         yield Kinship("duplicate-rows", scored, facts, lambda split: np.ones(len(split.training.rows), bool))

@@ -1,10 +1,13 @@
 """Copies and undeclared groups among the rows of a split, found by the detector that `run` uses.
 
-That detector needs pandas, which takes as long to import as a small script takes to run. So it is asked only
-about tables in which it could find something.
+That detector needs pandas and scikit-learn, which take as long to import as a small script takes to run. So
+it is asked only about tables in which it could find something, and in a process that has them already.
 """
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,9 @@ from protocol_audit.checks.records import MOST_CLASSES, TABLE_SHIFT, Array, Colu
 # The detector takes a text of this length for a document, which does not recur by chance. Nor does an image.
 _DOCUMENT = 20
 _COMPARED_COLUMNS = 10
+
+Compute = Callable[[Callable[[], Any]], Any]
+"""Does a job, perhaps in another process, and returns its result."""
 
 
 @dataclass
@@ -40,7 +46,7 @@ class _Table:
         return pd.DataFrame({name: _as_read(self.columns[name]) for name in names})
 
 
-def copies(trace: Trace, splits: list[Split]) -> RowValues | None:
+def copies(trace: Trace, splits: list[Split], compute: Compute = operator.call) -> RowValues | None:
     """A number for each row, which its copies share. None if chance explains the equal rows."""
     table = _table(trace, splits)
     if table is None or not table.features:
@@ -49,13 +55,17 @@ def copies(trace: Trace, splits: list[Split]) -> RowValues | None:
     cells = np.nan_to_num(np.array(measured[:_COMPARED_COLUMNS]))
     if measured and np.unique(cells, axis=1).shape[1] == len(table.rows):
         return None
-    from protocol_audit.datasets import related_rows
-
-    codes = related_rows.copies(table.frame(table.features), table.labels)
+    codes = compute(partial(_copies_in, table))
     return None if codes is None else RowValues(table.rows, codes)
 
 
-def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
+def _copies_in(table: _Table) -> Array | None:
+    from protocol_audit.datasets import related_rows
+
+    return related_rows.copies(table.frame(table.features), table.labels)
+
+
+def undeclared_groups(trace: Trace, splits: list[Split], compute: Compute) -> Issue | None:
     """A warning of groups that the splits tear apart, where a quick model gains much from that."""
     own, table = splits[-1].evaluation, _table(trace, splits)
     is_forecast = own.labels.home is not None or (own.lagged and own.from_neighbours)
@@ -63,21 +73,22 @@ def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
         return None
     if all(_is_measured(values) or len(np.unique(values)) <= 2 for values in table.columns.values()):
         return None
+    facts = compute(partial(_groups_in, table, [(s.training.rows, s.scored.rows) for s in splits]))
+    if facts is None:
+        return None
+    site = splitting_site(trace, splits[-1])
+    return Issue("possible-groups", "possible-groups", site, splits[-1].entry, facts)
+
+
+def _groups_in(table: _Table, splits: list[tuple[Rows, Rows]]) -> dict[str, Any] | None:
     from protocol_audit.datasets import related_rows
     from protocol_audit.datasets.dataset import Split as Fold
 
     if table.features:  # copies within one side would make any column look like groups
-        sets = related_rows.copies(table.frame(table.features), table.labels)
-        table = table.only(related_rows.is_original(sets, len(table.rows)))
+        table = table.only(related_rows.is_original(_copies_in(table), len(table.rows)))
     classes, codes = np.unique(table.labels, return_inverse=True)
     regression = table.labels.dtype.kind == "f" and len(classes) > MOST_CLASSES
-    sides = [
-        (
-            np.flatnonzero(np.isin(table.rows, s.training.rows)),
-            np.flatnonzero(np.isin(table.rows, s.scored.rows)),
-        )
-        for s in splits
-    ]
+    sides = [[np.flatnonzero(np.isin(table.rows, rows)) for rows in split] for split in splits]
     frame, labels = table.frame(list(table.columns)), table.labels if regression else codes
     folds = [Fold(training, scored) for training, scored in sides]
     found = related_rows.hidden_groups(frame, labels, regression, table.features or None, folds)
@@ -86,15 +97,15 @@ def undeclared_groups(trace: Trace, splits: list[Split]) -> Issue | None:
     grouping, gap = found
     groups = np.where(grouping.codes < 0, np.nan, grouping.codes)
     torn = np.concatenate([np.isin(groups[scored], groups[training]) for training, scored in sides])
-    facts = {
+    return {
         "column": grouping.name,
         "rows": int(torn.sum()),
         "scored": len(torn),
         "share": float(torn.mean()),
+        "groups": grouping.n_groups,
+        "mixed": float(gap.mixed),
+        "apart": float(gap.apart),
     }
-    facts |= {"groups": grouping.n_groups, "mixed": float(gap.mixed), "apart": float(gap.apart)}
-    site = splitting_site(trace, splits[-1])
-    return Issue("possible-groups", "possible-groups", site, splits[-1].entry, facts)
 
 
 def _table(trace: Trace, splits: list[Split]) -> _Table | None:

@@ -110,7 +110,7 @@ class WatchingGate(Gate):
         return self._perform(op, partial(run, *args, **kwargs))
 
     def read(self, site: int, get: Callable[[Any, Any], Any], base: Any, key: Any) -> Any:
-        if id(base) not in self._remote:
+        if not self._remote or id(base) not in self._remote:
             return get(base, key)
         return self._perform(Op(site, get.__name__, base, (key,)), partial(get, base, key))
 

@@ -13,7 +13,7 @@ import pickle
 import select
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import psutil
@@ -84,7 +84,7 @@ def _preload(program: Program) -> None:
                 importlib.import_module(name)
 
 
-def _run(folder: Path, request: Request) -> None:
+def _run(folder: Path, request: Request | Callable[[], object]) -> None:
     null = os.open(os.devnull, os.O_RDWR)
     os.dup2(null, 0)
     os.dup2(null, 1)
@@ -92,7 +92,7 @@ def _run(folder: Path, request: Request) -> None:
     pid = os.getpid()
     # Opened first, since the run's own view of this folder may be thrown away.
     with (folder / OUTCOME).open("wb") as file:
-        outcome = entry.observe(request, folder)
+        outcome = entry.observe(request, folder) if isinstance(request, Request) else request()
         if os.getpid() == pid:
             pickle.dump(outcome, file)
 
@@ -105,22 +105,24 @@ def main() -> None:
     os.dup2(2, 1)
     for line in sys.stdin.buffer:
         folder = Path(os.fsdecode(line.rstrip(b"\n")))
-        request: Request = pickle.loads((folder / REQUEST).read_bytes())
-        os.chdir(request.directory)
-        if not hasattr(os, "fork"):
-            _run(folder, request)
-            os._exit(0)
-        _preload(request.program)
+        request = pickle.loads((folder / REQUEST).read_bytes())
+        if isinstance(request, Request):
+            os.chdir(request.directory)
+            if not hasattr(os, "fork"):
+                _run(folder, request)
+                os._exit(0)
+            _preload(request.program)
         gc.freeze()  # or the child's first collection would copy every page of the libraries
         child = os.fork()
         if not child:
             try:
                 os.close(answers)
                 _run(folder, request)
+                os._exit(0)
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:
-                os._exit(0)
+                os._exit(1)
         status = _wait(child)
         end_descendants(os.getpid())
         os.write(answers, f"{status}\n".encode())

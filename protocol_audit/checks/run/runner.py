@@ -7,14 +7,16 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar, cast
 
 from protocol_audit.checks.records import Site, Trace
 from protocol_audit.checks.run.entry import REFUSAL
 from protocol_audit.checks.run.host import end_descendants
 from protocol_audit.checks.run.requests import LOG, OUTCOME, REQUEST, Footprint, Request
 
+Result = TypeVar("Result")
 _ENVIRONMENT = {"PROTOCOL_AUDIT": "1", "MPLBACKEND": "Agg", "PYTHONHASHSEED": "0"}
 _START = "from protocol_audit.checks.run.host import main; main()"
 
@@ -57,7 +59,16 @@ class Runner:
         self._stop()
         self._scratch.cleanup()
 
-    def run(self, request: Request, deadline: float) -> tuple[Trace, Footprint]:
+    def compute(self, job: Callable[[], Result], deadline: float) -> Result:
+        """Have the host do a job of the check's own, since it has imported the slow libraries already."""
+        if "sklearn" in sys.modules or not hasattr(os, "fork"):
+            return job()
+        folder, status = self._ask(job, deadline)
+        # After a failure there, it fails here too and says why.
+        return cast(Result, pickle.loads((folder / OUTCOME).read_bytes())) if status == "0" else job()
+
+    def _ask(self, request: object, deadline: float) -> tuple[Path, str]:
+        """The folder with the outcome, and the exit status of the process that made it."""
         # The same path in every run, since loaded tables are known by their paths.
         folder = Path(self._scratch.name, "run").resolve()
         _remove(folder)
@@ -75,6 +86,10 @@ class Runner:
             self._stop()
         if status is None:
             raise OutOfTime
+        return folder, status
+
+    def run(self, request: Request, deadline: float) -> tuple[Trace, Footprint]:
+        folder, status = self._ask(request, deadline)
         try:
             trace, footprint = pickle.loads((folder / OUTCOME).read_bytes())
         except (OSError, EOFError, pickle.UnpicklingError):

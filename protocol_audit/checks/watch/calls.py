@@ -17,6 +17,7 @@ from protocol_audit.checks.watch.models import Models
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.replay import GLOBAL_GENERATOR, is_generator
 from protocol_audit.checks.watch.sources import file_identity, path_in
+from protocol_audit.checks.watch.store import identity
 from protocol_audit.checks.watch.tags import (
     CURVE,
     EMPTY,
@@ -142,6 +143,8 @@ class Calls:
                 self.models.fit_unseen(op)  # it has learned, since it now predicts otherwise
             self.flow.follow(op)
             self._note_settings(op)
+            if op.name in ("to_csv", "to_json"):  # as text
+                self.flow.sources.note_stored(op.receiver)
             if op.name in _FIRST_LANE:
                 self._lanes(op)
             elif op.name in ("itertuples", "iter", "tqdm"):
@@ -211,7 +214,7 @@ class Calls:
 
     def _change_list(self, op: Op) -> None:
         items, store = op.receiver, self.store
-        store.filled_at[id(items)] = op.site
+        store.filled_at[identity(items)] = op.site
         if op.name == "append":
             if self.state.filled is not None:
                 self.state.filled[id(items)] = items

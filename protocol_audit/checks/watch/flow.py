@@ -15,7 +15,7 @@ from protocol_audit.checks.watch.selection import Selection
 from protocol_audit.checks.watch.shapes import combine, stacked
 from protocol_audit.checks.watch.sources import Sources
 from protocol_audit.checks.watch.state import State
-from protocol_audit.checks.watch.store import Tagged, is_shared
+from protocol_audit.checks.watch.store import Tagged, identity, is_shared
 from protocol_audit.checks.watch.tags import (
     EMPTY,
     PREDICTED,
@@ -76,7 +76,7 @@ class Flow:
             return
         inputs = self._inputs(op)
         if not has_identity:
-            self.store.recent.pop(id(op.result), None)
+            self.store.recent.pop(identity(op.result), None)
         if inputs:
             self._from_inputs(op, inputs)
         else:
@@ -258,7 +258,7 @@ class Flow:
             for lane, lane_tag in tag.fields.items():
                 self.element(site, value[lane], lane_tag.but(scores=lane_tag.scores | tag.scores), position)
         elif tag.size and tag.scores:
-            self.store.recent[id(value)] = (value, single(tag, position))
+            self.store.recent[identity(value)] = (value, single(tag, position))
         elif is_shared(value) or self.store.own(value) is None:
             self._untagged_element(site, value, tag, position)
 

@@ -19,10 +19,13 @@ from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.outputs import claims_in, labelled_claims
 from protocol_audit.checks.watch.replay import serial_stand_in
 from protocol_audit.checks.watch.state import State
+from protocol_audit.checks.watch.store import identity
 from protocol_audit.checks.watch.tags import EMPTY, FRESH, Tag, merge
 from protocol_audit.checks.watch.values import CONTAINERS, TABULAR, inherits, kind, library
 
-_BLIND = {id(f) for f in (len, range, isinstance, hasattr, type, id, callable, open, next, getattr, setattr)}
+_BLIND = set(
+    map(identity, (len, range, isinstance, hasattr, type, id, callable, open, next, getattr, setattr))
+)
 _CONVERSIONS: dict[int, Callable[[Any], Any]] = {-1: lambda value: value, 115: str, 114: repr, 97: ascii}
 _SCALAR_BUDGET = 10_000
 _CALL = "_protocol_audit_call"
@@ -73,7 +76,7 @@ class Hooks:
 
     def call(self, site: int, callee: Any) -> Any:
         self.state.called.add(site)
-        if site in self._unwatched or id(callee) in _BLIND:
+        if site in self._unwatched or identity(callee) in _BLIND:
             return callee
         function = callee.__func__ if type(callee) is MethodType else callee
         by_user = type(function) is FunctionType and function.__code__.co_filename in self.state.user_files
@@ -119,10 +122,7 @@ class Hooks:
         return value, self.store.own(value)
 
     def compare(self, site: int, left: tuple[Any, Tag | None], right: tuple[Any, Tag | None]) -> Any:
-        value, tag = left
-        if tag is not None and self.store.own(value) is None:
-            self.store.put(value, tag)
-        return self.operate(site, value, right[0], sides=(tag or EMPTY, right[1] or EMPTY))
+        return self.operate(site, left[0], right[0], sides=(left[1] or EMPTY, right[1] or EMPTY))
 
     def operate(
         self, site: int, *operands: Any, sides: tuple[Tag, ...] = (), is_assigned: bool = False
@@ -202,7 +202,7 @@ class Hooks:
     def either(self, test: Any, yes: Any, no: Any) -> Any:
         result, tag = yes if test else no, self.store.own(test)
         if tag is not None and tag.size == 1:
-            self.store.recent[id(result)] = (result, tag)
+            self.store.recent[identity(result)] = (result, tag)
         return result
 
     def field(self, value: Any, conversion: int, spec: str) -> tuple[str, Any]:
@@ -309,7 +309,7 @@ class Hooks:
             self.store.put(result, windows)
         elif any(tag.size for tag in tags):
             self.store.adopt_items(result, tags)
-            self.store.filled_at[id(result)] = site
+            self.store.filled_at[identity(result)] = site
         elif conditions and all(kind(item) == "text" or type(item) is int for item in result[:5]):
             # Names or positions of columns, which whatever was compared has chosen.
             self.store.put(result, merge((), conditions.values()).but(scores=0, picked_at=None))

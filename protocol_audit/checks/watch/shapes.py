@@ -19,7 +19,6 @@ from protocol_audit.checks.watch.tags import (
     SPANS,
     Tag,
     merge,
-    unknown_rows,
 )
 from protocol_audit.checks.watch.values import kind, length, plain, shape
 
@@ -28,19 +27,14 @@ _ACROSS = {
     *("T", "transpose", "t", "unique", "sort", "sorted", "value_counts", "corr", "cov", "corrcoef"),
     *("describe", "nonzero", "flatnonzero", "bincount", "set", "solve", "lstsq", "inv", "pinv", "corrwith"),
 }
-_BUILDERS = {"array", "asarray", "tensor", "stack", "vstack"}
 _STACKS = {"concatenate", "vstack", "hstack", "cat", "append", "add", "iadd", "item"}
 _CHANGES = {"sub", "truediv", "gt", "ge", "lt", "le"}
-# Shorter lists are more often one value for each column, class or candidate than for each row.
-_LONG_LIST = 40
 
 
 def combine(op: Op, result: Any, inputs: Sequence[Tagged], keys: Sequence[Tag] = ()) -> Tag:
     """The tag of a result that no more exact rule covers."""
     aligned, across = _sorted_inputs(op, shape(result), inputs, keys)
     tag = merge(aligned, across)
-    if not aligned and op.name in _BUILDERS and not tag.scores and _is_long_list(op, length(result)):
-        return tag.but(rows=unknown_rows(len(op.args[0])), flags=PIECED)
     if len(aligned) == 2 and _is_change(op, inputs):
         tag.rows, tag.flags = _later(*aligned).rows, tag.flags | LAGGED | SPANS
     if op.name in _PRODUCTS and any(len(shape(value)) > 1 for value in op.operands):
@@ -149,10 +143,6 @@ def _flags(op: Op, tag: Tag, is_vector: bool) -> int:
         return LAGGED
     is_applied = op.name in ("apply", "apply_along_axis", "fromiter", "vectorize")
     return PIECED if is_applied and tag.learned else 0
-
-
-def _is_long_list(op: Op, size: int | None) -> bool:
-    return bool(op.args) and kind(op.args[0]) == "list" and _LONG_LIST <= len(op.args[0]) == size
 
 
 def stacked(op: Op, store: Store) -> tuple[list[Tag], list[int]] | None:

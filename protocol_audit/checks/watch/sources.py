@@ -3,15 +3,15 @@
 import os
 import re
 import zlib
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.records import TABLE_SHIFT, UNKNOWN, Change, Column, column_of, known
-from protocol_audit.checks.watch import frames, tables
+from protocol_audit.checks.records import TABLE_SHIFT, Change, Column, column_of, known
+from protocol_audit.checks.watch import tables
 from protocol_audit.checks.watch.adapter import for_call, for_value
 from protocol_audit.checks.watch.op import Op
 from protocol_audit.checks.watch.state import State
@@ -22,7 +22,6 @@ from protocol_audit.checks.watch.tags import (
     MATRIX,
     Tag,
     frame_tag,
-    select,
     single,
     unknown_rows,
 )
@@ -44,7 +43,6 @@ MIN_ROWS = 12
 _FEWEST_RECORDS = 50
 # A site that makes more arrays than this is drawing noise or weights in a loop.
 _PER_SITE = 60
-_MOST_STORED = 8
 _NOT_DATA = {
     *("zeros", "ones", "empty", "full", "eye", "identity", "arange", "linspace", "logspace", "geomspace"),
     *("zeros_like", "ones_like", "empty_like", "full_like", "permutation", "randperm", "date_range"),
@@ -104,7 +102,8 @@ class Sources:
         plan = state.plan
         self.declared = {plan.groups, plan.groups and column_of(plan.groups), plan.time} - {None}
         """The names of the columns for groups and time."""
-        self._stored: deque[tuple[Any, Tag]] = deque(maxlen=_MOST_STORED)
+        self._has_stored = False
+        """From then on, what comes from no file may be that data again."""
         self._bits: dict[Any, int] = {}
         self._count: Counter[int] = Counter()
         self._changes: dict[str, list[Change]] = defaultdict(list)
@@ -113,8 +112,6 @@ class Sources:
 
     def discover(self, op: Op) -> None:
         """Treat the result of an operation on no known data as new data."""
-        if kind(op.result) == "frame" and path_in(op) is None and self._was_stored(op.result):
-            return
         if op.module in ("csv", "_csv") and op.name in ("reader", "DictReader"):
             records = list(op.result)
             header = records[:1] if op.name == "reader" and _has_header(records) else []
@@ -127,22 +124,8 @@ class Sources:
             self._made(op)
 
     def note_stored(self, value: Any) -> None:
-        """Keep a frame that the script puts in a database or the like, where no file's name identifies it."""
-        if kind(value) == "frame" and (tag := self.state.store.own(value)) is not None and tag.size:
-            self._stored.append((value.copy(), tag))
-
-    def _was_stored(self, frame: Any) -> bool:
-        """Tag a frame as the data that it is, if its rows come out of one that was stored."""
-        for stored, tag in reversed(self._stored):
-            # A database may hand dates back as text, and adds or drops the index.
-            alike = [name for name in frame if name in stored and frame[name].dtype == stored[name].dtype]
-            if 2 * len(alike) <= frame.shape[1]:
-                continue
-            positions = frames.positions_in(stored[alike], frame[alike], index_kept=False)
-            if len(frame) and (positions != UNKNOWN).mean() > 0.5:
-                self.state.store.put(frame, frames.fit_columns(select(tag, positions), frame))
-                return True
-        return False
+        """Data has gone into a database, a text or the like, where no file's name identifies it."""
+        self._has_stored |= kind(value) == "frame" and (self.state.store.own(value) or EMPTY).size > 1
 
     def adopt_arguments(self, op: Op, first: int) -> None:
         """Data that was never seen to be loaded, such as a plain list, starts at a split or a fit."""
@@ -173,7 +156,7 @@ class Sources:
             op.result = self.generate(op.site, op.result, pin=True, drawn=True)
         elif op.form != "operator":
             from_items = any(kind(value) in ("list", "dict", "other") for value in op.operands)
-            late = from_items and self.state.has_used_data
+            late = from_items and (self.state.has_used_data or self._has_stored)
             op.result = self.register(op.site, op.result, fresh=True, late=late)
 
     def _load(self, op: Op, result: Any) -> Any:
@@ -188,7 +171,7 @@ class Sources:
             origin = f"{path}{settings or ''}"
         else:
             origin = f"{op.name}:{digest(first)}"
-        return self._register_all(op, result, origin, by_member=bool(path))
+        return self._register_all(op, result, origin, has_file=bool(path))
 
     def _reload(self, result: Any, saved: Tag) -> None:
         """Data that this run wrote and read back is still the same data."""
@@ -199,11 +182,11 @@ class Sources:
             saved = saved.but(rows=None, fields=None, parts=None, fit=saved.fit)
         self.state.store.put(result, saved)
 
-    def _register_all(self, op: Op, result: Any, origin: str, by_member: bool) -> Any:
+    def _register_all(self, op: Op, result: Any, origin: str, has_file: bool) -> Any:
         def member(key: Any, value: Any) -> Any:
             if isinstance(key, str) and key.endswith("names"):
                 return value
-            return self._register_all(op, value, f"{origin}[{key}]" if by_member else origin, by_member)
+            return self._register_all(op, value, f"{origin}[{key}]" if has_file else origin, has_file)
 
         if kind(result) == "dict" and len(result) < 50:
             for key, value in list(result.items()):
@@ -214,7 +197,10 @@ class Sources:
         if kind(result) in TABULAR or (kind(result) == "list" and op.name != "readlines"):
             example = ".datasets" in op.module and not op.name.startswith("fetch")
             fresh = op.name.startswith("make_")
-            return self.register(op.site, result, origin, loaded=True, fresh=fresh, example=example)
+            late = self._has_stored and not has_file and ".datasets" not in op.module
+            return self.register(
+                op.site, result, origin, loaded=True, fresh=fresh, late=late, example=example
+            )
         return result
 
     def simulate(self, op: Op, inputs: list[Tagged]) -> bool:

@@ -18,6 +18,9 @@ _SCAN = 64
 # A table of results has a column for each fold, after others that hold no score.
 _SCAN_BY_NAME = 300
 
+identity = object.__hash__
+"""Tells live objects apart as `id` does, but calls none of the audit hooks that guard a run."""
+
 
 def is_shared(value: Any) -> bool:
     """Python keeps one object for each of these, so their identity says nothing."""
@@ -43,7 +46,7 @@ class Store:
 
     def own(self, value: Any) -> Tag | None:
         """The tag on the value itself."""
-        key = id(value)
+        key = identity(value)
         entry = (
             self.recent.get(key)
             or self._weak.get(key)
@@ -54,7 +57,7 @@ class Store:
         return entry[1] if entry else None
 
     def put(self, value: Any, tag: Tag) -> None:
-        key = id(value)
+        key = identity(value)
         if is_shared(value) or (kind(value) == "text" and not tag.scores):
             if value is not None and tag.size == 1:
                 self.recent[key] = (value, tag)
@@ -71,22 +74,22 @@ class Store:
 
     def forget(self, value: Any) -> None:
         for table in (self._weak, self._kept, self._young, self._old, self._items, self.recent):
-            table.pop(id(value), None)
+            table.pop(identity(value), None)
 
     def remember_items(self, holder: Any, tags: list[Tag], start: int = 0) -> None:
         """Note the tags of a list's items from `start` on, which shared values cannot carry themselves."""
-        entry = self._items.get(id(holder))
+        entry = self._items.get(identity(holder))
         if entry is None:
             if start and not any(tag.size for tag in tags):
                 return
-            entry = self._items[id(holder)] = (holder, [EMPTY] * start)
+            entry = self._items[identity(holder)] = (holder, [EMPTY] * start)
             if len(self._items) > _GENERATION:
                 del self._items[next(iter(self._items))]
         entry[1][start:] = [EMPTY] * (start - len(entry[1])) + tags
 
     def adopt_items(self, holder: Any, tags: list[Tag]) -> None:
         """Share a list of tags that is still growing, as for a generator."""
-        self._items[id(holder)] = (holder, tags)
+        self._items[identity(holder)] = (holder, tags)
 
     def of(self, value: Any) -> Tag | None:
         """The value's tag, where a list of single rows counts as a column of those rows."""
@@ -102,7 +105,7 @@ class Store:
         return column or (tag if tag is None or tag.rows is None else None)
 
     def _as_column(self, items: Any, is_list: bool) -> Tag | None:
-        entry = self._items.get(id(items))
+        entry = self._items.get(identity(items))
         noted = entry[1] if entry and len(entry[1]) == len(items) else None
         if len(items) < (2 if noted and is_list else 8):
             return None
@@ -120,7 +123,7 @@ class Store:
         if column.learned:
             column.flags |= PIECED
         if column.copied_at is None and has_repeats(column.rows):
-            column.copied_at = self.filled_at.get(id(items))
+            column.copied_at = self.filled_at.get(identity(items))
         return column
 
     def item(self, items: Any, at: int, noted: list[Tag] | None = None) -> Tag:
@@ -152,7 +155,7 @@ class Store:
         return found
 
     def _leaves_inside(self, value: Any, depth: int) -> list[Tagged]:
-        if kind(value) == "other" and (entry := self._items.get(id(value))) is not None:
+        if kind(value) == "other" and (entry := self._items.get(identity(value))) is not None:
             return [(None, item) for item in entry[1] if item is not EMPTY]
         members = _members(value) if depth else ()
         if not members:
