@@ -1,4 +1,5 @@
 import textwrap
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -49,10 +50,23 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def runner(request):
-    """With the parameter "copied", it works as on systems where the kernel lays no view over a folder."""
-    with Runner(copy_files=getattr(request, "param", None) == "copied") as shared:
+def shared_runner():
+    """One host for all tests, since each has to import the libraries."""
+    with Runner() as shared:
         yield shared
+
+
+@pytest.fixture
+def runner(request, shared_runner, monkeypatch):
+    """With the parameter "copied", it works as on systems where the kernel lays no view over a folder."""
+    monkeypatch.setattr(shared_runner, "copy_files", getattr(request, "param", None) == "copied")
+    return shared_runner
+
+
+@pytest.fixture
+def shared_host(runner, monkeypatch):
+    """Lets `check` and the command use that host too."""
+    monkeypatch.setattr("protocol_audit.checks.api.Runner", lambda: nullcontext(runner))
 
 
 @pytest.fixture

@@ -54,7 +54,7 @@ def test_a_leak_through_no_known_step_has_no_line(run_check):
         ({"cause": "labels-reach-model"}, 1),
     ],
 )
-def test_an_old_baseline_excuses_its_leak_under_a_new_line(project, changes, status):
+def test_an_old_baseline_excuses_its_leak_under_a_new_line(project, shared_host, changes, status):
     entry = {"script": "a.py", "file": "a.py", "rule": "depends-on-scored-labels", "code": "print(error(X))"}
     findings = [entry | {"fingerprint": "0123456789abcdef"} | changes]
     Path("known.json").write_text(json.dumps({"format": 1, "findings": findings}))

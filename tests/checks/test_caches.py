@@ -9,10 +9,11 @@ import pytest
 START = """\
 import os, joblib, numpy as np
 from sklearn.linear_model import Ridge
+from sklearn.feature_selection import SelectKBest, f_regression
 def prepare(path):
     rows = np.loadtxt(path)
     X, y = rows[:, 1:], rows[:, 0]
-    return X[:, np.argsort(-abs(X[{seen}].T @ y[{seen}]))[:5]], y
+    return SelectKBest(f_regression, k=5).fit(X[{seen}], y[{seen}]).transform(X), y
 """
 END = "print('test R2', Ridge().fit(X[:40], y[:40]).score(X[40:], y[40:]))\n"
 CACHES = {

@@ -9,6 +9,8 @@ from click.testing import CliRunner
 
 from protocol_audit.cli import main
 
+pytestmark = pytest.mark.usefixtures("shared_host")
+
 SCHEMA = json.loads(Path(__file__).with_name("sarif-2.1.0.schema.json").read_text())
 
 

@@ -209,15 +209,16 @@ def test_a_failure_of_the_judge_is_never_a_pass(run_check, sound, monkeypatch):
     [
         "c = sqlite3.connect(':memory:'); df.to_sql('t', c); df = pd.read_sql('select * from t limit 99', c)",
         "shelf = shelve.open('shelf'); shelf['df'] = df; df = shelf['df']",
-        "import io; df = pd.read_json(io.StringIO(df.to_json()))",
+        "df = pd.read_json(io.StringIO(df.to_json()))",
     ],
 )
-def test_a_table_that_is_stored_and_read_back_is_the_same_table(verdict, round_trip):
-    assert verdict(
-        "import shelve, sqlite3; df['b'] = df.groupby(df.index // 2).y.transform('mean')",
-        round_trip,
-        "print(Ridge().fit(df[X][:60], df.y[:60]).score(df[X][60:], df.y[60:]))",
-    ) == ("leak", 1)
+def test_a_table_that_is_stored_and_read_back_is_not_taken_for_new_data(run_check, verdict, round_trip):
+    """Without probes its rows cannot be found again. As new data, it would pass."""
+    code = f"{LOAD}import io, shelve, sqlite3; df['b'] = df.groupby(df.index // 2).y.transform('mean')\n"
+    code += f"{round_trip}\nprint(Ridge().fit(df[X][:60], df.y[:60]).score(df[X][60:], df.y[60:]))"
+    with_probes = "json" in round_trip
+    [finding] = run_check(code, trace_only=not with_probes).findings
+    assert (finding.kind, finding.line) == (("leak", 6) if with_probes else ("unverified", 8))
 
 
 @pytest.mark.parametrize(

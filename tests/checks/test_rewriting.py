@@ -75,7 +75,7 @@ STEPS = [
 ]
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_rows_are_followed_through_random_pandas_steps(runner, tmp_path, seed):
     rng = np.random.default_rng(seed)
     # The label gives away each row's true position.

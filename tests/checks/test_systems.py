@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -61,6 +62,15 @@ os.makedirs(pathlib.Path.home() / "library_data")
     checked = run_check()
     assert checked.status == "clean", checked
     assert not (Path.home() / "library_data").exists()
+
+
+def test_the_host_does_a_job_unless_this_process_has_the_libraries(shared_runner, monkeypatch):
+    monkeypatch.delitem(sys.modules, "sklearn", raising=False)
+    assert shared_runner.compute(os.getpid, float("inf")) != os.getpid()
+    with pytest.raises(ValueError, match="invalid literal"):
+        shared_runner.compute(partial(int, "x"), float("inf"))
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    assert shared_runner.compute(os.getpid, float("inf")) == os.getpid()
 
 
 @pytest.mark.parametrize("runner", ["user"], indirect=True)

@@ -49,10 +49,6 @@ class Pandas(ArrayLibrary):
     shuffles = ("sample",)
     scalable = True
 
-    def describe(self, op: Op) -> None:
-        if inherits(op.callee, "PlotAccessor"):
-            op.receiver = op.callee._parent
-
     def prepare(self, calls: Calls, op: Op) -> None:
         if op.name == "sample":
             calls.flow.replay.randomness(op.site, GLOBAL_GENERATOR)

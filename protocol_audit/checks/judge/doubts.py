@@ -1,18 +1,37 @@
-"""Reasons to withhold a pass although no probe found a leak. Seeing nothing is never a pass."""
+"""What the probes leave open: reasons to withhold a pass, and the blind spots that a pass names."""
 
+import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
-from protocol_audit.checks.judge import declared, leaks
+from protocol_audit.checks.judge import kinship, leaks
 from protocol_audit.checks.judge.blame import guilty_site, unknown_line
-from protocol_audit.checks.judge.experiments import Run, shuffle
+from protocol_audit.checks.judge.experiments import Run, is_present, shuffle
 from protocol_audit.checks.judge.issue import Issue, Note
 from protocol_audit.checks.judge.probes import rivals
 from protocol_audit.checks.judge.reported import Reading, Reported
 from protocol_audit.checks.judge.results import lost
-from protocol_audit.checks.judge.splits import Split
-from protocol_audit.checks.records import UNKNOWN, RunPlan, Trace
+from protocol_audit.checks.judge.splits import RowValues, Split
+from protocol_audit.checks.records import (
+    TABLE_SHIFT,
+    UNKNOWN,
+    Column,
+    Rows,
+    RunPlan,
+    Trace,
+)
+
+_GROUP_NAME = re.compile(
+    r"(?<![a-z])(patient|subject|person|participant|speaker|user|customer|client|session|id)s?(?![a-z])"
+    r"|^groups?$|(?-i:[a-z]I[dD]$)",
+    re.IGNORECASE,
+)
+# Fewer values than this are categories.
+_FEWEST_GROUPS = 8
+_TIME_NAME = re.compile(r"(?<![a-z])(date|timestamp|datetime)(?![a-z])|^time$", re.IGNORECASE)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[./]\d\d?[./]\d{4}")
 
 
 def suspicion(reading: Reading, results: list[Reported], trace_only: bool) -> Issue | None:
@@ -54,7 +73,10 @@ def lost_rows(trace: Trace, results: list[Reported]) -> Issue | None:
 
 def of_declared_columns(trace: Trace, plan: RunPlan, results: list[list[Split]]) -> Iterator[Issue | Note]:
     """A column for groups or time that says nothing about one side must not look like a pass."""
-    columns = ((plan.groups, declared.groups, "groups-apart"), (plan.time, declared.times, "time-in-order"))
+    columns = (
+        (plan.groups, kinship.declared_groups, "groups-apart"),
+        (plan.time, kinship.declared_times, "time-in-order"),
+    )
     for name, read, note in columns:
         if name is None:
             continue
@@ -94,3 +116,46 @@ def of_search_table(reading: Reading, entry: Reported, run: Run) -> Issue | Note
     if site is None:
         return unknown_line(entry)
     return Issue("features-from-scored-labels", "step-uses-labels", site, entry)
+
+
+def blind_spots(trace: Trace, plan: RunPlan, splits: list[Split], warned: set[str]) -> list[Note]:
+    """`warned` are the columns that a finding names already."""
+    notes = [] if trace.settings_at is None else [Note("constants", {"written_at": trace.settings_at})]
+    if trace.too_large or not splits:
+        return [*notes, Note("too-large" if trace.too_large else "sides-unseen")]
+    scored, training = _tables(splits[-1].scored.rows), _tables(splits[-1].training.rows)
+    columns = [column for column in trace.columns if column.table in scored and column.supplied]
+    if columns:
+        notes.append(Note("ready-made", {"files": list(dict.fromkeys(map(_source, columns)))}))
+    if columns and training and not scored & training:
+        notes.append(Note("separate-files"))
+    named = [column for column in columns if column.name and not column.name.isdigit()]
+    if columns and not named and not (plan.groups or plan.time):
+        notes.append(Note("unnamed-columns"))
+    groups = [
+        c.name for c in named if _GROUP_NAME.search(c.name) and c.name not in warned and _is_torn(c, splits)
+    ]
+    if groups and plan.groups is None:
+        notes.append(Note("groups", {"column": groups[0]}))
+    times = [c.name for c in named if _TIME_NAME.search(c.name) or _DATE.match(str(c.values[0]))]
+    if times and plan.time is None:
+        notes.append(Note("time", {"column": times[0]}))
+    return notes
+
+
+def _source(column: Column) -> str:
+    """An origin is a path, perhaps with a sheet or a key after it, or else names the reading function."""
+    path = Path(re.split(r"[{[]", column.origin)[0])
+    return path.name if path.is_absolute() else "the loaded data"
+
+
+def _is_torn(column: Column, splits: list[Split]) -> bool:
+    """Whether a column has many values, and most scored rows share theirs with a training row."""
+    if len(np.unique(column.values[is_present(column.values)])) < _FEWEST_GROUPS:
+        return False
+    groups = RowValues.of_names([(column.rows, column.values)])
+    return bool(kinship.shared_groups(groups, column.name, splits).counts()["share"] > 0.5)
+
+
+def _tables(rows: Rows) -> set[int]:
+    return set(np.unique(rows >> TABLE_SHIFT).tolist())

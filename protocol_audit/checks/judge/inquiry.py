@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from protocol_audit.checks.judge import (
-    declared,
     doubts,
     kinship,
     leaks,
@@ -16,7 +15,6 @@ from protocol_audit.checks.judge import (
     related_rows,
 )
 from protocol_audit.checks.judge.blame import blame, unknown_line
-from protocol_audit.checks.judge.blind_spots import blind_spots
 from protocol_audit.checks.judge.comparison import reports_same_model
 from protocol_audit.checks.judge.coverage import LEAST_PROBED, Coverage, later_tests
 from protocol_audit.checks.judge.experiments import CutOff
@@ -55,7 +53,7 @@ class Inquiry:
             return self._note(found)
         try:
             pending = self._find_leaks(found)
-        except declared.Unreadable as error:
+        except kinship.Unreadable as error:
             facts = {"column": self.plan.time, "example": str(error)}
             return self._note(Issue("column-unknown", "unreadable-times", facts=facts))
         splits = splits_by_result(self.reading, pending)
@@ -215,7 +213,11 @@ class Inquiry:
             return
         last = forecasts[-1][-1]
         alike = [splits for splits in forecasts if np.array_equal(splits[-1].scored.rows, last.scored.rows)]
-        order = declared.times(trace, time, last) if time else lookahead.order_of_rows(trace, forecasts[-1])
+        order = (
+            kinship.declared_times(trace, time, last)
+            if time
+            else lookahead.order_of_rows(trace, forecasts[-1])
+        )
         outcome = lookahead.probe(self.reading, alike, order, self._rerun, bool(time)) if order else None
         self._note(outcome)
         if outcome is None and (time or last.evaluation.from_neighbours):
@@ -244,4 +246,4 @@ class Inquiry:
         warned = {issue.facts["column"] for issue in self.issues if "column" in issue.facts}
         if splits and not self.trace_only:
             self.issues += proxies.find(self.trace, splits[-1], self._rerun, skip=warned)
-        self.blind_spots += blind_spots(self.trace, self.plan, splits, warned)
+        self.blind_spots += doubts.blind_spots(self.trace, self.plan, splits, warned)

@@ -1,17 +1,18 @@
 """Leaks that lie in the split: scored rows with kin in training, by group, time, window or content."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from protocol_audit.checks.judge import declared, related_rows
-from protocol_audit.checks.judge.experiments import Run, contrary, moves, positions_in
+from protocol_audit.checks.judge import related_rows
+from protocol_audit.checks.judge.experiments import Run, contrary, is_present, moves, positions_in
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.related_rows import Compute
 from protocol_audit.checks.judge.splits import RowValues, Split, label_columns, splitting_site
-from protocol_audit.checks.records import Array, Change, RunPlan, Trace, Windows
+from protocol_audit.checks.records import Array, Change, Rows, RunPlan, Trace, Windows, column_of
 
 # A split in time has overlaps only at its edge. In a random one, half of the windows or more have them.
 _MANY_WINDOWS = 1 / 3
@@ -49,9 +50,9 @@ def find(trace: Trace, splits: list[Split], plan: RunPlan, run: Run | None, comp
 
 def _suspects(trace: Trace, splits: list[Split], plan: RunPlan, compute: Compute) -> Iterator[Kinship]:
     if plan.groups:
-        yield shared_groups(declared.groups(trace, plan.groups, splits[-1]), plan.groups, splits)
+        yield shared_groups(declared_groups(trace, plan.groups, splits[-1]), plan.groups, splits)
     if plan.time:
-        yield _later_rows(declared.times(trace, plan.time, splits[-1]), plan.time, splits)
+        yield _later_rows(declared_times(trace, plan.time, splits[-1]), plan.time, splits)
     own = splits[-1].evaluation
     cut = {s: w for s, w in trace.windows.items() if w.step < w.width and own.steps >> s & 1}
     for site in sorted(cut, key=lambda site: -cut[site].width):
@@ -118,3 +119,67 @@ def _learns_from(trace: Trace, split: Split, kinship: Kinship, run: Run) -> bool
         positions = positions_in(column, kin)
         changes.append(Change(column, positions, contrary(column.values)[positions]))
     return moves(run, split.evaluation, tuple(changes), split.scored.label_rows) if changes else None
+
+
+class Unreadable(Exception):
+    """The times cannot be put in order. The argument is one of them."""
+
+
+def declared_groups(trace: Trace, name: str, split: Split) -> RowValues:
+    """The column that `--groups` names, as one number for each row."""
+    if name in trace.declared:
+        return RowValues.of_names(_aligned(trace.declared[name], split))
+    import pandas as pd
+
+    from protocol_audit.datasets.related_rows import group_values
+
+    column, pairs = column_of(name), []
+    for rows, texts in _aligned(trace.declared[column], split):
+        found = group_values(pd.DataFrame({column: texts}), name)
+        assert found is not None
+        pairs.append((rows, found[1].to_numpy().astype(str)))
+    return RowValues.of_names(pairs)
+
+
+def declared_times(trace: Trace, name: str, split: Split) -> RowValues:
+    """The same for `--time`."""
+    pairs = _aligned(trace.declared[name], split)
+    # The script's own reading of its dates is better than a guess.
+    parsed = [rows for rows, values in pairs if values.dtype.kind == "M"]
+    pairs = [p for p in pairs if p[1].dtype.kind == "M" or not any(np.isin(p[0], r).any() for r in parsed)]
+    numbers = [_numbers(values) for _, values in pairs]
+    return RowValues(np.concatenate([rows for rows, _ in pairs]), np.concatenate(numbers))
+
+
+def _aligned(pairs: list[tuple[Rows, Array]], split: Split) -> list[tuple[Rows, Array]]:
+    """A column in a file of its own goes with the labels by position, if it is just as long."""
+    scored = np.concatenate([split.scored.rows, split.scored.label_rows])
+    if any(np.isin(scored, rows).any() for rows, _ in pairs):
+        return pairs
+    columns, values = split.evaluation.labels.columns, pairs[-1][1]
+    return [(column.rows, values) for column in columns if len(column.values) == len(values)] or pairs
+
+
+def _numbers(values: Array) -> Array:
+    if values.dtype.kind == "f":
+        return values
+    dates = values if values.dtype.kind == "M" else _dates(values)
+    return np.where(np.isnat(dates), np.nan, dates.astype("datetime64[us]").astype(float))
+
+
+def _dates(texts: Array) -> Array:
+    """Day and month may stand in either order, as long as only one of them fits or both sort alike."""
+    import pandas as pd
+
+    present, readings = is_present(texts), []
+    for options in ({"format": "ISO8601"}, {"dayfirst": False}, {"dayfirst": True}):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            dates = pd.to_datetime(texts, errors="coerce", utc=True, **options).tz_localize(None).to_numpy()
+        if not np.isnat(dates[present]).any():
+            if "format" in options:
+                return np.asarray(dates)
+            readings.append(np.asarray(dates))
+    if len({np.argsort(dates, kind="stable").tobytes() for dates in readings}) != 1:
+        raise Unreadable(str(texts[present][0]))
+    return readings[0]

@@ -5,8 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from protocol_audit.checks.outcome import Edit, ScriptCheck, is_exempt
-from protocol_audit.checks.report import scores
+from protocol_audit.checks.outcome import Edit, Score, ScriptCheck, Step, is_exempt
 from protocol_audit.checks.report.sarif import LEVELS, line_of, render_sarif
 from protocol_audit.checks.rules import RULES
 from protocol_audit.findings import Finding, gravity
@@ -16,6 +15,7 @@ from protocol_audit.report.document import (
     Callout,
     Code,
     Document,
+    Figure,
     Paragraph,
     Section,
     Table,
@@ -34,6 +34,7 @@ _NO_SANDBOX = "The check runs your code several times and is no sandbox."
 # The table lists every finding. Beyond these few, their evidence is left to the page.
 _MOST_EXPLAINED = 3
 _CODE_WIDTH = 96
+_COUNTS = ("two", "three", "four", "five")
 
 
 def document(scripts: Sequence[ScriptCheck], exit_status: int, sarif_suppressed: bool = False) -> Document:
@@ -95,11 +96,11 @@ def _answer(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> str:
         return f"{len(scripts)} scripts. {summary.capitalize()}."
     name, status = scripts[0].name, scripts[0].status
     if status == "leak" and sum(finding.kind == "leak" for finding in findings) > 1:
-        return " ".join([f"Leaks in {name}.", *scores.answer(scripts[0].score)])
+        return " ".join([f"Leaks in {name}.", *_honest_score(scripts[0].score)])
     if status in ("leak", "unverified"):
         title = RULES[findings[0].evidence["rule"]].title
         opening = "Leak in" if status == "leak" else "Could not verify"
-        sized = scores.answer(scripts[0].score) if status == "leak" else []
+        sized = _honest_score(scripts[0].score) if status == "leak" else []
         return " ".join([f"{opening} {name}: {title[0].lower()}{title[1:]}.", *sized])
     if status == "warning":
         count = "a warning" if len(findings) == 1 else f"{len(findings)} warnings"
@@ -111,7 +112,7 @@ def _table(scripts: Sequence[ScriptCheck]) -> Table | None:
     """One row for each finding, which begins with its place so that an editor can jump there."""
     rows = []
     for script in scripts:
-        rows += [[_place(finding), _label(finding), step] for finding, step in scores.in_steps(script)]
+        rows += [[_place(finding), _label(finding), step] for finding, step in _in_steps(script)]
         if not script.findings and len(scripts) > 1:
             rows.append([script.name, _STATUS[script.status], ""])
     if any(step for *_, step in rows):
@@ -141,7 +142,7 @@ def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> It
     if len(gating) > _MOST_EXPLAINED:
         yield f"The report that --out writes explains all {len(gating)} findings."
     if len(scripts) == 1 and scripts[0].status == "leak":
-        yield from scores.how(scripts[0].score)
+        yield from _how_obtained(scripts[0].score)
     if len(scripts) == 1 and scripts[0].verified:
         yield " ".join(scripts[0].verified)
     if len(scripts) == 1 and scripts[0].blind_spots:
@@ -178,8 +179,8 @@ def _notes(finding: Finding) -> list[str]:
 def _section(script: ScriptCheck, number: int) -> Section:
     blocks: list[Block] = []
     if script.score is not None:
-        blocks.append(Paragraph(" ".join([*scores.answer(script.score), *scores.how(script.score)])))
-        blocks += scores.waterfall(script, f"waterfall-{number + 1}" if number else "waterfall")
+        blocks.append(Paragraph(" ".join([*_honest_score(script.score), *_how_obtained(script.score)])))
+        blocks += _waterfall(script, f"waterfall-{number + 1}" if number else "waterfall")
     for finding in script.findings:
         tone: Tone | None = "neutral" if is_exempt(finding) else None
         blocks.append(Callout(finding.kind, f"{_place(finding)}: {finding.message}", _notes(finding), tone))
@@ -208,3 +209,69 @@ def annotations(scripts: Sequence[ScriptCheck]) -> Iterator[str]:
 
 def _escaped(message: str) -> str:
     return message.replace("%", "%25").replace("\r", "%0D").replace("\n", "%0A")
+
+
+def written(value: float) -> str:
+    """Three decimals for a share, and otherwise about as many digits.
+
+    >>> [written(value) for value in (0.9673, 41.901, 23456.7, 0.000421)]
+    ['0.967', '41.9', '23,457', '0.000421']
+    """
+    if abs(value) >= 100:
+        return f"{value:,.0f}"
+    return f"{value:.3f}" if 0.01 <= abs(value) < 1 or not value else f"{value:#.3g}"
+
+
+def _honest_score(score: Score | None) -> Iterator[str]:
+    if score is None or score.honest is None or score.reported is None or score.metric is None:
+        return
+    article = "an" if score.metric.startswith((*"aeiou", "AUC", "F1", "MCC", "NPV", "R²")) else "a"
+    yield f"It reports {article} {score.metric} of {written(score.reported)}."
+    count = len(score.steps)
+    leaks = "this leak" if count == 1 else f"its {_COUNTS[count - 2] if count <= 5 else count} leaks"
+    limits = score.interval
+    interval = f" (95% interval {written(limits.low)} to {written(limits.high)})" if limits else ""
+    yield f"Without {leaks} it scores {written(score.honest)}{interval}."
+
+
+def _how_obtained(score: Score | None) -> Iterator[str]:
+    if score is not None:
+        yield score.method or f"No honest score can be given. {score.reason}"
+
+
+def _in_steps(script: ScriptCheck) -> Iterator[tuple[Finding, str]]:
+    """Each finding with what closing it does to the score, in the order in which they were closed."""
+    rest, score = list(script.findings), script.score
+    level = None if score is None or score.honest is None else score.reported
+    for step in score.steps if score is not None and level is not None else ():
+        finding = next((finding for finding in rest if _is_of(step, finding)), None)
+        if finding is not None and level is not None:
+            rest.remove(finding)
+            yield (
+                finding,
+                "with the next" if step.score is None else f"{written(level)} → {written(step.score)}",
+            )
+        level = level if step.score is None else step.score
+    yield from ((finding, "") for finding in rest)
+
+
+def _is_of(step: Step, finding: Finding) -> bool:
+    return (step.rule, step.file, step.line) == (finding.evidence["rule"], finding.file, finding.line)
+
+
+def _waterfall(script: ScriptCheck, name: str) -> Iterator[Figure]:
+    score = script.score
+    if score is None or score.honest is None or score.reported is None:
+        return
+    from protocol_audit.report.figures.waterfall import waterfall_chart
+    from protocol_audit.stats import Estimate
+
+    steps, names = [], []
+    for step in score.steps:
+        names.append(f"{f'Line {step.line}' if step.line else 'Line unknown'}: {RULES[step.rule].title}")
+        if step.score is not None:
+            steps.append((". ".join(names), step.score))
+            names = []
+    honest = Estimate(score.honest, score.interval)
+    chart = waterfall_chart(("As reported", score.reported), steps, honest, score.metric or "", written)
+    yield chart.as_figure(name, f"The score of {script.name} as one leak after another is closed.")

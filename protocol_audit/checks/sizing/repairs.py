@@ -5,7 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from protocol_audit.checks.judge import declared, related_rows
+from protocol_audit.checks.judge import kinship, related_rows
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.reported import Reading, share, union
 from protocol_audit.checks.judge.splits import RowValues, Split, splits_by_result
@@ -156,9 +156,9 @@ def _other_splits(issue: Issue, reading: Reading, plan: RunPlan) -> Repair:
         raise NoNumber("repair-ineffective")
     split = found[0][-1]
     if issue.rule == "groups-on-both-sides" and plan.groups:
-        return Repair("kin", issue.site, declared.groups(trace, plan.groups, split), by_group=True)
+        return Repair("kin", issue.site, kinship.declared_groups(trace, plan.groups, split), by_group=True)
     if issue.rule == "trained-on-later-rows" and plan.time:
-        return Repair("forwards", issue.site, declared.times(trace, plan.time, split))
+        return Repair("forwards", issue.site, kinship.declared_times(trace, plan.time, split))
     if issue.rule == "duplicate-rows":
         return Repair("kin", issue.site, related_rows.copies(trace, found[0]))
     positions = positions_of(split)

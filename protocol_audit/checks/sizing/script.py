@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from protocol_audit.checks.judge import declared
+from protocol_audit.checks.judge import kinship
 from protocol_audit.checks.judge.inquiry import Inquiry
 from protocol_audit.checks.judge.issue import Issue
 from protocol_audit.checks.judge.probes import all_sets
@@ -188,7 +188,7 @@ class Script:
     def groups(self) -> RowValues | None:
         """The declared groups, or else the column whose values the script's own splits keep apart."""
         if self.plan.groups:
-            return declared.groups(self.reading.trace, self.plan.groups, self._any_split())
+            return kinship.declared_groups(self.reading.trace, self.plan.groups, self._any_split())
         splits = next(iter(splits_by_result(self.reading, self.entries)), [])
         tables = {column.table for column in self.columns}
         kept_apart = []
@@ -202,7 +202,7 @@ class Script:
     def units(self, mending: Mending) -> RowValues | None:
         """What makes scored rows depend on one another: their group, their time or their content."""
         if self.plan.time and not self.plan.groups:
-            return declared.times(self.reading.trace, self.plan.time, self._any_split())
+            return kinship.declared_times(self.reading.trace, self.plan.time, self._any_split())
         return self.groups if mending.kin is None or mending.has_copies else mending.kin
 
     def _any_split(self) -> Split:
