@@ -39,8 +39,9 @@ def test_a_filter_and_a_choice_are_both_found(run_check):
 
 def test_a_leak_through_no_known_step_has_no_line(run_check):
     code = "from sklearn.linear_model import Ridge\nX = X[:90] + y[:90, None]\n"
-    checked = run_check(f"{NOISE}{code}print(Ridge().fit(X[:60], y[:60]).score(X[60:], y[60:]))")
+    checked = run_check(f"{NOISE}{code}print(Ridge().fit(X[:60], y[:60]).score(X[60:], y[60:]))", size=True)
     assert blamed(checked) == [("depends-on-scored-labels", None)]
+    assert "not known how" in checked.score.reason
     assert "line is unknown" in checked.findings[0].message
 
 

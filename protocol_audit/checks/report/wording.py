@@ -130,6 +130,7 @@ NO_NUMBER = {
     "future-feature": "A feature holds values from the future, and only you can say what should replace it.",
     "label-is-feature": "A feature is made directly from labels, and only you can say what should "
     "replace it.",
+    "way-unknown": "It is not known how the labels reach the model, so no repair can be trusted.",
     "labels-are-lags": "The scored labels are also the past of later forecasts, so they cannot be hidden.",
     "rows-chosen": "The scored labels decide which rows are scored, so no fixed rows can be kept apart.",
     "made-up-rows": "The script makes up rows in its own code, and they cannot be kept out of the split.",

@@ -123,7 +123,7 @@ def _refuse_unless_blindable(issue: Issue, reading: Reading) -> None:
         raise NoNumber("labels-are-lags")
     # A false label would become a false feature, which is worse than the lack of one.
     if issue.cause == "column-from-label" or _only_features_moved(issue, reading):
-        raise NoNumber("label-is-feature")
+        raise NoNumber("way-unknown" if issue.cause == "line-unknown" else "label-is-feature")
 
 
 def _only_features_moved(issue: Issue, reading: Reading) -> bool:
