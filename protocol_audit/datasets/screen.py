@@ -247,10 +247,9 @@ def _likely_times(screened: Screened) -> list[tuple[str, Floats]]:
             continue
         if not _looks_ahead(time, screened.splits):
             return []  # the user's own splits already run forwards
+        # A column that sorts the target is left to the search for columns that give it away.
         in_order = pd.Series(screened.y[known[np.argsort(time[known], kind="stable")]])
-        if not (
-            screened.regression and (in_order.is_monotonic_increasing or in_order.is_monotonic_decreasing)
-        ):
+        if not (in_order.is_monotonic_increasing or in_order.is_monotonic_decreasing):
             times.append((name, time))
     return times[:_MOST_TIMES_PROBED]
 
