@@ -10,7 +10,7 @@ import numpy as np
 
 from protocol_audit.errors import AuditError, Fix, NeedsFlags
 from protocol_audit.tables import cells
-from protocol_audit.tables.axes import IGNORED, Axis, Crosstab, are_crossed, count
+from protocol_audit.tables.axes import IGNORED, Axis, Crosstab, Side, are_crossed, count
 from protocol_audit.tables.exports import is_run_name
 from protocol_audit.tables.names import known_protocol
 from protocol_audit.tables.options import ReadingLog, quoted, some
@@ -34,6 +34,15 @@ def mark_evident_axes(cross: Crosstab, log: ReadingLog) -> None:
             continue
         elif all(map(names_a_split, bare)) or (alone and _counts_resamples(axis, cross, log)):
             axis.role = "split"
+    _drop_index(cross.rows)
+
+
+def _drop_index(rows: Side) -> None:
+    """Untitled numbers beside the folds are an index, for data sets would make a grid with the folds."""
+    first, splits = rows.axes[0], rows.having("split")
+    is_bare = not (first.role or first.title) and all(map(cells.is_whole, first.labels))
+    if is_bare and splits and not are_crossed([first], splits):
+        first.role = IGNORED
 
 
 def is_stated_as_names(axis: Axis, cross: Crosstab, log: ReadingLog) -> bool:

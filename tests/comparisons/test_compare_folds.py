@@ -82,3 +82,13 @@ def test_the_bayesian_test_is_the_correlated_t_test():
     chances = result.comparisons["reference"].pair("A", "B").bayes
     assert [chances.better, chances.worse] == pytest.approx([posterior.sf(0.01), posterior.cdf(-0.01)])
     assert f"P(better) = {chances.better:.2f}" in result.verdict
+
+
+@pytest.mark.parametrize("index", [range(6), [3, 9, 4, 11, 12, 7], [0, 1, 2, 0, 1, 2]])
+def test_an_index_beside_the_folds_names_no_data_sets(index, tmp_path):
+    table = SCORES.assign(repeat=[0, 0, 0, 1, 1, 1], fold=[0, 1, 2] * 2).set_axis(index)
+    table.to_csv(tmp_path / "saved.csv")
+    for source in (table, tmp_path / "saved.csv"):
+        reading = read_tables([source], Options(higher_is_better=True))
+        assert reading.as_table().to_numpy().tolist() == SCORES.to_numpy().tolist()
+        assert reading.test_share == pytest.approx(1 / 3)
