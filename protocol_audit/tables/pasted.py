@@ -27,9 +27,8 @@ def count_scores(line: str) -> int:
 
 
 def read_pasted(text: str, name: str, stated_header: Sequence[str]) -> list[Row]:
-    lines = [line.strip() for line in text.split("\n")]
     check_size(name, len(text.split()) // 3, "cells")  # "1 ± 2" is three words
-    lines = _without_row_numbers(lines)
+    lines = _without_row_numbers([line.strip() for line in text.split("\n")])
     marked = bool(_TEST_MARK.search(text))
     words = [_words(line, marked) for line in lines]
     counts = [_trailing(line) for line in words]
@@ -94,7 +93,13 @@ def _without_row_numbers(lines: list[str]) -> list[str]:
         i: found for i, line in enumerate(lines) if (found := re.match(r"(\d+)\.?\s+(?=[^\W\d])", line))
     }
     numbers = [int(found[1]) for found in numbered.values()]
-    if len(numbers) < 2 or numbers not in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):
+    count_up = sorted(numbers) in ([*range(len(numbers))], [*range(1, len(numbers) + 1)])
+    # Of a filtered frame some are missing, but they stand apart in a column that has no title.
+    stand_apart = len({*numbers}) == len(numbers) and all(
+        _GAP.search(found[0]) and len(lines[i].split()) > len(lines[min(numbered) - 1].split())
+        for i, found in numbered.items()
+    )
+    if len(numbers) < 2 or not (count_up or stand_apart):
         return lines
     return [
         line[numbered[index].end() :] if index in numbered else re.sub(r"(?i)^(no\.?|#|id)\s+", "", line)

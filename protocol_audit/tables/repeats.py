@@ -64,7 +64,10 @@ def _sort_splits(cross: Crosstab, log: ReadingLog) -> None:
     # A seed that only goes with the fold, and differs by method, must not keep the folds from pairing.
     titled = [axis for axis in cross.rows.having("split") if not axis.stated]
     others = [axis for axis in cross.rows.having(*KEYS) if axis not in titled]
-    if enough := next((axis for axis in titled if count([*others, axis]) == len(cross.rows)), None):
+    if cross.columns.having("split") and count(others) == len(cross.rows):
+        for axis in titled:
+            axis.role = IGNORED
+    elif enough := next((axis for axis in titled if count([*others, axis]) == len(cross.rows)), None):
         for axis in titled:
             axis.role = "split" if axis is enough else IGNORED
 

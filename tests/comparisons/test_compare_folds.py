@@ -92,3 +92,10 @@ def test_an_index_beside_the_folds_names_no_data_sets(index, tmp_path):
         reading = read_tables([source], Options(higher_is_better=True))
         assert reading.as_table().to_numpy().tolist() == SCORES.to_numpy().tolist()
         assert reading.test_share == pytest.approx(1 / 3)
+
+
+def test_nor_does_it_part_the_folds_whose_title_stands_above_it(tmp_path):
+    by_method = SCORES.T.rename_axis(index="model", columns="fold").reset_index()
+    by_method.to_html(tmp_path / "saved.html")
+    reading = read_tables([tmp_path / "saved.html"], Options(higher_is_better=True))
+    assert reading.as_table().to_numpy().tolist() == SCORES.to_numpy().tolist()

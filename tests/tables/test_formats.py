@@ -142,6 +142,7 @@ SAME = {
     .replace(";", " ")
     .replace("4,5\n", "4.5\n"),
     "printed with an index": FRAME.reset_index().to_string(),
+    "printed after a filter": FRAME.reset_index().set_axis([12, 3, 7, 20]).to_string(),
     "coloured": SPACED.replace("93.1", "\x1b[1m93.1\x1b[0m"),
     "row of units": CSV.replace("\niris", "\n,%,%,%\niris"),
     "columns of ranks": beside(**{f"{name} rank": 2 for name in FRAME}, **{"Time (s)": 33.5}),
