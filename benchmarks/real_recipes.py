@@ -126,7 +126,7 @@ def published(name, position=0):
 def cases(folder: Path):
     """For each row of the reference in turn, words of its case or learner, the trials and the recipes."""
     voice = Data(pd.read_csv(folder / "parkinsons_voice.csv"), target="status", groups="subject", cv=5)
-    records = replace(voice, groups=None, drop=["subject"])
+    records = replace(voice, groups=None, drop=["subject"], allow=["subject"])
     table = pd.read_csv(folder / "preterm_ehg.csv")
     preterm = Data((table.drop(columns="preterm").to_numpy(), table["preterm"].to_numpy()), cv=10)
     table = pd.read_csv(folder / "colon.csv")
