@@ -1,5 +1,6 @@
 import json
 
+import pandas as pd
 import pytest
 
 from protocol_audit.checks.marker import MARKER_LINE
@@ -199,3 +200,13 @@ def test_labels_that_are_a_formula_of_the_feature_raise_no_alarm(run_check, form
         print(Ridge().fit(X[:50], y[:50]).score(X[50:], y[50:]))
     """)
     assert rules(checked) == [("target-unknown", 5)]
+
+
+def test_copies_that_are_dropped_in_place_stay_dropped_when_their_labels_change(run_check, tmp_path):
+    table = pd.DataFrame({"x": range(60), "y": [0, 1, 1] * 20})
+    pd.concat([table, table]).to_csv(tmp_path / "twice.csv", index=False)
+    code = (
+        f"{IRIS}import pandas as pd\nX = pd.read_csv('twice.csv')\nX.drop_duplicates(inplace=True)\n"
+        f"y = X.pop('y')\n{SPLIT}print(KNeighborsClassifier().fit(a, c).score(b, d))"
+    )
+    assert run_check(code).status == "clean"

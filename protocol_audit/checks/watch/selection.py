@@ -100,8 +100,12 @@ class Selection:
     def rows(self, op: Op, parent: Any, tag: Tag, positions: Rows, pin: bool, scores: int = 0) -> Tag:
         """The tag of these rows of `parent`. A probe may put the traced run's rows in their place."""
         pinned = self.replay.selection(op.site, tag.size, positions) if pin else None
-        if pinned is not None and op.before is None:
-            op.result, positions = _retake(op, parent, pinned), pinned
+        if pinned is not None:
+            retaken, positions = _retake(op, parent, pinned), pinned
+            if op.before is None:
+                op.result = retaken
+            else:  # the call was made in place, so the script's own frame has to take the rows
+                op.result.__init__(retaken)
         copied_at = op.site if has_repeats(positions) else None
         taken = select(tag, positions, copied_at)
         if 1 < len(positions) < tag.size:
