@@ -47,18 +47,9 @@ def with_splits(
         dataset = _sampled(dataset, data.max_rows, derive_seed(seed, dataset.name, "sample"))
     if data.cv is not None or not dataset.splits:
         dataset = _split(dataset, data, derive_seed(seed, dataset.name, "splits"))
-        note = f"split by {dataset.splitting}"
-        if had_splits:
-            note += ", in place of its own splits"
-        if data.cv is None:
-            note += " (the default; --cv changes it)"
-        dataset = dataset.with_notes(note)
-        if max_splits is not None and max_splits < len(dataset.splits):
-            dataset = replace(dataset, splitting=f"the first of {dataset.splitting}")
-    if lists_rows and dataset.row_numbers is not None:
-        place = np.argsort(dataset.row_numbers).astype(np.int32)
-        splits = (Split(np.sort(place[train]), np.sort(place[test])) for train, test in dataset.splits)
-        dataset = replace(dataset, splits=tuple(splits))
+        dataset = _described(dataset, had_splits, data.cv is None, max_splits)
+    if lists_rows:
+        dataset = _renumbered(dataset)
     dataset = replace(dataset, splits=dataset.splits[:max_splits])
     _check_splits(dataset)
     # Splits that are the user's own, or run forwards, stand even if they part copies.
@@ -66,6 +57,26 @@ def with_splits(
     if share >= _NOTABLE_COPIES:
         dataset = replace(dataset, findings=(warning("duplicate-rows", dataset=dataset.name, share=share),))
     return dataset
+
+
+def _described(dataset: Dataset, had_splits: bool, is_default: bool, max_splits: int | None) -> Dataset:
+    note = f"split by {dataset.splitting}"
+    if had_splits:
+        note += ", in place of its own splits"
+    if is_default:
+        note += " (the default; --cv changes it)"
+    if max_splits is not None and max_splits < len(dataset.splits):
+        dataset = replace(dataset, splitting=f"the first of {dataset.splitting}")
+    return dataset.with_notes(note)
+
+
+def _renumbered(dataset: Dataset) -> Dataset:
+    """The user's splits number the rows as they were given, and those may have been sorted since."""
+    if dataset.row_numbers is None:
+        return dataset
+    place = np.argsort(dataset.row_numbers).astype(np.int32)
+    splits = (Split(np.sort(place[train]), np.sort(place[test])) for train, test in dataset.splits)
+    return replace(dataset, splits=tuple(splits))
 
 
 def _with_copies_as_groups(dataset: Dataset, copy_sets: Indices) -> Dataset:

@@ -27,11 +27,9 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         return replace(raw, groups=groups, time=time)
     table, roles, notes = _with_index_as_columns(raw.X, data)
     if table.columns.has_duplicates:
-        raise AuditError(
-            f"two columns are called {table.columns[table.columns.duplicated()][0]!r}. Rename one."
-        )
-    of_table = [name for name in data.allow if raw.y is None or name != target_name(raw.y)]
-    allowed = [_column(table, name, "--allow") for name in of_table]
+        repeated = table.columns[table.columns.duplicated()][0]
+        raise AuditError(f"two columns are called {repeated!r}. Rename one.")
+    allowed = _allowed(table, raw, data)
     roles |= {name: role for name, role in raw.roles.items() if name not in allowed}
     roles |= {_column(table, name, "--drop"): DROPPED for name in as_names(data.drop)}
     table, on_codes = with_empty_cells(table, as_names(data.missing_code))
@@ -51,12 +49,7 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         name, groups = _groups(table, groups)
         roles[name], group_column = "groups", table[name]
     if isinstance(time, str):
-        time = table[_column(table, time, "--time")]
-        # A bare series has nothing else to learn from.
-        if time.name not in allowed and len(roles.keys() | {time.name}) < table.shape[1]:
-            roles[time.name] = "time"
-        else:
-            roles.pop(time.name, None)
+        time = _time(table, time, roles, allowed)
     space = None if data.space is None else _coordinates(table, data)
     if space is not None:
         roles |= {name: "space" for name in space.columns if name not in allowed}
@@ -74,6 +67,22 @@ def assign_columns(raw: Raw, data: Data) -> Raw:
         roles={str(name): role for name, role in roles.items()},
     )
     return _without_missing_targets(raw, data) if data.missing_code else raw
+
+
+def _allowed(table: pd.DataFrame, raw: Raw, data: Data) -> list[Any]:
+    """`--allow` may also name a target that stands outside the table."""
+    of_table = [name for name in data.allow if raw.y is None or name != target_name(raw.y)]
+    return [_column(table, name, "--allow") for name in of_table]
+
+
+def _time(table: pd.DataFrame, name: str, roles: dict[Any, str], allowed: list[Any]) -> pd.Series:
+    """The column of times. It stays a feature if that is allowed, or if there is no other to learn from."""
+    time = table[_column(table, name, "--time")]
+    if time.name not in allowed and len(roles.keys() | {time.name}) < table.shape[1]:
+        roles[time.name] = "time"
+    else:
+        roles.pop(time.name, None)
+    return time
 
 
 def target_name(y: Any) -> str:

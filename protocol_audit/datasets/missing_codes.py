@@ -51,36 +51,45 @@ def _holds(column: pd.Series, value: str) -> Any:
 def refuse_missing_codes(numbers: pd.DataFrame, allowed: Collection[Hashable]) -> None:
     """Stop if one of these columns of numbers holds what looks like a code. The target comes first."""
     values = numbers.to_numpy(dtype=float, na_value=np.nan)
-    by_code: dict[float, list[int]] = {}
-    for position, name in enumerate(numbers.columns):
-        for code in () if name in allowed else codes_in(values[:, position]):
-            by_code.setdefault(code, []).append(position)
-    if zeros := [at for at in _with_zero_for_missing(values) if numbers.columns[at] not in allowed]:
-        by_code[0] = zeros
-    # Among thousands of counts, a few end in a round number by chance. A code would be used in many of them.
-    fewest = numbers.shape[1] // _COLUMNS_FOR_A_COINCIDENCE
-    by_code = {
-        code: found for code, found in by_code.items() if len(found) > fewest or code < 0 or 0 in found
-    }
-    if not by_code:
+    is_allowed = np.array([name in allowed for name in numbers.columns], dtype=bool)
+    if not (by_code := _columns_by_code(values, is_allowed)):
         return
     problems, as_missing = [], []
     for code, positions in by_code.items():
         counts = (values == code).sum(axis=0)
         places = [f"{numbers.columns[at]!r} ({counts[at]:,} of {len(values):,} rows)" for at in positions]
         problems.append(f"{code:.12g} stands far from the other values of {_listed(places)}")
-        # A weight of 99 is no code, even if an age of 99 is.
-        others = np.delete(values, positions, axis=1)[:, np.delete(counts, positions) > 0]
-        is_also_a_value = ((np.nanmin(others, axis=0) < code) & (np.nanmax(others, axis=0) > code)).any()
-        is_also_a_value |= code == 0 or any(numbers.columns[at] in allowed for at in np.flatnonzero(counts))
-        prefixes = [f"{numbers.columns[at]}=" for at in positions] if is_also_a_value else [""]
-        as_missing += [word for prefix in prefixes for word in ("--missing-code", f"{prefix}{code:.12g}")]
+        prefixes = [""]
+        if _is_also_a_value(code, values, positions, is_allowed):
+            prefixes = [f"{numbers.columns[at]}=" for at in positions]
+        for prefix in prefixes:
+            as_missing += ["--missing-code", f"{prefix}{code:.12g}"]
     columns = dict.fromkeys(str(numbers.columns[at]) for positions in by_code.values() for at in positions)
     raise NeedsFlags(
         f"{'; '.join(problems)}. Read as a number, a code for a missing value would distort every score.",
         Fix("it stands for a missing value", tuple(as_missing)),
         Fix("it is a real value", tuple(word for name in columns for word in ("--allow", name))),
     )
+
+
+def _columns_by_code(values: Any, is_allowed: Any) -> dict[float, list[int]]:
+    by_code: dict[float, list[int]] = {}
+    for position in np.flatnonzero(~is_allowed).tolist():
+        for code in codes_in(values[:, position]):
+            by_code.setdefault(code, []).append(position)
+    if zeros := [at for at in _with_zero_for_missing(values) if not is_allowed[at]]:
+        by_code[0] = zeros
+    # Among thousands of counts, a few end in a round number by chance. A code would be used in many of them.
+    fewest = values.shape[1] // _COLUMNS_FOR_A_COINCIDENCE
+    return {code: found for code, found in by_code.items() if len(found) > fewest or code < 0 or 0 in found}
+
+
+def _is_also_a_value(code: float, values: Any, positions: list[int], is_allowed: Any) -> bool:
+    """Whether other columns hold this number in earnest. A weight of 99 is no code, even if an age is."""
+    holds_it = (values == code).any(axis=0)
+    others = np.delete(values, positions, axis=1)[:, np.delete(holds_it, positions)]
+    lies_within = (np.nanmin(others, axis=0) < code) & (np.nanmax(others, axis=0) > code)
+    return bool(code == 0 or lies_within.any() or (holds_it & is_allowed).any())
 
 
 def _with_zero_for_missing(values: Any) -> list[int]:
@@ -123,22 +132,22 @@ def _codes_at_start(distinct: Any, counts: Any) -> list[float]:
         step = abs(nearest[-1] - nearest[0]) / (len(nearest) - 1)
         if distance < _STEPS * step or 0 in codes:
             continue
-        reach = distance / abs(rest[-1] - rest[0])
-        repeats = counts[:n_codes].sum() >= _FEWEST_ROWS
-        has_other_sign = codes.max() < 0 <= rest.min()
-        is_nines = any(_is_nines(code) for code in codes) and abs(codes[0]) > abs(rest[0])
-        is_round = all(float(f"{code:.1g}") == code or len(set(f"{abs(code):.0f}")) == 1 for code in codes)
-        if repeats:
-            is_code = (
-                has_other_sign
-                or (is_nines and reach >= 0.25)
-                or (is_round and reach >= 1 and len(rest) >= 10)
-            )
-        else:
-            is_code = is_nines and reach >= 3 and abs(codes[0]) >= 99
-        if is_code and (n_codes == 1 or counts[:n_codes].min() > 1):
+        are_codes = _look_like_codes(codes, rest, repeated=counts[:n_codes].sum() >= _FEWEST_ROWS)
+        if are_codes and (n_codes == 1 or counts[:n_codes].min() > 1):
             return [float(code) for code in codes]
     return []
+
+
+def _look_like_codes(codes: Any, rest: Any, repeated: bool) -> bool:
+    """The less a number looks like a code, the further it has to stand from the rest."""
+    reach = abs(rest[0] - codes[-1]) / abs(rest[-1] - rest[0])
+    is_nines = any(_is_nines(code) for code in codes) and abs(codes[0]) > abs(rest[0])
+    if not repeated:
+        return bool(is_nines and reach >= 3 and abs(codes[0]) >= 99)
+    if codes.max() < 0 <= rest.min() or (is_nines and reach >= 0.25):
+        return True
+    is_round = all(float(f"{code:.1g}") == code or len(set(f"{abs(code):.0f}")) == 1 for code in codes)
+    return bool(is_round and reach >= 1 and len(rest) >= 10)
 
 
 def _is_nines(code: float) -> bool:

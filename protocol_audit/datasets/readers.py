@@ -175,18 +175,22 @@ def _table(name: str, content: Content, place: str, data: Data) -> Raw:
         if isinstance(error, NoHeader):
             raise _needs_header(error, target) from error
         raise
-    lacks_target = target is not None and not matching([*table.columns, *table.index.names], target)
-    if lacks_target and not data.transpose and table.shape[1] > 1:
-        first_cells = pd.Series([*table.index, *table.iloc[:, 0]]).astype(str)
-        if (first_cells == target).sum() == 1:
-            raise _in_rows(place, target)
-        if not (is_typed or header) and _titles_are_cells(table):
-            problem = (
-                f"{place} has no column {target!r}, and its first line looks like data, not like a header."
-            )
-            raise _needs_header(NoHeader(problem, table.shape[1]), target)
+    if target is not None and not data.transpose:
+        _refuse_misplaced_target(table, target, place, has_titles=is_typed or bool(header))
     table = table if is_typed else table.reset_index(drop=True)
     return Raw(name, table, wants_preparation=True, notes=tuple(notes))
+
+
+def _refuse_misplaced_target(table: pd.DataFrame, target: str, place: str, has_titles: bool) -> None:
+    """A target that is no column may be a row, or the file may lack its header."""
+    if matching([*table.columns, *table.index.names], target) or table.shape[1] < 2:
+        return
+    first_cells = pd.Series([*table.index, *table.iloc[:, 0]]).astype(str)
+    if (first_cells == target).sum() == 1:
+        raise _in_rows(place, target)
+    if not has_titles and _titles_are_cells(table):
+        problem = f"{place} has no column {target!r}, and its first line looks like data, not like a header."
+        raise _needs_header(NoHeader(problem, table.shape[1]), target)
 
 
 def _titles_are_cells(table: pd.DataFrame) -> bool:

@@ -348,41 +348,55 @@ def _refuse_formula(screened: Screened, columns: list[str]) -> None:
 
 
 def _single_columns(screened: Screened, unexplained: float) -> Iterator[Finding]:
+    """Stop at a column that all but determines the target, and tell of one that the score rests on."""
     n_rows, features = len(screened.y), screened.features
     rows = np.sort(np.random.default_rng(0).permutation(n_rows)[: sample_size(len(features))])
     target = target_matrix(screened.y[rows], screened.regression)
     strongest = _strongest(screened.table[features].iloc[rows], target)
-    # Names that the user's own splits keep on one side are of no use to a learner.
-    strongest = [
-        name
-        for name in strongest
-        if is_ordered(screened.table[name].dtype)
-        or share_torn(pd.factorize(screened.table[name], use_na_sentinel=False)[0], screened.splits) > 0.1
-    ]
+    strongest = [name for name in strongest if _carries_over(screened.table[name], screened.splits)]
     if not strongest:
         return
     probe = screened.probe(rows)
     folds = probe.folds(screened.groups_of(rows))
     alone = {name: probe.skill(folds, [name]) for name in strongest}
     best = max(alone, key=alone.__getitem__)
-    telling = [name for name in alone if 1 - alone[name] <= (1 - _ALL_BUT_DETERMINES) * unexplained]
+
+    def reaching(skill: float) -> list[str]:
+        return [name for name in alone if 1 - alone[name] <= (1 - skill) * unexplained]
+
     # A leak often comes with a rougher copy, behind which it must not hide.
-    nearly = [name for name in alone if 1 - alone[name] <= (1 - _NEARLY_DETERMINES) * unexplained]
-    left_out = nearly if telling else [best]
+    telling = reaching(_ALL_BUT_DETERMINES)
+    left_out = reaching(_NEARLY_DETERMINES) if telling else [best]
     without = probe.skill(folds, [name for name in features if name not in left_out])
     if any(name not in screened.allowed for name in telling):
-        suspects = [name for name in nearly if name not in screened.allowed]
-        skill = max(alone[name] for name in suspects)
-        # Where the other columns do nearly as well, the problem is merely easy.
-        stands_out = 1 - without >= 3 * max(1 - skill, _LEAST_ERROR)
-        if stands_out or (skill >= _DETERMINES and len(rows) >= 100):
-            raise _gives_the_target_away(screened, suspects, skill, without)
+        suspects = {name: alone[name] for name in left_out if name not in screened.allowed}
+        _refuse_telling_columns(screened, suspects, without, len(rows))
     if len(features) > 1 and len(left_out) == 1 and alone[best] >= _STRONG:
         whole = max(probe.skill(folds), alone[best])
-        loses_much = without <= whole / 2 or 1 - without >= 3 * (1 - whole)
-        if whole - without >= 0.25 and loses_much and alone[best] >= 0.75 * whole:
+        if _rests_on_it(alone[best], without, whole):
             facts: dict[str, Any] = {"with_column": round(whole, 2), "without_column": round(without, 2)}
             yield warning("rests-on-column", dataset=screened.name, column=best, **facts)
+
+
+def _carries_over(column: pd.Series, splits: Sequence[Split]) -> bool:
+    """Names that the user's own splits keep on one side are of no use to a learner."""
+    if is_ordered(column.dtype):
+        return True
+    return share_torn(pd.factorize(column, use_na_sentinel=False)[0], splits) > 0.1
+
+
+def _refuse_telling_columns(screened: Screened, alone: dict[str, float], without: float, n_rows: int) -> None:
+    skill = max(alone.values())
+    # Where the other columns do nearly as well, the problem is merely easy.
+    stands_out = 1 - without >= 3 * max(1 - skill, _LEAST_ERROR)
+    if stands_out or (skill >= _DETERMINES and n_rows >= 100):
+        raise _gives_the_target_away(screened, list(alone), skill, without)
+
+
+def _rests_on_it(alone: float, without: float, whole: float) -> bool:
+    """From the probe's skill with a column alone, without it, and with all columns."""
+    loses_much = without <= whole / 2 or 1 - without >= 3 * (1 - whole)
+    return whole - without >= 0.25 and loses_much and alone >= 0.75 * whole
 
 
 def _strongest(features: pd.DataFrame, target: Floats) -> list[str]:

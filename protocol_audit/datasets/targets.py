@@ -31,6 +31,19 @@ _LEAVE_OUT = Fix("those rows are to be left out", ("--missing-code", "NA"))
 
 def checked_target(given: Any, task: Task | None) -> tuple[NDArray[Any], bool]:
     """The target as a vector, and whether it is a quantity."""
+    values = _as_vector(given)
+    _refuse_gaps(values, given)
+    distinct = pd.unique(values)
+    if len(distinct) < 2:
+        found = f"only one class or value, {distinct.tolist()[0]!r}" if len(distinct) else "no rows"
+        raise AuditError(f"the target has {found}. Check --target: there must be at least two.")
+    if sum(bool(_CENSORED.fullmatch(text)) for text in distinct if isinstance(text, str)) >= 3:
+        raise AuditError(_SURVIVAL)
+    return values, _is_quantity(values, distinct, task)
+
+
+def _as_vector(given: Any) -> NDArray[Any]:
+    values: NDArray[Any]
     values = given.toarray() if sparse.issparse(given) else np.asarray(given, dtype=_dtype_of(given))
     if values.ndim == 2 and 1 in values.shape:
         values = values.ravel()
@@ -38,24 +51,26 @@ def checked_target(given: Any, task: Task | None) -> tuple[NDArray[Any], bool]:
         raise several_targets(pd.DataFrame(values).infer_objects())
     if values.ndim != 1:
         raise AuditError(f"the target has shape {values.shape}. Give one value per row.")
-    if values.dtype == object and any(isinstance(cell, list | set | tuple | np.ndarray) for cell in values):
-        raise AuditError(_MULTI_LABEL)
     if values.dtype == object:
+        if any(isinstance(cell, list | set | tuple | np.ndarray) for cell in values):
+            raise AuditError(_MULTI_LABEL)
         values = pd.Series(values).infer_objects().to_numpy()
-    numeric = values.dtype.kind in "fiu"
-    missing = np.flatnonzero(~np.isfinite(values) if numeric else pd.isna(values))
+    return values
+
+
+def _refuse_gaps(values: NDArray[Any], given: Any) -> None:
+    missing = np.flatnonzero(~np.isfinite(values) if values.dtype.kind in "fiu" else pd.isna(values))
     if missing.size:
         raise NeedsFlags(
             f"the target is missing in {missing.size} of {len(values)} rows, first in data row"
             f" {missing[0] + 1}. Fill them in or remove those rows.",
             *([_LEAVE_OUT] if isinstance(given, pd.Series) and given.isna().any() else []),
         )
-    distinct = pd.unique(values)
-    if len(distinct) < 2:
-        found = f"only one class or value, {distinct.tolist()[0]!r}" if len(distinct) else "no rows"
-        raise AuditError(f"the target has {found}. Check --target: there must be at least two.")
-    if sum(bool(_CENSORED.fullmatch(text)) for text in distinct if isinstance(text, str)) >= 3:
-        raise AuditError(_SURVIVAL)
+
+
+def _is_quantity(values: NDArray[Any], distinct: NDArray[Any], task: Task | None) -> bool:
+    """The task decides where it is known, and then the values have to suit it."""
+    numeric = values.dtype.kind in "fiu"
     fractional = numeric and bool((values != np.round(values)).any())
     if task == "regression" and not numeric:
         raise AuditError(
@@ -74,7 +89,7 @@ def checked_target(given: Any, task: Task | None) -> tuple[NDArray[Any], bool]:
             f"the target has {len(distinct)} classes in {len(values)} rows, so it looks like a quantity or an"
             " identifier. Check --target, or audit a regressor."
         )
-    return values, regression
+    return regression
 
 
 def _dtype_of(given: Any) -> Any:

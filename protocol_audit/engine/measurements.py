@@ -50,11 +50,9 @@ def collect(cells: Sequence[Cell]) -> Measurements:
     unreachable = [name for name in tuners if not methods[name][0].has_search]
     baselines = [cell for cell in cells if cell.role == "baseline" and cell.source.name in kept.splits]
     finished = [
-        Finished(cell, plan, kept.splits[cell.source.name])
+        each
         for cell in (*kept.cells, *baselines)
-        for plan in usable_plans(cell, kept.splits[cell.source.name])
-        # Their scores under a flaw of tuning would equal the honest ones, and so pass them off as unbiased.
-        if cell.name not in unreachable or plan.protocol.changes_rows or plan.protocol == INTERNAL
+        for each in _finished(cell, kept.splits[cell.source.name], cell.name in unreachable)
     ]
     reported = [each for each in finished if each.plan.purpose == "reported"]
     honest = [each for each in reported if each.plan.protocol == INTERNAL]
@@ -65,10 +63,9 @@ def collect(cells: Sequence[Cell]) -> Measurements:
     findings = [*kept.losses, *failure_findings(audited)]
     for name, group in methods.items():
         if name in tuners:
+            parts, is_unreachable = tuners[name], name in unreachable
             findings.append(
-                warning(
-                    "self-tuning", method=name, tunes_itself=tuners[name], unreachable=name in unreachable
-                )
+                warning("self-tuning", method=name, tunes_itself=parts, unreachable=is_unreachable)
             )
         findings += [*_stand_ins(group), *_warnings(group)]
     findings += _lost_repeats(repeated)
@@ -80,18 +77,27 @@ def collect(cells: Sequence[Cell]) -> Measurements:
         selections=_selections(honest),
         exposure=_exposure(reported),
         findings=findings,
-        shortcuts=sorted(
-            {name for cell in kept.cells for each in cell.outcomes.values() for name in each.shortcuts}
-        ),
+        shortcuts=_shortcuts(kept.cells),
         notes=_notes_on_forms(kept.cells),
         self_tuning=unreachable,
-        baselines=[
-            name
-            for name, group in methods.items()
-            if name not in tuners
-            and not any(_is_audited(cell, plan) for cell in group for plan in cell.plans)
-        ],
+        baselines=[name for name, group in methods.items() if name not in tuners and _is_baseline(group)],
     )
+
+
+def _finished(cell: Cell, splits: list[int], tunes_itself: bool) -> Iterator[Finished]:
+    for plan in usable_plans(cell, splits):
+        # No flaw of tuning reaches a learner that tunes itself, whose equal scores would pass for unbiased.
+        if not tunes_itself or plan.protocol.changes_rows or plan.protocol == INTERNAL:
+            yield Finished(cell, plan, splits)
+
+
+def _shortcuts(cells: Sequence[Cell]) -> list[str]:
+    return sorted({name for cell in cells for each in cell.outcomes.values() for name in each.shortcuts})
+
+
+def _is_baseline(cells: Sequence[Cell]) -> bool:
+    """Whether no protocol can change this method."""
+    return not any(_is_audited(cell, plan) for cell in cells for plan in cell.plans)
 
 
 def reported_scores(cells: Sequence[Cell]) -> pd.DataFrame:

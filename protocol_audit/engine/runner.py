@@ -1,7 +1,7 @@
 """Runs the tasks of every cell, and stores each outcome as it arrives."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 
@@ -99,19 +99,23 @@ class Runner:
             stored[key] = {task: outcome for task, outcome in outcomes.items() if is_unchanged(outcome.code)}
 
         agreement = self._spot_check([job for job in jobs if job[0].key not in self._forms], stored)
-        changed = dict.fromkeys(cell.name for cell, agrees in agreement.items() if agrees is False)
-        for name in changed:
-            self.say(f"{name} no longer gives the result that is stored for it, so it starts afresh.")
-        for key in {cell.key for cell in cells if cell.name in changed}:
-            self.store.forget(key)
+        for key in self._distrusted(cells, agreement):
             stored[key] = {}
-        for cell, agrees in agreement.items():
-            if agrees is None:
-                stored[cell.key] = {}  # unchecked, but kept in the store: the failure may pass
         for cell in cells:
             cell.outcomes.update(stored[cell.key])
         if n_stored := sum(task.key in cell.outcomes for cell in cells for task in cell.tasks()):
             self.say(f"{n_stored:,} selections and fits are already stored.")
+
+    def _distrusted(self, cells: Sequence[Cell], agreement: Mapping[Cell, bool | None]) -> set[str]:
+        """The keys of the cells whose stored outcomes cannot be used. Those that are wrong are forgotten."""
+        changed = dict.fromkeys(cell.name for cell, agrees in agreement.items() if agrees is False)
+        for name in changed:
+            self.say(f"{name} no longer gives the result that is stored for it, so it starts afresh.")
+        wrong = {cell.key for cell in cells if cell.name in changed}
+        for key in wrong:
+            self.store.forget(key)
+        # What could not be checked stays in the store, since the failure may pass.
+        return wrong | {cell.key for cell, agrees in agreement.items() if agrees is None}
 
     def _spot_check(
         self, jobs: Sequence[Job], stored: dict[str, dict[str, Outcome]]

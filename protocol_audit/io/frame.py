@@ -170,17 +170,10 @@ def _read_body(
     pandas converts the clean numeric columns, which is what makes large files fast.
     """
     width = max(n_columns, *(len(row.cells) for row in sample))
-    telling = sample[: max(_MOST_CELLS_SAMPLED // width, 10)]
-    cells = [{row.cells[i] for row in telling if i < len(row.cells)} for i in range(width)]
-    present = [[cell for cell in column if cell.lower() not in numerals.MISSING] for column in cells]
-    numeric = [i for i, column in enumerate(present) if column and all(map(numerals.is_number, column))]
-    shown = numerals.marks_shown(cell for i in numeric for cell in present[i])
+    numeric, shown = _numeric_columns(sample, width)
     first_line = sample[0].line
     body = text.split("\n", first_line - 1)[-1].rstrip("\n")
-    if shown:
-        in_doubt = len(shown) > 1 or separator in shown
-    else:
-        in_doubt = (separator != "," and "," in body) or (separator == ";" and "." in body)
+    converted = set() if _decimal_mark_is_in_doubt(shown, separator, body) else numeric
     missing = [spelling for word in numerals.MISSING for spelling in (word, word.upper())] + ["NaN"]
 
     def parse(width: int) -> pd.DataFrame:
@@ -188,7 +181,7 @@ def _read_body(
             io.BytesIO(body.encode()),
             sep=separator,
             names=range(width),
-            dtype={i: str for i in range(width) if in_doubt or i not in numeric},
+            dtype={i: str for i in range(width) if i not in converted},
             decimal="," if shown == {","} and separator != "," else ".",
             na_values={i: missing if i in numeric else [""] for i in range(width)},
             keep_default_na=False,
@@ -207,13 +200,38 @@ def _read_body(
             raise AuditError(f"{name}, line {rows[-1].line}: a quote is never closed. Close it.") from None
     if len(frame) == body.count("\n") + 1:
         frame.index = pd.RangeIndex(first_line, first_line + len(frame))
-    else:
+    else:  # a quoted cell spans lines
         frame.index = [first_line - 1 + row.line for row in split_rows(body, separator, name)]
-    for i in frame.columns:
-        if _is_text(frame[i]):
-            stripped = frame[i].astype("string").str.strip()
-            frame[i] = stripped.astype(object).where(stripped.fillna("") != "", float("nan")).infer_objects()
+    _strip_texts(frame)
     return frame.rename_axis("line"), shown
+
+
+def _numeric_columns(sample: list[Row], width: int) -> tuple[set[int], set[str]]:
+    """The columns that hold only numbers in the sample, and the decimal marks that those show."""
+    rows = sample[: max(_MOST_CELLS_SAMPLED // width, 10)]
+    numeric, numbers = set(), []
+    for column in range(width):
+        cells = {row.cells[column] for row in rows if column < len(row.cells)}
+        present = [cell for cell in cells if cell.lower() not in numerals.MISSING]
+        if present and all(map(numerals.is_number, present)):
+            numeric.add(column)
+            numbers += present
+    return numeric, numerals.marks_shown(numbers)
+
+
+def _decimal_mark_is_in_doubt(shown: set[str], separator: str, body: str) -> bool:
+    if shown:
+        return len(shown) > 1 or separator in shown
+    return (separator != "," and "," in body) or (separator == ";" and "." in body)
+
+
+def _strip_texts(frame: pd.DataFrame) -> None:
+    """In place. A cell of nothing but spaces is empty."""
+    for column in frame.columns:
+        if _is_text(frame[column]):
+            stripped = frame[column].astype("string").str.strip()
+            is_filled = stripped.fillna("") != ""
+            frame[column] = stripped.astype(object).where(is_filled, float("nan")).infer_objects()
 
 
 def _data_rows(frame: pd.DataFrame, header: list[str], name: str, notes: list[str]) -> pd.DataFrame:

@@ -155,6 +155,9 @@ class Protocol:
         return f"{text}."
 
     def _problem(self) -> str | None:
+        return self._bad_value() or self._conflict()
+
+    def _bad_value(self) -> str | None:
         if not isinstance(self.name, str) or not self.name.strip() or set("()") & set(self.name):
             return "name must be text without brackets, since reports write METHOD (name)."
         for key, literal in _CHOICES.items():
@@ -167,6 +170,10 @@ class Protocol:
             return f"holdout is {self.holdout!r}. It must be a share between 0 and 1, such as 0.5."
         if not isinstance(self.before_split, bool | str) or self.before_split == "":
             return f"before_split is {self.before_split!r}. Give True, or the name of a pipeline's step."
+        return None
+
+    def _conflict(self) -> str | None:
+        """Between fields that are each valid."""
         if self.select_on == "fresh-rows" and self.changes_rows:
             return "fresh rows are in no split, so no flaw of the split can reach them. Audit the two apart."
         if self.selections > 1 and self.select_on in ("own-training", "all-rows"):

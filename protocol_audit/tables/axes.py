@@ -331,15 +331,18 @@ def _find_conditions(
         others = [samples[other] for other, kind in kinds.items() if kind == "scores" and other != column]
         if not others or is_metric(title) or is_generic(title) or _is_wanted(title, log):
             continue
-        naming = [other for other, kind in kinds.items() if kind in ("names", "numbers")]
-        # A few rows without a name are summaries, and no repeats.
-        names_repeat = 3 * len({tuple(row) for row in cross.cells[:, naming] if any(row)}) <= 2 * len(
-            cross.cells
-        )
         among_fractions = any(cells.is_fraction(cell) for other in others for cell in other)
         stands_out = among_fractions and all(map(cells.is_whole, sample))
-        if names_repeat and (stands_out or not title or 2 * len({*sample}) <= len(sample)):
+        may_label = stands_out or not title or 2 * len({*sample}) <= len(sample)
+        if may_label and _names_repeat(kinds, cross.cells):
             kinds[column] = "numbers"
+
+
+def _names_repeat(kinds: dict[int, str], body: Texts) -> bool:
+    """A few rows without a name are summaries, and no repeats."""
+    naming = [column for column, kind in kinds.items() if kind in ("names", "numbers")]
+    distinct = {tuple(row) for row in body[:, naming] if any(row)}
+    return 3 * len(distinct) <= 2 * len(body)
 
 
 def _fill_merged_cells(axes: list[Axis]) -> None:

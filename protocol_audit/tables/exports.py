@@ -67,14 +67,18 @@ def _analysis(lines: list[str], start: int, name: str, log: ReadingLog) -> Grid:
                 log.notes.append(f"{name}: set aside the standard deviations. To use them, pass --sd-of N.")
     schemes = [key.get(number, (cut.strip(" '"), number)) for number, cut in titles]
     # Weka also cuts the names of data sets short, so that several may look the same.
-    repeats = Counter(row.cells[0] for row in rows)
-    for position, row in enumerate(rows, 1):
-        if repeats[row.cells[0]] > 1:
-            row.cells[0] += f" #{position}"
+    _number_repeated_names(rows)
     analysed = [line.split()[-1] for line in lines[:start] if line.strip().startswith("Analysing:")]
     metric = analysed[-1] if analysed else ""
     header = Row(start + 1, ["Dataset", *_scheme_names(schemes)])
     return Grid(name, [header, *rows], part=metric, header_rows=1, metric=metric)
+
+
+def _number_repeated_names(rows: list[Row]) -> None:
+    repeats = Counter(row.cells[0] for row in rows)
+    for position, row in enumerate(rows, 1):
+        if repeats[row.cells[0]] > 1:
+            row.cells[0] += f" #{position}"
 
 
 def _scheme_names(schemes: Sequence[tuple[str, str]]) -> list[str]:

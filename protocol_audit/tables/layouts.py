@@ -130,12 +130,9 @@ def _method_axes(cross: Crosstab, log: ReadingLog) -> list[Axis]:
     datasets = cross.having("dataset")
     tables = [cross.own_name] if log.several_tables else []
     if across:
-        return [across] if datasets else [across, down] if down else [across, *tables]
-    named = [axis for axis in cross.rows.free if not axis.is_numeric and count([axis]) > 1]
-    if datasets and datasets[0].kind != "header":
-        on_rows = [axis for axis in named if are_crossed([axis], datasets)] or ([] if tables else named)
-    else:
-        on_rows = [axis for axis in named if axis is down or (down and are_crossed([axis], [down]))]
+        rivals = [down] if down else tables
+        return [across] if datasets else [across, *rivals]
+    on_rows = _method_columns(cross, log)
     if not (on_rows or tables or datasets):
         raise AuditError(
             f"{cross.source} has a row for each run and a column for each metric, but names no methods. "
@@ -143,6 +140,16 @@ def _method_axes(cross: Crosstab, log: ReadingLog) -> list[Axis]:
         )
     # A run's own name is mostly generated, so any other column is likelier to name the method.
     return [*tables, *sorted(on_rows, key=lambda axis: is_run_name(axis.title))] or [cross.own_name]
+
+
+def _method_columns(cross: Crosstab, log: ReadingLog) -> list[Axis]:
+    """The columns of names that make a grid with the data sets, or with the column that may name those."""
+    named = [axis for axis in cross.rows.free if not axis.is_numeric and count([axis]) > 1]
+    datasets, down = cross.having("dataset"), cross.rows.main_axis("method")
+    if not datasets or datasets[0].kind == "header":
+        return [axis for axis in named if axis is down or (down and are_crossed([axis], [down]))]
+    crossed = [axis for axis in named if are_crossed([axis], datasets)]
+    return crossed if crossed or log.several_tables else named
 
 
 def _dataset_axis(method: Axis, cross: Crosstab, log: ReadingLog) -> Axis:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -47,13 +47,7 @@ def _split(axis: Axis, cross: Crosstab, log: ReadingLog) -> None:
         return metrics.is_metric(text) or fold(text) in (*PARTS_OF_THE_DATA, wanted)
 
     for metric_last in (True, False) if axis.kind == "header" else (True,):
-        ways = {label: dict(_cuts(label, metric_last)) for label in labels}
-        shared = Counter(name for own in ways.values() for name in own if names_a_metric(own[name]))
-        cut = {}
-        for label, own in ways.items():
-            # Of the ways to cut "SVM_log_loss", take the one whose name most labels share.
-            if name := max(own.keys() & shared.keys(), key=lambda n: (shared[n], len(n)), default=""):
-                cut[label] = name, own[name]
+        cut = _best_cuts(labels, metric_last, names_a_metric)
         n_names, n_metrics = (len({halves[half] for halves in cut.values()}) for half in (0, 1))
         if 1 < n_names < len(cut) and 1 < n_metrics < len(cut) and 2 * len(cut) > len(labels):
             uncut = [label for label in labels if label not in cut]
@@ -62,6 +56,19 @@ def _split(axis: Axis, cross: Crosstab, log: ReadingLog) -> None:
             axis.labels, found = np.array([cut[label] for label in axis.labels], dtype=object).T.copy()
             side.axes.append(Axis("", "", axis.kind, found, role="metric"))
             return
+
+
+def _best_cuts(
+    labels: list[str], metric_last: bool, names_a_metric: Callable[[str], bool]
+) -> dict[str, tuple[str, str]]:
+    """Labels as (name, metric). Of the ways to cut "SVM_log_loss", the one whose name most labels share."""
+    ways = {label: dict(_cuts(label, metric_last)) for label in labels}
+    shared = Counter(name for own in ways.values() for name in own if names_a_metric(own[name]))
+    cut = {}
+    for label, own in ways.items():
+        if name := max(own.keys() & shared.keys(), key=lambda n: (shared[n], len(n)), default=""):
+            cut[label] = name, own[name]
+    return cut
 
 
 def _cuts(title: str, metric_last: bool) -> list[tuple[str, str]]:

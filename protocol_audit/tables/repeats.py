@@ -169,33 +169,44 @@ def _are_variants(extra: list[Axis], methods: list[Axis], cross: Crosstab) -> bo
 
 def _which_role(extra: list[Axis], is_sweep: bool, cross: Crosstab, log: ReadingLog) -> NeedsFlags:
     """Offer them as parts of the data sets, of the methods, or of a sweep. A setting is a sweep first."""
-    names, what = [axis.name for axis in extra], some(map(described, extra))
-    numeric = all(axis.is_numeric for axis in extra)
     fixes = []
-    if _is_shared(extra, cross) and not (is_sweep and numeric):
-        as_parts = Fix(
-            f"{what} names parts of the data sets", each("--split-column", names), (), "averages them"
-        )
-        as_datasets = Fix(f"{what} names the data sets", each("--dataset-column", names))
-        fixes.append(as_parts if _has_several_datasets(cross, log) else as_datasets)
-    fixes += _as_the_datasets(extra, cross)
-    if _makes_a_grid_of_methods(extra, cross):
-        methods = [axis.name for axis in cross.having("method")]
-        fixes.append(Fix(f"{what} tells methods apart", each("--method-column", [*methods, *names])))
-    if extra[0].kind == "header" and not cross.columns.having(*KEYS):
-        fixes.append(Fix("each column is a method", ("--wide",)))
-    if extra[0].kind == "header" and not cross.having("metric"):
-        fixes += [Fix(f"{label!r} is the metric", ("--metric", label)) for label in extra[0].distinct[:3]]
+    if _is_shared(extra, cross) and not (is_sweep and all(axis.is_numeric for axis in extra)):
+        fixes.append(_as_parts(extra, cross, log))
+    fixes += [*_as_the_datasets(extra, cross), *_as_methods_or_metrics(extra, cross)]
     if _lists_runs(cross):
         *by_validation, by_score = _ways_to_pick(cross)
         fixes = [*by_validation, *fixes, by_score] if is_sweep else [*fixes, *by_validation, by_score]
         if is_sweep or not _is_shared(extra, cross):
             fixes.append(_as_repeats(cross, log))
-    labels = f", which holds {some(quoted(extra[0].distinct), 4)}" if extra[0].title else ""
-    problem = f"{cross.source} has several scores for one method and data set. They differ in {what}{labels}."
-    return NeedsFlags(
-        f"{problem} They may be a sweep, so they are not averaged." if is_sweep else problem, *fixes
-    )
+    what = some(map(described, extra))
+    if extra[0].title:
+        what += f", which holds {some(quoted(extra[0].distinct), 4)}"
+    problem = f"{cross.source} has several scores for one method and data set. They differ in {what}."
+    if is_sweep:
+        problem += " They may be a sweep, so they are not averaged."
+    return NeedsFlags(problem, *fixes)
+
+
+def _as_parts(extra: list[Axis], cross: Crosstab, log: ReadingLog) -> Fix:
+    """Without data sets to be parts of, they are the data sets."""
+    names, what = [axis.name for axis in extra], some(map(described, extra))
+    if _has_several_datasets(cross, log):
+        return Fix(f"{what} names parts of the data sets", each("--split-column", names), (), "averages them")
+    return Fix(f"{what} names the data sets", each("--dataset-column", names))
+
+
+def _as_methods_or_metrics(extra: list[Axis], cross: Crosstab) -> list[Fix]:
+    fixes = []
+    if _makes_a_grid_of_methods(extra, cross):
+        names = [axis.name for axis in (*cross.having("method"), *extra)]
+        fixes.append(
+            Fix(f"{some(map(described, extra))} tells methods apart", each("--method-column", names))
+        )
+    if extra[0].kind == "header" and not cross.columns.having(*KEYS):
+        fixes.append(Fix("each column is a method", ("--wide",)))
+    if extra[0].kind == "header" and not cross.having("metric"):
+        fixes += [Fix(f"{label!r} is the metric", ("--metric", label)) for label in extra[0].distinct[:3]]
+    return fixes
 
 
 def _as_repeats(cross: Crosstab, log: ReadingLog) -> Fix:

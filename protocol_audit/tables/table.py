@@ -126,11 +126,18 @@ def _continues_header(row: Row, table: Table) -> bool:
         if _lacks_scores(row):
             return is_corner(row.cells[0])
         return unnamed or _spans(above, row) or not is_corner(above.cells[0])
-    # Under a title that spans them, numbers are titles too, unless a name stands before them.
+    return _spans(above, row) and _numbers_are_titles(row, above)
+
+
+def _numbers_are_titles(row: Row, above: Row) -> bool:
+    """Under a title that spans them, numbers are titles too, unless a name stands before them."""
+    numbers = _numbers(row)
+    whole = not any(map(cells.is_fraction, numbers))
     names = [cell for cell in row.cells[: row.cells.index(numbers[0])] if cell and not is_corner(cell)]
     as_sparse = [*map(bool, row.cells[1:])] == [*map(bool, above.cells[1:])] and not all(row.cells[1:])
-    are_titles = (whole and as_sparse) or (not names and (whole or len({*numbers}) < len(numbers)))
-    return _spans(above, row) and are_titles
+    if whole and as_sparse:
+        return True
+    return not names and (whole or len({*numbers}) < len(numbers))
 
 
 def _lacks_scores(row: Row) -> bool:

@@ -127,10 +127,19 @@ def blind_spots(trace: Trace, plan: RunPlan, splits: list[Split], warned: set[st
     columns = [column for column in trace.columns if column.table in scored and column.supplied]
     if columns:
         notes.append(Note("ready-made", {"files": list(dict.fromkeys(map(_source, columns)))}))
-    if columns and training and not scored & training:
-        notes.append(Note("separate-files"))
+        if training and not scored & training:
+            notes.append(Note("separate-files"))
+        notes += _undeclared_structure(columns, plan, splits, warned)
+    return notes
+
+
+def _undeclared_structure(
+    columns: list[Column], plan: RunPlan, splits: list[Split], warned: set[str]
+) -> list[Note]:
+    """Groups and times that a column's name suggests. A name proves nothing, so these are only notes."""
+    notes = []
     named = [column for column in columns if column.name and not column.name.isdigit()]
-    if columns and not named and not (plan.groups or plan.time):
+    if not named and not (plan.groups or plan.time):
         notes.append(Note("unnamed-columns"))
     groups = [
         c.name for c in named if _GROUP_NAME.search(c.name) and c.name not in warned and _is_torn(c, splits)

@@ -78,21 +78,7 @@ def probe(
         return None
 
     def change(columns: list[Column], cut: float) -> Issue | Note | None:
-        changes = tuple(_scrambled(column, order, cut) for column in columns)
-        trace = run(changes)
-        found = _compare(reading, splits, order, cut, trace)
-        if not isinstance(found, Issue) or found.entry is None:
-            return found
-        own = reading[found.entry.number]
-        if not repeats(run, own):
-            return Issue("not-repeatable", "unrepeatable", own.site, found.entry)
-
-        def closes(cut_off: CutOff) -> bool:
-            return isinstance(_compare(reading, splits, order, cut, run(changes, cut_off=cut_off)), Note)
-
-        if (site := guilty_site(reading.trace, trace, own, closes)) is None:
-            return replace(found, facts=found.facts | {"name": "A line that could not be found"})
-        return replace(found, site=site)
+        return _change_later_values(reading, splits, order, run, columns, cut)
 
     outcome = change(target + measured, at_gap)
     if not (target and measured) or isinstance(outcome, Note):
@@ -110,6 +96,27 @@ def probe(
     if isinstance(change(target, at_gap), Note):
         return replace(outcome, rule="possible-look-ahead", cause="later-covariates")
     return outcome
+
+
+def _change_later_values(
+    reading: Reading, splits: list[Split], order: RowValues, run: Run, columns: list[Column], cut: float
+) -> Issue | Note | None:
+    """Scramble these columns after the cut. If earlier forecasts change, find the line that let them."""
+    changes = tuple(_scrambled(column, order, cut) for column in columns)
+    trace = run(changes)
+    found = _compare(reading, splits, order, cut, trace)
+    if not isinstance(found, Issue) or found.entry is None:
+        return found
+    own = reading[found.entry.number]
+    if not repeats(run, own):
+        return Issue("not-repeatable", "unrepeatable", own.site, found.entry)
+
+    def closes(cut_off: CutOff) -> bool:
+        return isinstance(_compare(reading, splits, order, cut, run(changes, cut_off=cut_off)), Note)
+
+    if (site := guilty_site(reading.trace, trace, own, closes)) is None:
+        return replace(found, facts=found.facts | {"name": "A line that could not be found"})
+    return replace(found, site=site)
 
 
 def _compare(

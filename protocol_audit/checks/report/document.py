@@ -130,27 +130,36 @@ def _label(finding: Finding) -> str:
 def _explanations(scripts: Sequence[ScriptCheck], findings: list[Finding]) -> Iterator[str]:
     gating = [finding for finding in findings if finding.kind != "warning"]
     for finding in gating[:_MOST_EXPLAINED]:
-        code = " ".join(finding.evidence["code"].split())
-        if len(code) > _CODE_WIDTH:
-            code = f"{code[: _CODE_WIDTH - 1]}…"  # not at a space, since code may have none
-        is_elsewhere = finding.file != scripts[0].name or "cell" in finding.evidence
-        if len(scripts) > 1 or (code and is_elsewhere):
-            yield f"{_place(finding)}: {code}"
-        elif code:
-            yield f"Line {finding.line}: {code}"
+        yield from _quoted_line(finding, scripts)
         yield finding.message
     if len(gating) > _MOST_EXPLAINED:
         yield f"The report that --out writes explains all {len(gating)} findings."
-    if len(scripts) == 1 and scripts[0].status == "leak":
-        yield from _how_obtained(scripts[0].score)
-    if len(scripts) == 1 and scripts[0].verified:
-        yield " ".join(scripts[0].verified)
-    if len(scripts) == 1 and scripts[0].blind_spots:
-        yield " ".join(["Not checked:", *scripts[0].blind_spots])
+    if len(scripts) == 1:
+        yield from _what_was_checked(scripts[0])
     if skipped := dict.fromkeys(line for script in scripts for line in script.skipped):
         yield " ".join(["Skipped:", *skipped])
     if len(scripts) == 1 and scripts[0].status == "leak" and scripts[0].mended:
         yield "The standard fix, in the script's own names:"
+
+
+def _quoted_line(finding: Finding, scripts: Sequence[ScriptCheck]) -> Iterator[str]:
+    code = " ".join(finding.evidence["code"].split())
+    if len(code) > _CODE_WIDTH:
+        code = f"{code[: _CODE_WIDTH - 1]}…"  # not at a space, since code may have none
+    is_elsewhere = finding.file != scripts[0].name or "cell" in finding.evidence
+    if len(scripts) > 1 or (code and is_elsewhere):
+        yield f"{_place(finding)}: {code}"
+    elif code:
+        yield f"Line {finding.line}: {code}"
+
+
+def _what_was_checked(script: ScriptCheck) -> Iterator[str]:
+    if script.status == "leak":
+        yield from _how_obtained(script.score)
+    if script.verified:
+        yield " ".join(script.verified)
+    if script.blind_spots:
+        yield " ".join(["Not checked:", *script.blind_spots])
 
 
 def _as_diff(edits: Sequence[Edit]) -> str:

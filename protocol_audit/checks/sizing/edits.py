@@ -135,20 +135,13 @@ class _Source:
         if statement is None or later is None or later.lineno < statement.lineno:
             return
         step, is_sampler = _receiver(call), _name(call) == "fit_resample"
-        made, given = (
-            _names(statement.targets[0]),
-            [ast.unparse(each) for each in call.args[: 1 + is_sampler]],
-        )
+        made = _names(statement.targets[0])
+        given = [ast.unparse(each) for each in call.args[: 1 + is_sampler]]
         is_used_on = any(node.id == step and node.lineno > call.end_lineno for node in self._name_nodes())  # type: ignore[operator]
         if len(made) != len(given) or is_used_on or not self._reaches(made[0], statement, later):
             return
         if self.hold_out is None:
-            self.steps.append(step)
-            if is_sampler:
-                self.imports = [line for line in self.imports if "make_pipeline" not in line]
-                self.imports.append("from imblearn.pipeline import make_pipeline")
-            elif not any("make_pipeline" in line for line in self.imports):
-                self._import("make_pipeline", "from sklearn.pipeline import {}")
+            self._add_to_pipeline(step, is_sampler)
         elif len(self.hold_out.names) == 4:
             train, test, labels, _ = self.hold_out.names
             for line in self._on_training_rows(step, is_sampler, train, test, labels):
@@ -159,6 +152,14 @@ class _Source:
             self.changes.append(((statement.lineno, 0), (_end(statement)[0] + 1, 0), ""))
         else:
             self._replace(call, ", ".join(given))
+
+    def _add_to_pipeline(self, step: str, is_sampler: bool) -> None:
+        self.steps.append(step)
+        if is_sampler:  # which only imbalanced-learn's pipeline takes
+            self.imports = [line for line in self.imports if "make_pipeline" not in line]
+            self.imports.append("from imblearn.pipeline import make_pipeline")
+        elif not any("make_pipeline" in line for line in self.imports):
+            self._import("make_pipeline", "from sklearn.pipeline import {}")
 
     def _on_training_rows(
         self, step: str, is_sampler: bool, train: str, test: str, labels: str

@@ -318,6 +318,11 @@ class Rowwise:
             return
         if loop.turn != turn:
             loop.turn, loop.label, loop.predictions = turn, None, {}
+        self._note_cells(op, loop)
+        self._pair_cells(loop)
+
+    def _note_cells(self, op: Op, loop: _Loop) -> None:
+        """Keep the label and the predictions that this operation looks at."""
         values = op.args[0] if op.form == "item" and type(op.args[0]) is tuple else op.args
         cells = [(value, tag) for value, tag in self._cells(op, values) if tag.size == 1 and _is_cell(value)]
         for value, tag in cells:
@@ -327,6 +332,9 @@ class Rowwise:
                     loop.by_model.setdefault(tag.models, _Comparison(op.site, "eq"))
             elif tag.columns & self.scores.finder.targets and not tag.scores:
                 loop.label = value, tag
+
+    def _pair_cells(self, loop: _Loop) -> None:
+        """Once a turn has seen its label, each of its predictions is set beside that."""
         for models, prediction in loop.predictions.items():
             if loop.label and prediction and (comparison := loop.by_model.get(models)):
                 loop.predictions[models] = None

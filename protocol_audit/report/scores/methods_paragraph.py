@@ -161,9 +161,23 @@ def _scores(report: Report) -> str:
 
 
 def _comparisons(report: Report) -> Iterator[str]:
-    one, facts, analysis = report.first, _facts(report), report.analysis
+    one, analysis = report.first, report.analysis
     if not (pairs := [pair for pair in one.pairs.get("reference", ()) if pair.p is not None]):
         return
+    baselines = ["a baseline that ignores the features"] if report.context.dummy else []
+    baselines += ["one that carries the last value forward"] if "LAST" in one.baselines else []
+    including = f", including {listed(baselines)}," if baselines else ""
+    name = analysis.correction or "holm"
+    cited = " (Holm, 1979)" if name == "holm" else ""
+    correction = f", with {name.title()}'s correction{cited}" if len(pairs) > 1 else ""
+    yield f"Methods{including} were compared by {_test_of_pairs(report)}{correction}."
+    if analysis.margin:
+        margin = report.measure_of(one).amount(analysis.margin)
+        yield f"Equivalence within {margin} was judged by two one-sided tests (Schuirmann, 1987)."
+
+
+def _test_of_pairs(report: Report) -> str:
+    one, facts = report.first, _facts(report)
     tests = []
     if facts.n_splits > 1 and not one.by_repeat:
         forwards = facts.in_time and one.reference[0].pooled is not None
@@ -174,17 +188,7 @@ def _comparisons(report: Report) -> Iterator[str]:
         )
     if one.reference[0].pooled is not None and (facts.grouped or facts.in_time or not tests):
         tests.append("a paired jackknife t-test")
-    test = f"the more cautious of {' and '.join(tests)}" if len(tests) > 1 else tests[0]
-    baselines = ["a baseline that ignores the features"] if report.context.dummy else []
-    baselines += ["one that carries the last value forward"] if "LAST" in one.baselines else []
-    including = f", including {listed(baselines)}," if baselines else ""
-    name = analysis.correction or "holm"
-    cited = " (Holm, 1979)" if name == "holm" else ""
-    correction = f", with {name.title()}'s correction{cited}" if len(pairs) > 1 else ""
-    yield f"Methods{including} were compared by {test}{correction}."
-    if analysis.margin:
-        margin = report.measure_of(one).amount(analysis.margin)
-        yield f"Equivalence within {margin} was judged by two one-sided tests (Schuirmann, 1987)."
+    return f"the more cautious of {' and '.join(tests)}" if len(tests) > 1 else tests[0]
 
 
 def _facts(report: Report) -> DataFacts:
