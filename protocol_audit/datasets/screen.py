@@ -125,6 +125,11 @@ def _refuse_related_rows(screened: Screened) -> Grouping | None:
         elif subjects and (period := _period_of_panel(screened.table, subjects.codes)):
             forecast = _by_time(screened, period, "the model is to forecast the same groups")
             doubts[0].fixes.append(forecast._replace(flags=(*forecast.flags, "--allow", subjects.column)))
+        elif subjects and _comes_round(subjects.codes):
+            flags = ("--cv", "timeseries:5", "--allow", subjects.column)
+            doubts[0].fixes.append(
+                Fix("the rows are in order of time, and the model is for later ones", flags)
+            )
     # A column of years passes for both, and whoever vouches for one structure has answered for both.
     if doubts and not any(doubt.column in screened.allowed for doubt in doubts):
         when = "new rows will be mixed in among these"
@@ -165,6 +170,12 @@ def _follows_the_calendar(codes: Indices) -> bool:
     return bool((successors.max() - 1).sum() >= (successors.sum() - 1).sum() / 2)
 
 
+def _comes_round(codes: Indices) -> bool:
+    """Whether the file runs through the groups more than once and in one order, as through months."""
+    n_changes = int(np.count_nonzero(np.diff(codes)))
+    return n_changes >= len(np.unique(codes)) and _follows_the_calendar(codes)
+
+
 def _undeclared_groups(screened: Screened, grouping: Grouping, gap: Gap) -> Doubt:
     what = f"the column {grouping.column!r}"
     if grouping.name != grouping.column:
@@ -176,10 +187,18 @@ def _undeclared_groups(screened: Screened, grouping: Grouping, gap: Gap) -> Doub
     )
     without = ("--space",) if screened.lies_in_space else ()
     fixes = [Fix("the model is meant for new groups", ("--groups", grouping.name), without)]
-    fixes_target = (pd.Series(screened.y).groupby(grouping.codes).nunique() == 1).mean() > 0.5
-    if grouping.name in screened.features and gap.mixed >= _ALL_BUT_DETERMINES and fixes_target:
+    if grouping.name in screened.features and _may_come_from_target(screened, grouping.codes, gap):
         fixes.append(Fix("it was made from the target", ("--drop", grouping.name)))
     return Doubt(grouping.column, problem + _empty_cells(int((grouping.codes < 0).sum())), fixes)
+
+
+def _may_come_from_target(screened: Screened, codes: Indices, gap: Gap) -> bool:
+    """Whether most groups have a single value of the target, or each has a range of its own."""
+    targets = pd.Series(screened.y).groupby(codes)
+    if (targets.nunique() == 1).mean() > 0.5:
+        return gap.mixed >= _ALL_BUT_DETERMINES
+    lows, highs = np.sort(targets.min()), np.sort(targets.max())
+    return screened.regression and bool((highs[:-1] <= lows[1:]).all())
 
 
 def _empty_cells(count: int) -> str:

@@ -191,6 +191,17 @@ def test_a_panel_is_offered_a_forecast_too():
     ]
 
 
+def test_a_date_in_three_columns_is_offered_forward_splits():
+    days = pd.date_range("2019-01-01", periods=400)
+    table = noise(400, "abcy")[0].cumsum().assign(u=days.year, v=days.month, w=days.day)
+    assert "--cv timeseries:5 --allow v" in offers(table)
+
+
+def test_bands_of_the_target_may_be_dropped():
+    table = noise(240, "aby")[0]
+    assert "--drop v" in offers(table.assign(v=pd.qcut(table.y, 10, labels=list("ABCDEFGHIJ")).astype(str)))
+
+
 def test_subjects_are_found_beside_time_and_space():
     table, who = subjects()
     place = noise(180, ["east", "north"], seed=2)[0]
