@@ -117,7 +117,8 @@ class Definition:
 
     A `mean_of_rows` is the same whether test sets are scored one by one or together. A metric that
     `needs_both_classes` is undefined on rows of a single class, and one that `depends_on_positive`
-    changes when the two classes change places.
+    changes when the two classes change places. A `one_sided` metric counts only one kind of mistake, so
+    nothing should be tuned for it alone.
     """
 
     name: str
@@ -130,6 +131,7 @@ class Definition:
     mean_of_rows: bool = False
     needs_both_classes: bool = False
     depends_on_positive: bool = False
+    one_sided: bool = False
 
 
 HIGHER, LOWER = True, False
@@ -138,6 +140,7 @@ FROM_ZERO, UP_TO_ONE, UNBOUNDED = (0.0, math.inf), (-math.inf, 1.0), (-math.inf,
 _OF_ROWS: dict[str, Any] = {"mean_of_rows": True}
 _OF_CLASSES: dict[str, Any] = {"needs_both_classes": True}
 _OF_POSITIVE: dict[str, Any] = {"needs_both_classes": True, "depends_on_positive": True}
+_ONE_SIDED: dict[str, Any] = {**_OF_POSITIVE, "one_sided": True}
 
 
 def _named_only(names: str, higher_is_better: bool, bounds: tuple[float, float]) -> list[Definition]:
@@ -178,12 +181,12 @@ DEFINITIONS = (
     Definition("balanced_accuracy", "balanced accuracy", HIGHER, SHARE, "bacc balacc balancedacc",
                "balanced_accuracy", Counts.balanced_accuracy, **_OF_CLASSES),
     Definition("sensitivity", "sensitivity", HIGHER, SHARE, "recall tpr truepositiverate", "recall",
-               Counts.sensitivity, **_OF_POSITIVE),
+               Counts.sensitivity, **_ONE_SIDED),
     Definition("specificity", "specificity", HIGHER, SHARE, "tnr truenegativerate", specificity,
-               Counts.specificity, **_OF_POSITIVE),
+               Counts.specificity, **_ONE_SIDED),
     Definition("ppv", "PPV", HIGHER, SHARE, "precision positivepredictivevalue", ppv, Counts.ppv,
-               **_OF_POSITIVE),
-    Definition("npv", "NPV", HIGHER, SHARE, "negativepredictivevalue", npv, Counts.npv, **_OF_POSITIVE),
+               **_ONE_SIDED),
+    Definition("npv", "NPV", HIGHER, SHARE, "negativepredictivevalue", npv, Counts.npv, **_ONE_SIDED),
     Definition("f1", "F1", HIGHER, SHARE, "fmeasure fscore", "f1", Counts.f1, **_OF_POSITIVE),
     Definition("jaccard", "Jaccard index", HIGHER, SHARE, "iou", "jaccard", Counts.jaccard, **_OF_POSITIVE),
     Definition("mcc", "MCC", HIGHER, CORRELATION, "matthewscorrcoef matthewscorrelationcoefficient",

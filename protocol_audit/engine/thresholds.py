@@ -10,13 +10,10 @@ from sklearn.utils.metaestimators import available_if
 
 from protocol_audit.datasets import Rows
 from protocol_audit.errors import AuditError
-from protocol_audit.metrics import ERROR_IN_PERCENT, Counts, Definition, Metric, meaning_of
+from protocol_audit.metrics import Counts, Definition, Metric, meaning_of
 from protocol_audit.searches import inner_folds
 
 INNER_FOLDS = 5
-
-# The metrics that count both kinds of mistake. Sensitivity alone would call every row positive.
-_TWO_SIDED = (ERROR_IN_PERCENT, "accuracy", "f1", "jaccard", "mcc", "matthews_corrcoef")
 
 
 class Threshold(NamedTuple):
@@ -34,7 +31,8 @@ def criterion_for(metrics: Sequence[Metric]) -> Definition | None:
     for metric in metrics:
         definition = metric.meaning.definition
         if definition is None or definition.from_counts is not None:
-            return definition if metric.kind in _TWO_SIDED else meaning_of("balanced_accuracy").definition
+            can_pick = definition and not (definition.one_sided or metric.meaning.variant)
+            return definition if can_pick else meaning_of("balanced_accuracy").definition
     return None
 
 

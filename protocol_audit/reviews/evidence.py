@@ -27,9 +27,6 @@ FOLDS = 5
 MOST_ROWS, MOST_CELLS = 5_000, 10_000_000
 """Of the noise. Beyond them, the trials would take hours."""
 
-# Each looks at one class only, so that calling every row that class would be the best tuning.
-_ONE_SIDED = ("sensitivity", "specificity", "ppv", "npv")
-
 
 @dataclass(frozen=True)
 class Method:
@@ -97,7 +94,7 @@ def noise_of(paper: Paper, method: Method, trials: int, seed: int, mapper: Mappe
     assert method.features
     cv = paper.scheme.text if paper.scheme else FOLDS
     lead = _lead(paper.scores)
-    tuned_for = "balanced_accuracy" if lead.metric.name in _ONE_SIDED else _scoring(lead)
+    tuned_for = "balanced_accuracy" if lead.metric.one_sided else _scoring(lead)
     recipe = Recipe(
         partial(noise, paper.positives, paper.negatives, method.features, cv, paper.subjects),
         _learner(method),
@@ -125,7 +122,7 @@ def _learner(method: Method) -> Callable[[], Any]:
 
 def _lead(scores: Sequence[Score]) -> Score:
     """The AUC, or else the first score that looks at both classes."""
-    return min(scores, key=lambda score: (score.metric.name in _ONE_SIDED, score.metric.name != AUC))
+    return min(scores, key=lambda score: (score.metric.one_sided, score.metric.name != AUC))
 
 
 def _scoring(score: Score) -> str:

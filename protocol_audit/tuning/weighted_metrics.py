@@ -22,7 +22,6 @@ class WeightedMetric:
 
     make: Callable[[Values, Values], WeightedScores]
     needs: Literal["labels", "two labels", "ranking", "probabilities", "numbers"]
-    higher_is_better: bool = True
 
 
 def _accuracy(y: Values, predicted: Values) -> WeightedScores:
@@ -101,7 +100,7 @@ def _r2(y: Values, predicted: Values) -> WeightedScores:
 
 
 METRICS = {
-    "error": WeightedMetric(_error, "labels", higher_is_better=False),
+    "error": WeightedMetric(_error, "labels"),
     "accuracy": WeightedMetric(_accuracy, "labels"),
     "balanced_accuracy": WeightedMetric(_balanced_accuracy, "labels"),
     "f1": WeightedMetric(_f1, "two labels"),

@@ -245,3 +245,9 @@ def test_an_infeasible_trial_never_wins(tmp_path, by_sampler):
 
 def test_a_polars_log_is_read_as_pandas():
     assert numbers(corrected_score(pl.from_pandas(TABLE))) == numbers(corrected_score(TABLE)).expected
+
+
+def test_predictions_are_scored_by_any_name_of_a_metric():
+    by_alias, by_name = (corrected_score(X, target=Y, scoring=name) for name in ("AUC", "roc_auc"))
+    assert by_alias.corrected_score == by_name.corrected_score
+    assert by_alias.best_score == pytest.approx(max(roc_auc_score(Y, column) for column in X.T))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pandas.api.types import is_numeric_dtype
 
 from protocol_audit.errors import AuditError, suggest
+from protocol_audit.metrics import direction_of, same_formula
 from protocol_audit.tuning.curve import Scale
 from protocol_audit.tuning.logs.log import LogOptions, PredictionLog, first_few, key, keyed, numbers, place
 from protocol_audit.tuning.weighted_metrics import METRICS, Values
@@ -35,12 +36,10 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
     failed = [str(title) for title in table.columns[~complete]]
     table = table.loc[:, complete]
 
-    name = key(options.scoring) if options.scoring else _default_metric(target, table)
-    if name not in METRICS:
-        raise AuditError(f"Predictions cannot be scored by {options.scoring!r}. {suggest(name, METRICS)}")
-    metric = METRICS[name]
-    if options.higher_is_better not in (None, metric.higher_is_better):
-        way = "higher" if metric.higher_is_better else "lower"
+    name = _metric_named(options.scoring) if options.scoring else _default_metric(target, table)
+    metric, higher_is_better = METRICS[name], bool(direction_of(name))
+    if options.higher_is_better not in (None, higher_is_better):
+        way = "higher" if higher_is_better else "lower"
         raise AuditError(f"For {name}, {way} is better. Do not state another direction.")
     if table.size > (limit := MOST_CELLS_TO_RANK if metric.needs == "ranking" else MOST_CELLS):
         raise AuditError(
@@ -64,7 +63,7 @@ def read_predictions(frame: pd.DataFrame, options: LogOptions) -> PredictionLog:
     return PredictionLog(
         kind="out-of-fold predictions",
         candidates=tuple(map(str, table.columns)),
-        scale=Scale("error (%)" if name == "error" else name, metric.higher_is_better),
+        scale=Scale("error (%)" if name == "error" else name, higher_is_better),
         score=metric.make(y, predicted),
         units=units,
         notes=notes,
@@ -140,6 +139,13 @@ def _units(frame: pd.DataFrame, groups: Any) -> tuple[NDArray[np.intp], Hashable
             f"The log has {len(distinct)} {what}, too few to resample. Give at least {FEWEST_UNITS}."
         )
     return units, title
+
+
+def _metric_named(scoring: str) -> str:
+    for name in METRICS:
+        if same_formula(scoring, name):
+            return name
+    raise AuditError(f"Predictions cannot be scored by {scoring!r}. {suggest(key(scoring), METRICS)}")
 
 
 def _default_metric(target: pd.Series, table: pd.DataFrame) -> str:
