@@ -210,3 +210,16 @@ def test_copies_that_are_dropped_in_place_stay_dropped_when_their_labels_change(
         f"y = X.pop('y')\n{SPLIT}print(KNeighborsClassifier().fit(a, c).score(b, d))"
     )
     assert run_check(code).status == "clean"
+
+
+@pytest.mark.parametrize(("seen", "status"), [("0", "clean"), ("row.y", "leak")])
+def test_cells_that_hold_lists_or_arrays_are_followed(run_check, seen, status):
+    checked = run_check(f"""\
+{IRIS}import numpy as np, pandas as pd
+table = pd.DataFrame(X).add_prefix("x").assign(y=y)
+table["words"] = table.x0.astype(str).str.split(".")
+table["vector"] = table.apply(lambda row: np.array([row.x1, 9 * {seen}]), axis=1)
+print(pd.DataFrame([{{"path": list(range(step % 3))}} for step in range(40)]))
+X, y = np.vstack(table.vector), table.y
+{SPLIT}print(KNeighborsClassifier().fit(a, c).score(b, d))""")
+    assert checked.status == status

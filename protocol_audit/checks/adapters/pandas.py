@@ -25,7 +25,7 @@ from protocol_audit.checks.watch.tags import (
     shifted,
     stack,
 )
-from protocol_audit.checks.watch.values import inherits, kind, length, library, shape
+from protocol_audit.checks.watch.values import inherits, is_single, kind, length, library, shape
 
 _ROW_SELECTORS = {
     *("dropna", "drop", "sample", "sort_values", "sort_index", "query", "head", "tail", "drop_duplicates"),
@@ -95,7 +95,11 @@ class Pandas(ArrayLibrary):
 
         if kind(value) not in frames.INDEXED:
             return super().row_hashes(value)
-        return np.asarray(hash_pandas_object(value, index=index))
+        try:
+            return np.asarray(hash_pandas_object(value, index=index))
+        except (TypeError, ValueError):  # pandas cannot hash a cell that holds a list, say
+            texts = value.map(lambda cell: cell if is_single(cell) else str(cell))
+            return np.asarray(hash_pandas_object(texts, index=index))
 
     def column_names(self, value: Any) -> list[Any] | None:
         return list(value.columns) if kind(value) == "frame" else None

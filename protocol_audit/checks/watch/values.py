@@ -80,7 +80,14 @@ def plain(value: Any) -> Array:
     except (TypeError, ValueError):
         # NumPy pads every text to the longest, and no label is as long as a document.
         is_long = any(len(str(cell)) > _LONGEST_LABEL for cell in array.flat[:500])
-        return np.vectorize(_abridged, [str])(array) if is_long else array.astype(str)
+        if is_long or (array.dtype == object and not all(map(is_single, array.flat))):
+            return np.asarray(np.vectorize(_abridged, [str])(array))
+        return array.astype(str)
+
+
+def is_single(cell: Any) -> bool:
+    """False for a cell that holds several values, such as the words of a text or its embedding."""
+    return isinstance(cell, str | bytes) or not hasattr(cell, "__len__")
 
 
 def _abridged(cell: Any) -> str:
