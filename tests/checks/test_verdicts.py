@@ -223,3 +223,17 @@ print(pd.DataFrame([{{"path": list(range(step % 3))}} for step in range(40)]))
 X, y = np.vstack(table.vector), table.y
 {SPLIT}print(KNeighborsClassifier().fit(a, c).score(b, d))""")
     assert checked.status == status
+
+
+@pytest.mark.parametrize(("feature", "status"), [("0", "clean"), ("table.y", "leak")])
+def test_masks_over_cells_are_followed(run_check, feature, status):
+    checked = run_check(f"""\
+{IRIS}import numpy as np, pandas as pd
+print(X[X > 5].shape)
+table = pd.DataFrame(X).add_prefix("x").assign(y=y)
+table[table > 7] = np.nan
+print(table[table > 5].count())
+table[table.isna()] = 7
+X, y = table.drop(columns="y").assign(more={feature}), table.y
+{SPLIT}print(KNeighborsClassifier().fit(a, c).score(b, d))""")
+    assert checked.status == status

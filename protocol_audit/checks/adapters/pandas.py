@@ -76,7 +76,7 @@ class Pandas(ArrayLibrary):
 
         if inherits(base, "GroupBy", "BaseWindow", "StringMethods"):
             return None
-        is_mask = bool(shape(key)) and np.asarray(key).dtype == bool
+        is_mask = len(shape(key)) == 1 and np.asarray(key).dtype == bool
         if kind(base) == "frame" and not isinstance(key, slice) and not is_mask:
             return None
         parent = frames.underlying(base)

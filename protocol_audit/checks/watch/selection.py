@@ -30,6 +30,7 @@ from protocol_audit.checks.watch.tags import (
     with_field,
 )
 from protocol_audit.checks.watch.values import (
+    TABULAR,
     as_array,
     inherits,
     is_scalar,
@@ -60,8 +61,19 @@ def positions_for(base: Any, key: Any, size: int) -> Any:
             return None
         if isinstance(key, slice):
             return None if key == slice(None) else np.arange(*key.indices(size))
+        if _picks_cells(key):
+            return np.unique(np.nonzero(as_array(key))[0])
         return np.arange(size)[as_array(key)] if key is not None else UNKNOWN
     return for_value(base).picked(base, key, size)
+
+
+def _picks_cells(key: Any) -> bool:
+    """Whether this is a mask over the cells of a matrix, as in `X[X < 0]`."""
+    return kind(key) == "array" and len(key.shape) > 1 and _is_mask(key)
+
+
+def _is_mask(key: Any) -> bool:
+    return kind(key) in TABULAR and as_array(key).dtype == bool
 
 
 class Selection:
@@ -72,6 +84,8 @@ class Selection:
     def subscript(self, op: Op, tag: Tag, keys: list[Tagged], pin: bool) -> Tag | None:
         """The tag of `base[key]`, where the base stands for several rows."""
         base, key, result = op.receiver, op.args[0], op.result
+        if _picks_cells(row_key(base, key)):
+            return None
         picker = self.state.store.of(row_key(base, key))
         if _looks_up(row_key(base, key), picker, result):
             return merge([picker or EMPTY], [tag])
@@ -137,7 +151,7 @@ class Selection:
 
     def _assign_columns(self, site: int, base: Any, key: Any, value: Any, old: Tag) -> Tag:
         frame = frames.underlying(base)
-        if base is frame and not isinstance(key, slice):
+        if base is frame and not (isinstance(key, slice) or _is_mask(key)):
             return self._set_columns(site, frame, key, value, old)
         fields, new = frames.fields_of(frame, old), self.state.store.of(value) or EMPTY
         for name in _assigned_names(base, key):
@@ -215,7 +229,7 @@ def _of_one_row(key: Any, tag: Tag, position: int) -> Tag | None:
 def _assigned_names(base: Any, key: Any) -> list[Any]:
     """The columns that `frame[key] = ...`, `frame.loc[key] = ...` and the like write to."""
     frame = frames.underlying(base)
-    names = key
+    names = slice(None) if _is_mask(key) else key
     if base is not frame:
         names = key[1] if type(key) is tuple else slice(None)
     if inherits(base, "_iLocIndexer", "_iAtIndexer") or isinstance(names, slice):
