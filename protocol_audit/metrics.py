@@ -457,13 +457,18 @@ class Metric:
             return self
         if definition.name in ("sensitivity", "specificity"):
             return None
-        if getattr(self.scoring, "_kwargs", {}).get("pos_label") is not None:
-            return self  # it has a positive class of its own
+        if self.own_class is not None:
+            return self
         return replace(self, scoring=make_scorer(_best_guess, metric=definition.name), needs_calls_of=None)
 
     @property
     def meaning(self) -> Meaning:
         return meaning_of(self.kind)
+
+    @property
+    def own_class(self) -> Any:
+        """The class that its scorer was told to count as positive, or None."""
+        return getattr(self.scoring, "_kwargs", {}).get("pos_label")
 
     @property
     def is_poolable(self) -> bool:

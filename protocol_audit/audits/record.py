@@ -25,7 +25,6 @@ from protocol_audit.report.run_warnings import with_messages
 from protocol_audit.report.scores.bias import causes_section
 from protocol_audit.scores import COLUMNS
 from protocol_audit.searches.description import describe_learner, libraries_of, pipeline_in_words
-from protocol_audit.searches.labels import own_class
 from protocol_audit.stats import Claim
 from protocol_audit.stats.bias import split_bias
 from protocol_audit.stats.series import Splits, Structure
@@ -308,7 +307,7 @@ def _data_facts(dataset: Dataset, metrics: Sequence[Metric]) -> DataFacts:
     ]
     labels = _labels(dataset) or []
     # A scorer may count the other class as positive, and then no one class can be named.
-    has_positive = len(labels) == 2 and all(own_class(each.scoring) in (None, labels[1]) for each in metrics)
+    has_positive = len(labels) == 2 and all(each.own_class in (None, labels[1]) for each in metrics)
     return DataFacts(
         n_rows=len(dataset.y),
         n_units=dataset.n_units,

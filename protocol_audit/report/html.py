@@ -4,13 +4,15 @@ from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from typing import TYPE_CHECKING
 
 from protocol_audit import __version__
 from protocol_audit.findings import KINDS
 from protocol_audit.report.document import Document
 from protocol_audit.report.images import render_images
+
+if TYPE_CHECKING:
+    from jinja2 import Template
 
 
 def render_html(
@@ -39,7 +41,10 @@ def notebook_html(document: Document) -> str:
 
 
 @cache
-def _template() -> Template:
+def _template() -> "Template":
+    # Imported here, so that a command that writes no page does not wait for it.
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
     environment = Environment(
         loader=PackageLoader("protocol_audit.report"),
         autoescape=True,

@@ -228,11 +228,6 @@ def with_default_class(scorer: Any, classes: Classes) -> Any:
     return scorer
 
 
-def own_class(scorer: Any) -> Any:
-    """The class that a scorer was told to count as positive, or None."""
-    return getattr(scorer, "_kwargs", {}).get("pos_label")
-
-
 def _is_a_librarys(scorer: Any) -> bool:
     """Whether it was made by `make_scorer` of a function that is not the user's."""
     function = getattr(scorer, "_score_func", None)

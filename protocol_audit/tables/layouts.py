@@ -40,8 +40,9 @@ def mark_evident_axes(cross: Crosstab, log: ReadingLog) -> None:
 def _drop_index(rows: Side) -> None:
     """Untitled numbers beside the folds are an index, for data sets would make a grid with the folds."""
     first, splits = rows.axes[0], rows.having("split")
-    is_bare = not (first.role or first.title) and all(map(cells.is_whole, first.labels))
-    if is_bare and splits and not are_crossed([first], splits):
+    if not splits or first.role or first.title:
+        return
+    if all(map(cells.is_whole, first.labels)) and not are_crossed([first], splits):
         first.role = IGNORED
 
 
